@@ -24,7 +24,7 @@ import (
 
 var (
 	packaged   = []string{"1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", "1.34.3"}
-	fromSource = []string{"1.36.3", "1.37.2"}
+	fromSource = []string{"1.35.4", "1.36.3", "1.37.2"}
 )
 
 // release is one version's real binaries. kubelet is empty where only kubeadm was built.
@@ -40,7 +40,9 @@ func eachRelease(t *testing.T, names []string, test func(*testing.T, release)) {
 			version, err := domain.ParseVersion(name)
 			must(t, err)
 			if slices.Contains(fromSource, name) {
-				test(t, release{version: version, kubeadm: buildKubeadm(t, version)})
+				kubeadm, err := kubebin.Kubeadm(t.Context(), name)
+				must(t, err)
+				test(t, release{version: version, kubeadm: kubeadm})
 				return
 			}
 			dir, err := kubebin.Dir(t.Context(), name)
@@ -258,4 +260,11 @@ func TestKubeletFlags(t *testing.T) {
 			t.Errorf("of %d flags in the help: %v %v", len(args), result.Problems, result.Warnings)
 		}
 	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

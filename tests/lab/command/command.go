@@ -26,6 +26,15 @@ func Run(ctx context.Context, name string, args ...string) error {
 	return err
 }
 
+// Go runs the go command in dir, without cgo, and returns its trimmed output.
+func Go(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	out, err := Output(cmd)
+	return strings.TrimSpace(out), err
+}
+
 func tail(b *bytes.Buffer) []byte {
 	return b.Bytes()[max(0, b.Len()-4000):]
 }

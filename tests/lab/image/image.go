@@ -187,7 +187,7 @@ func symlink(target, link string) error {
 
 // Checkout is the root directory of the source.
 func Checkout(ctx context.Context) (string, error) {
-	goMod, err := goTool(ctx, "", "env", "GOMOD")
+	goMod, err := command.Go(ctx, "", "env", "GOMOD")
 	return filepath.Dir(goMod), err
 }
 
@@ -207,7 +207,7 @@ func Build(ctx context.Context, pkg string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := goTool(ctx, checkout, "build", "-ldflags=-s -w", "-o", binary, pkg); err != nil {
+	if _, err := command.Go(ctx, checkout, "build", "-ldflags=-s -w", "-o", binary, pkg); err != nil {
 		return "", fmt.Errorf("build %s of the checkout: %w", pkg, err)
 	}
 	return binary, nil

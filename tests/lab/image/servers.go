@@ -90,7 +90,7 @@ func (s server) build(ctx context.Context) (string, error) {
 		}
 		steps = append(steps, []string{"build", "-mod=mod", "-ldflags=-s -w", "-o", s.name, target})
 		for _, args := range steps {
-			if _, err := goTool(ctx, dir, args...); err != nil {
+			if _, err := command.Go(ctx, dir, args...); err != nil {
 				return err
 			}
 		}
@@ -113,12 +113,4 @@ func addCrictl(ctx context.Context, layer string) error {
 		return err
 	}
 	return copyProgram(filepath.Join(dir, "crictl"), filepath.Join(layer, "usr/bin/crictl"))
-}
-
-func goTool(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOWORK=off")
-	out, err := command.Output(cmd)
-	return strings.TrimSpace(out), err
 }

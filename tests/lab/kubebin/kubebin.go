@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/tests/lab/cache"
 )
 
@@ -18,16 +19,23 @@ var binaries = []string{
 }
 
 // Dir returns a directory holding kubeadm, kubelet, kubectl and the servers of
-// a version such as "1.34.3". They come from conda-forge if micromamba is
-// installed, else from the official downloads. Dir needs no root and is safe
-// against concurrent callers, also in other processes.
+// a version such as "1.34.3". Without micromamba they are the official downloads.
+// With it they come from conda-forge or, for a newer minor, from the Go module.
+// Dir needs no root and is safe against concurrent callers, also in other processes.
 func Dir(ctx context.Context, version string) (string, error) {
 	version = strings.TrimPrefix(version, "v")
+	v, err := domain.ParseVersion(version)
+	if err != nil {
+		return "", err
+	}
 	return cache.Dir(ctx, "kubernetes-"+version, func(dir string) error {
-		if _, err := exec.LookPath("micromamba"); err == nil {
-			return fromConda(ctx, version, dir)
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return download(ctx, releases, version, dir)
 		}
-		return download(ctx, releases, version, dir)
+		if v.Minor > newestPackaged {
+			return fromSource(ctx, v, dir, binaries...)
+		}
+		return fromConda(ctx, version, dir)
 	})
 }
 
