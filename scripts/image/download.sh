@@ -50,12 +50,12 @@ locate() {
     sums=$path.sha256
     ;;
   containerd) # The static build runs on a base image with any C library.
-    use_release CONTAINERD v2.2.1 $github/containerd/containerd/releases/download
+    use_release CONTAINERD v2.3.5 $github/containerd/containerd/releases/download
     path=$version/containerd-static-${version#v}-linux-$arch.tar.gz
     sums=$path.sha256sum
     ;;
   runc)
-    use_release RUNC v1.3.4 $github/opencontainers/runc/releases/download
+    use_release RUNC v1.5.2 $github/opencontainers/runc/releases/download
     path=$version/runc.$arch
     sums=$version/runc.sha256sum
     ;;

@@ -14,9 +14,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"kairos-kubeadm/internal/kubeadm"
 )
 
 // otherVersions are pinned nowhere.
@@ -122,6 +125,32 @@ func TestTheDefaultVersionsArePinnedForBothArchitectures(t *testing.T) {
 	b := newBuild(t)
 	b.run("pin.sh", nil, true, "pinned already")
 	b.run("pin.sh", []string{"KUBERNETES_VERSION=" + arguments(t, "Dockerfile")["KUBERNETES_VERSION"]}, true, "pinned already")
+}
+
+func TestEverySupportedMinorIsPinnedForBothArchitectures(t *testing.T) {
+	b := newBuild(t)
+	for minor := kubeadm.OldestMinor; minor <= kubeadm.NewestMinor; minor++ {
+		found := regexp.MustCompile(fmt.Sprintf(`(?m)^[0-9a-f]{64}  kubernetes/(v1\.%d\.\d+)/`, minor)).FindStringSubmatch(b.pins())
+		if found == nil {
+			t.Errorf("no release of 1.%d is pinned", minor)
+			continue
+		}
+		b.run("pin.sh", []string{"KUBERNETES_VERSION=" + found[1]}, true, "pinned already")
+	}
+}
+
+func TestEveryPinIsAWholeSumOfOneFile(t *testing.T) {
+	pin, seen := regexp.MustCompile(`^[0-9a-f]{64}  \S+\n$`), map[string]bool{}
+	for line := range strings.Lines(read(t, "../../image/SHA256SUMS")) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		sum, file, _ := strings.Cut(line, "  ")
+		if !pin.MatchString(line) || seen[sum] || seen[file] {
+			t.Errorf("this line is malformed, or repeats a sum or a file: %s", line)
+		}
+		seen[sum], seen[file] = true, true
+	}
 }
 
 func TestOtherVersionsAreInstalledOncePinned(t *testing.T) {
