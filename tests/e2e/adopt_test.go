@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	"kairos-kubeadm/tests/lab"
 	"kairos-kubeadm/tests/lab/image"
 )
 
@@ -27,7 +28,12 @@ func TestAdopt(t *testing.T) {
 	}
 
 	for _, version := range []string{previous, current} {
-		c.swapImage(version, all...)
+		// The nodes are adopted with the containerd that they have, and get the Dockerfile's with the upgrade.
+		runtime := map[string]string{previous: "1.6.", current: image.ContainerdVersion[1:]}[version]
+		for _, n := range all {
+			n.Image = lab.Image{Kubernetes: version, OldRuntime: version == previous}
+		}
+		c.reboot(all...)
 		c.settle(all...)
 
 		c.checkVersions(version, all...)
@@ -38,6 +44,7 @@ func TestAdopt(t *testing.T) {
 			n.checkMarkers(version)
 			c.contains("the images of "+n.Name, n.sh("ctr images list --quiet"), pulled)
 			c.equal("containerd of "+n.Name, n.sh("readlink /proc/$(pgrep -ox containerd)/exe"), "/usr/bin/containerd")
+			c.contains("the runtime of "+n.Name, n.object(cp).Status.NodeInfo.ContainerRuntimeVersion, "containerd://"+runtime)
 		}
 		client.checkReaches(server)
 	}

@@ -37,6 +37,8 @@ func newImageBuilder(t *testing.T) imageBuilder {
 	b.must(lab.Need(b.ctx, t.Logf, map[string]string{"buildah": "buildah", "mmdebstrap": "mmdebstrap"}))
 	kubernetes, debian, err := image.Parts(b.ctx, current)
 	b.must(err)
+	programs, err := image.Runtime(b.ctx)
+	b.must(err)
 	b.crane, err = image.Crane(b.ctx)
 	b.must(err)
 
@@ -62,7 +64,7 @@ func newImageBuilder(t *testing.T) imageBuilder {
 	t.Cleanup(server.Close)
 	b.server = server.URL
 	scripts := filepath.Join(b.checkout, "tests/e2e/testdata/image")
-	b.sh(b.downloads, `"$@"`, scripts+"/publish.sh", kubernetes, debian, b.crane, current, runtime.GOARCH)
+	b.sh(b.downloads, `"$@"`, scripts+"/publish.sh", kubernetes, debian, b.crane, current, runtime.GOARCH, programs, image.ContainerdVersion, image.RuncVersion)
 	b.sh(dir, `TMPDIR=$PWD/tmp "$@"`, scripts+"/bases.sh", debian, server.URL+"/apt")
 
 	goDirs := strings.Split(b.sh(b.checkout, "go env GOROOT GOMODCACHE GOCACHE"), "\n")

@@ -23,8 +23,9 @@ func TestLab(t *testing.T) {
 	}
 	cp.sh("touch /etc/lost /var/lost /opt/kept /var/lib/kairos/kept")
 	c.reboot(cp)
-	worker.cutPowerWhen("the worker's kubelet runs", "pgrep -x kubelet")
+	worker.cutPowerWhen("the worker has written two files", "echo data >/opt/synced && sync /opt/synced /opt && echo data >/opt/unsynced")
 	c.powerOn(worker)
+	worker.sh("test -s /opt/synced; test ! -s /opt/unsynced")
 	c.waitReady(cp, worker)
 	cp.sh("test ! -e /etc/lost; test ! -e /var/lost; ls /opt/kept /var/lib/kairos/kept")
 	c.equal("boots in the journal", cp.sh("journalctl --quiet --list-boots | wc -l"), "2")

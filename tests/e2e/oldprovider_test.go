@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/tests/lab"
+	"kairos-kubeadm/tests/lab/image"
 )
 
 const oldInit = `
@@ -39,7 +40,7 @@ func (c *cluster) buildOldCluster() (cp, worker *node) {
 	c.t.Helper()
 	cp, worker = c.add("cp1", roleInit, previous), c.add("worker1", roleWorker, previous)
 	for _, n := range []*node{cp, worker} {
-		n.Image = lab.Image{Kubernetes: previous, Bare: true, Files: os.DirFS("testdata/old-provider")}
+		n.Image = lab.Image{Kubernetes: previous, Bare: true, OldRuntime: true, Files: os.DirFS("testdata/old-provider")}
 	}
 	c.powerOn(cp, worker)
 	for _, n := range []*node{cp, worker} {
@@ -47,6 +48,7 @@ func (c *cluster) buildOldCluster() (cp, worker *node) {
 		n.sh(`install -D /usr/bin/containerd /opt/bin/containerd
 			systemctl enable --now containerd
 			systemctl enable kubelet
+			mkdir /opt/kube-images; cp /` + image.Archives + `/*.tar /opt/kube-images
 			ls /opt/kube-images/*.tar | xargs -n1 -P2 ctr images import`)
 	}
 

@@ -10,6 +10,7 @@ import (
 
 	"kairos-kubeadm/tests/lab/command"
 	"kairos-kubeadm/tests/lab/image"
+	"kairos-kubeadm/tests/lab/shell"
 )
 
 // GitServer is Debian's OpenSSH, serving only git, at port 22 of BalancerHost. Only the lab's network can reach it.
@@ -58,7 +59,7 @@ func (g *GitServer) command(ctx context.Context, script string) *exec.Cmd {
 	const enter = `mount -t tmpfs -o mode=755 tmpfs "$1/run"; mount --bind "$2" "$1/srv"; mount --rbind /dev "$1/dev"; exec chroot "$1" sh -ec "cd /srv; $3"`
 	cmd := exec.CommandContext(ctx, "nsenter", "--net="+namespacePath(g.lab.site.hub()),
 		"unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", enter, "sh", g.root, g.dir, script)
-	cmd.Env = []string{nodePath, "HOME=/srv"}
+	cmd.Env = []string{shell.Path, "HOME=/srv"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

@@ -80,11 +80,8 @@ func (s site) keeperPID() string { return filepath.Join(s.dir, "keeper.pid") }
 
 // stopKeeper ends the lab's keeper, unless that is this process.
 func (s site) stopKeeper() error {
-	recorded, _ := os.ReadFile(s.keeperPID())
-	pid, _ := strconv.Atoi(string(recorded))
-	// The number may since have gone to another program.
-	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	if pid == os.Getpid() || !strings.HasSuffix(string(cmdline), "\x00keeper\x00"+string(s.name)+"\x00") {
+	pid := recordedProcess(s.keeperPID(), "keeper", string(s.name))
+	if pid == 0 || pid == os.Getpid() {
 		return nil
 	}
 	return syscall.Kill(pid, syscall.SIGKILL)

@@ -1,5 +1,5 @@
 // Package lab runs machines that boot like Kairos on one Linux host. Each is
-// systemd under runc, on a bridge that has no uplink. It needs root.
+// systemd under runc or QEMU, on a bridge that has no uplink. It needs root.
 //
 // A lab leaves nothing behind, however its process ends, unless Keep was called.
 package lab
@@ -93,8 +93,21 @@ func (l *Lab) AddNode(name string, image Image) (*Node, error) {
 			return nil, err
 		}
 	}
+	n.hardware = &container{Node: n}
 	l.nodes = append(l.nodes, n)
 	return n, nil
+}
+
+// AddVM is AddNode for a virtual machine. It reads its cloud-config only when it boots.
+func (l *Lab) AddVM(ctx context.Context, name string, image Image) (*Node, error) {
+	if err := Need(ctx, l.log, map[string]string{"qemu-system-x86_64": "qemu-system-x86"}); err != nil {
+		return nil, err
+	}
+	n, err := l.AddNode(name, image)
+	if err == nil {
+		n.hardware = &vm{Node: n}
+	}
+	return n, err
 }
 
 // Balance puts a control plane behind the load balancer at BalancerHost.

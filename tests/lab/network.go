@@ -87,11 +87,15 @@ func (n *Node) Heal(ctx context.Context) error {
 
 // Dial connects to a numeric address from inside the lab's network.
 func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return l.site.dial(ctx, network, address)
+}
+
+func (s site) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	// A name would be resolved, and then dialled, on other threads, outside the lab.
 	if _, err := netip.ParseAddrPort(address); err != nil {
 		return nil, err
 	}
-	hub, err := os.Open(namespacePath(l.site.hub()))
+	hub, err := os.Open(namespacePath(s.hub()))
 	if err != nil {
 		return nil, err
 	}

@@ -2,15 +2,12 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,9 +30,41 @@ type Node struct {
 
 	lab        *Lab
 	dir        string
-	pid        atomic.Int64 // of its first process; 0 while it is off
+	hardware   hardware
 	hasProduct bool
 	lastStatus string
+	observed   time.Time
+}
+
+// hardware is a container or a virtual machine.
+type hardware interface {
+	kind() image.Hardware
+	// start boots the image at the node's root, and returns once systemd runs.
+	start(ctx context.Context) error
+	on() bool
+	// run returns a command's standard output, also when it fails.
+	run(ctx context.Context, input string, args []string) (string, error)
+	// cut stops everything at once, and loses what was not synced.
+	cut() error
+	// shutDown returns when systemd has powered the machine off.
+	shutDown(ctx context.Context) error
+}
+
+func (n *Node) disk() disk   { return disk{n.dir} }
+func (n *Node) root() string { return filepath.Join(n.dir, "root") }
+
+func (n *Node) layers(ctx context.Context) ([]string, error) {
+	return n.Image.Layers(ctx, n.hardware.kind(), filepath.Join(n.lab.site.dir, "layers"))
+}
+
+// BuildImages does ahead of time what the nodes' next PowerOn would, so that it can be timed.
+func (l *Lab) BuildImages(ctx context.Context, nodes ...*Node) error {
+	for _, n := range nodes {
+		if _, err := n.layers(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // PowerOn boots the nodes together, and returns once systemd runs on each.
@@ -43,7 +72,7 @@ func (l *Lab) PowerOn(ctx context.Context, nodes ...*Node) error {
 	layers := make([][]string, len(nodes))
 	for i, n := range nodes {
 		var err error
-		if layers[i], err = n.Image.Layers(ctx, filepath.Join(l.site.dir, "layers")); err != nil {
+		if layers[i], err = n.layers(ctx); err != nil {
 			return err
 		}
 	}
@@ -64,93 +93,37 @@ func (n *Node) boot(ctx context.Context, layers []string) error {
 	if n.On() {
 		return errors.New("it is already on")
 	}
-	if err := n.linkArchives(layers); err != nil {
-		return err
-	}
-	if err := syscall.Mount("overlay", filepath.Join(n.dir, "root"), "overlay", syscall.MS_RDONLY, "lowerdir="+strings.Join(layers, ":")); err != nil {
-		return fmt.Errorf("mount the image: %w", err)
-	}
-	if err := n.lab.site.plug(ctx, n.Name, n.Address); err != nil {
-		return err
-	}
-	if err := n.launch(ctx); err != nil {
-		return err
-	}
-	pid, err := n.lab.site.pidOf(ctx, n.Name)
-	if err != nil {
-		return err
-	}
-	n.pid.Store(pid)
-	n.hasProduct, n.lastStatus = !n.Image.Bare, ""
-	return Poll(ctx, 2*time.Minute, 50*time.Millisecond, func() error {
-		if !exists(n.procRoot()) {
-			return Fatal(errors.New("its first process ended"))
-		}
-		_, err := os.Stat(n.procRoot() + "/run/systemd/private")
-		return err
-	})
-}
-
-func (n *Node) launch(ctx context.Context) error {
-	spec, err := json.Marshal(n.spec())
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(n.dir, "config.json"), spec, 0o600); err != nil {
-		return err
-	}
-	console, err := os.Create(filepath.Join(n.dir, "console"))
-	if err != nil {
-		return err
-	}
-	defer console.Close()
-	s := n.lab.site
-	cmd := exec.CommandContext(ctx, "runc", s.runc("run", "--detach", "--bundle", n.dir, s.id(n.Name))...)
-	cmd.Stdout, cmd.Stderr = console, console
-	return cmd.Run()
-}
-
-// linkArchives spares the boot's rsync from copying the container images: it finds them in place.
-func (n *Node) linkArchives(layers []string) error {
-	seeded := filepath.Join(n.dir, "disk/.state/opt.bind", filepath.Base(image.Archives))
-	if err := os.MkdirAll(seeded, 0o755); err != nil {
-		return err
-	}
-	for _, layer := range layers {
-		archives, err := filepath.Glob(filepath.Join(layer, image.Archives, "*.tar"))
-		if err != nil {
+	if !exists(n.disk().image()) {
+		if err := n.disk().format(ctx); err != nil {
 			return err
 		}
-		for _, archive := range archives {
-			if err := os.Link(archive, filepath.Join(seeded, filepath.Base(archive))); err != nil && !os.IsExist(err) {
-				return err
-			}
-		}
 	}
-	return nil
+	if err := syscall.Mount("overlay", n.root(), "overlay", syscall.MS_RDONLY, "lowerdir="+strings.Join(layers, ":")); err != nil {
+		return fmt.Errorf("mount the image: %w", err)
+	}
+	n.hasProduct, n.lastStatus = !n.Image.Bare, ""
+	return n.hardware.start(ctx)
 }
 
-func (n *Node) procRoot() string { return fmt.Sprintf("/proc/%d/root", n.pid.Load()) }
-
 // On reports whether the node has power.
-func (n *Node) On() bool { return n.pid.Load() != 0 }
+func (n *Node) On() bool { return n.hardware.on() }
+
+func (n *Node) consolePath() string { return filepath.Join(n.dir, "console") }
 
 // Console returns what the latest boot printed before systemd, including the providers' errors.
 func (n *Node) Console() string {
-	text, _ := os.ReadFile(filepath.Join(n.dir, "console"))
+	text, _ := os.ReadFile(n.consolePath())
 	return string(text)
 }
 
-// PowerCut kills every process at once and keeps the disk.
+// PowerCut ends every process at once. The disk keeps only what had been synced, or written back in time.
 func (n *Node) PowerCut(ctx context.Context) error {
 	n.lab.Logf("%s: power cut", n.Name)
-	if pid := n.pid.Swap(0); pid != 0 {
-		// Scenarios aim at short moments, so the node gets no time to react to its cable being pulled.
-		if err := syscall.Kill(int(pid), syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
-			return err
-		}
+	// Scenarios aim at short moments, so the node gets no time to react to its cable being pulled.
+	if err := n.hardware.cut(); err != nil {
+		return err
 	}
-	return n.lab.site.powerCut(ctx, n.Name)
+	return n.lab.site.powerOff(ctx, n.Name)
 }
 
 // Shutdown lets systemd stop its units, and powers the node off.
@@ -159,21 +132,10 @@ func (n *Node) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	n.lab.Logf("%s: shutting down", n.Name)
-	const powerOff = syscall.Signal(38) // SIGRTMIN+4
-	if err := syscall.Kill(int(n.pid.Load()), powerOff); err != nil {
-		return err
+	if err := n.hardware.shutDown(ctx); err != nil {
+		return fmt.Errorf("shut %s down: %w", n.Name, err)
 	}
-	err := Poll(ctx, 3*time.Minute, 100*time.Millisecond, func() error {
-		if exists(n.procRoot()) {
-			return fmt.Errorf("%s is still shutting down", n.Name)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	n.pid.Store(0)
-	return n.lab.site.powerCut(ctx, n.Name)
+	return n.lab.site.powerOff(ctx, n.Name)
 }
 
 // Reboot shuts the nodes down and boots each from its Image.
@@ -193,6 +155,17 @@ func (n *Node) Wipe(ctx context.Context) error {
 	if err := n.PowerCut(ctx); err != nil {
 		return err
 	}
-	disk := filepath.Join(n.dir, "disk")
-	return errors.Join(os.RemoveAll(disk), os.Mkdir(disk, 0o755))
+	return os.RemoveAll(n.disk().image())
+}
+
+// WithDisk gives change the directory that holds one of the persistent paths, such as /var/lib/etcd, of a node that is off.
+func (n *Node) WithDisk(ctx context.Context, path string, change func(dir string) error) error {
+	if n.On() {
+		return fmt.Errorf("%s is on", n.Name)
+	}
+	if err := n.disk().mount(ctx); err != nil {
+		return err
+	}
+	bind := filepath.Join(n.disk().mountPoint(), ".state", strings.ReplaceAll(path[1:], "/", "-")+".bind")
+	return errors.Join(change(bind), n.disk().unmount(ctx))
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
+	"strconv"
+	"strings"
+	"time"
 
 	"kairos-kubeadm/tests/lab/cache"
-	"kairos-kubeadm/tests/lab/command"
 )
 
 // site names everything that a lab has on the host, so that any process can find and remove it.
@@ -23,7 +24,6 @@ func siteOf(name Name) (site, error) {
 		return site{}, fmt.Errorf("there is no lab %q, only %s and %s", name, Test, Demo)
 	}
 	root, err := cache.Root()
-	// Inside the cache, so that disks can hold hard links to the image archives.
 	return site{name: name, dir: filepath.Join(root, "labs", string(name))}, err
 }
 
@@ -49,7 +49,7 @@ func (s site) remove(ctx context.Context) error {
 	}
 	var errs []error
 	for _, node := range nodes {
-		errs = append(errs, s.powerCut(ctx, node.Name()))
+		errs = append(errs, s.powerOff(ctx, node.Name()))
 	}
 	if err := errors.Join(append(errs, deleteNamespace(ctx, s.hub()))...); err != nil {
 		return err
@@ -57,23 +57,28 @@ func (s site) remove(ctx context.Context) error {
 	return os.RemoveAll(s.dir)
 }
 
-// powerCut undoes as much of a power-on as has happened.
-func (s site) powerCut(ctx context.Context, node string) error {
+// powerOff undoes as much of a power-on as has happened.
+func (s site) powerOff(ctx context.Context, node string) error {
 	if err := s.unplug(ctx, node); err != nil {
 		return err
 	}
-	if exists(filepath.Join(s.dir, "runc", s.id(node))) {
-		stop := keepThawed(s.id(node))
-		err := command.Run(ctx, "runc", s.runc("delete", "--force", s.id(node))...)
-		if stop(); err != nil {
-			return err
-		}
+	if err := errors.Join(s.removeContainer(ctx, node), s.killQEMU(node), s.waitForQEMU(ctx, node, time.Minute)); err != nil {
+		return err
 	}
-	err := syscall.Unmount(filepath.Join(s.nodeDir(node), "root"), syscall.MNT_DETACH)
-	if err != nil && !errors.Is(err, syscall.EINVAL) && !os.IsNotExist(err) {
-		return fmt.Errorf("unmount the image of %s: %w", node, err)
+	dir := s.nodeDir(node)
+	return errors.Join(unmount(filepath.Join(dir, "root")), disk{dir}.unmount(ctx), deleteNamespace(ctx, s.id(node)))
+}
+
+// recordedProcess reads a process ID from a file. The number may since have gone to another program, so it
+// returns 0 unless the process has these arguments.
+func recordedProcess(file string, args ...string) int {
+	recorded, _ := os.ReadFile(file)
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(recorded)))
+	cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if !strings.Contains(string(cmdline), "\x00"+strings.Join(args, "\x00")+"\x00") {
+		return 0
 	}
-	return deleteNamespace(ctx, s.id(node))
+	return pid
 }
 
 func exists(path string) bool {

@@ -8,9 +8,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"kairos-kubeadm/tests/lab/image"
+	"kairos-kubeadm/tests/lab/shell"
 )
-
-const nodePath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 
 // Left out on purpose: SYS_MODULE, SYS_TIME, SYS_RAWIO and SYS_RESOURCE, which reach the host.
 const capabilities = `CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
@@ -34,7 +33,7 @@ func (n *Node) spec() specs.Spec {
 		Process: &specs.Process{
 			Args:         []string{image.Agent, "init", n.Address.String()},
 			Cwd:          "/",
-			Env:          []string{"container=lab", nodePath, "LAB_CNI=" + strconv.FormatBool(!n.Image.NoCNI)},
+			Env:          []string{"container=lab", shell.Path, "LAB_CNI=" + strconv.FormatBool(!n.Image.NoCNI)},
 			Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 		},
 		Mounts: []specs.Mount{
@@ -49,7 +48,7 @@ func (n *Node) spec() specs.Spec {
 			mount("/run", "tmpfs", "tmpfs", "mode=755"),
 			mount("/tmp", "tmpfs", "tmpfs", "mode=1777"),
 			mount("/oem", "bind", filepath.Join(n.dir, "oem"), "bind"),
-			mount("/usr/local", "bind", filepath.Join(n.dir, "disk"), "bind"),
+			mount("/usr/local", "bind", n.disk().mountPoint(), "bind"),
 		},
 		Linux: &specs.Linux{
 			CgroupsPath: id,

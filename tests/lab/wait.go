@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"kairos-kubeadm/tests/lab/image"
 )
 
 type fatalError struct{ error }
@@ -41,13 +43,9 @@ func (l *Lab) Wait(ctx context.Context, what string, limit time.Duration, check 
 // WaitEvery is Wait with a chosen interval, for catching a short moment.
 func (l *Lab) WaitEvery(ctx context.Context, what string, limit, interval time.Duration, check func() error) error {
 	l.Logf("waiting until %s", what)
-	var observed time.Time
 	err := Poll(ctx, limit, interval, func() error {
-		if time.Since(observed) >= time.Second {
-			if err := l.observe(ctx); err != nil {
-				return Fatal(err)
-			}
-			observed = time.Now()
+		if err := l.observe(ctx); err != nil {
+			return Fatal(err)
 		}
 		return check()
 	})
@@ -57,14 +55,20 @@ func (l *Lab) WaitEvery(ctx context.Context, what string, limit, interval time.D
 	return nil
 }
 
+// statusPause is longer in a virtual machine, where emulation makes each look costly.
+var statusPause = map[image.Hardware]time.Duration{image.Container: time.Second, image.VM: 15 * time.Second}
+
 func (l *Lab) observe(ctx context.Context) error {
 	for _, n := range l.nodes {
-		if !n.On() || !n.hasProduct {
+		if !n.On() || !n.hasProduct || time.Since(n.observed) < statusPause[n.hardware.kind()] {
 			continue
 		}
 		// Before the boot stage has started the service, status knows nothing of this boot.
-		if !exists(n.procRoot() + "/run/lab/stages/boot.before") {
-			continue
+		n.observed = time.Now()
+		if n.lastStatus == "" {
+			if _, err := n.StageTime(ctx, "boot.before"); err != nil {
+				continue
+			}
 		}
 		status, err := n.Status(ctx)
 		text := status.String()

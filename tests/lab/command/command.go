@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"syscall"
+	"time"
 )
 
 // Output runs cmd and returns its standard output, also when it fails.
@@ -18,6 +20,13 @@ func Output(cmd *exec.Cmd) (string, error) {
 		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", strings.Join(cmd.Args, " "), err, tail(&stdout), tail(&stderr))
 	}
 	return stdout.String(), nil
+}
+
+// CancelAsGroup makes the end of cmd's context end its children too.
+func CancelAsGroup(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
 }
 
 // Run runs a program for its effect.

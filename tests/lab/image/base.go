@@ -13,17 +13,15 @@ import (
 const suite = "bookworm"
 
 var packages = []string{
-	"systemd", "systemd-sysv", "dbus", "containerd", "runc", "containernetworking-plugins",
+	"systemd", "systemd-sysv", "dbus", "containernetworking-plugins",
 	"iptables", "nftables", "iproute2", "conntrack", "ethtool", "socat", "kmod", "procps",
 	"curl", "ca-certificates", "busybox-static", "keepalived", "rsync", "etcd-client",
 }
 
-// baseLayer is Debian with no service enabled: starting containerd is the product's job.
+// baseLayer is Debian with no service enabled.
 func baseLayer(ctx context.Context) (string, error) {
 	return cache.Dir(ctx, cache.Key("debian-"+suite, packages...), func(dir string) error {
-		// In its own mount namespace, an interrupted mmdebstrap leaves no mounts behind.
-		args := []string{"--mount", "mmdebstrap", "--quiet", "--variant=minbase", "--include=" + strings.Join(packages, ","), suite, dir}
-		if err := command.Run(ctx, "unshare", append(args, hostSources()...)...); err != nil {
+		if err := bootstrap(ctx, dir, "minbase", packages...); err != nil {
 			return err
 		}
 		enabled, err := filepath.Glob(filepath.Join(dir, "etc/systemd/system/*.wants"))
@@ -38,6 +36,13 @@ func baseLayer(ctx context.Context) (string, error) {
 		}
 		return nil
 	})
+}
+
+// bootstrap has mmdebstrap put Debian's packages into dir.
+func bootstrap(ctx context.Context, dir, variant string, packages ...string) error {
+	// In its own mount namespace, an interrupted mmdebstrap leaves no mounts behind.
+	args := []string{"--mount", "mmdebstrap", "--quiet", "--variant=" + variant, "--include=" + strings.Join(packages, ","), suite, dir}
+	return command.Run(ctx, "unshare", append(args, hostSources()...)...)
 }
 
 // hostSources reuses the host's mirror if it serves the same release.

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"kairos-kubeadm/tests/lab/cache"
 	"kairos-kubeadm/tests/lab/command"
@@ -27,14 +26,13 @@ var (
 // GitRoot returns a Debian root file system with git and OpenSSH's client and server.
 func GitRoot(ctx context.Context) (string, error) {
 	return cache.Dir(ctx, cache.Key("debian-git-"+suite, gitPackages...), func(dir string) error {
-		args := []string{"--mount", "mmdebstrap", "--quiet", "--variant=essential", "--include=" + strings.Join(gitPackages, ","), suite, dir}
-		return command.Run(ctx, "unshare", append(args, hostSources()...)...)
+		return bootstrap(ctx, dir, "essential", gitPackages...)
 	})
 }
 
 // gitOpsLayer holds an archive of the image GitOps, with this version's kubectl.
 func gitOpsLayer(ctx context.Context, version string) (string, error) {
-	const recipe = "2"
+	const recipe = "3"
 	return cache.Dir(ctx, cache.Key("gitops-image", slices.Concat(gitPackages, deployTools, []string{version, recipe})...), func(dir string) error {
 		system, err := gitFiles(ctx)
 		if err != nil {

@@ -3,7 +3,7 @@ package image
 
 import (
 	"context"
-	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,68 +15,82 @@ import (
 
 // Image describes what a node boots.
 type Image struct {
-	Kubernetes string // a version such as "1.34.3"
-	Bare       bool   // leaves the product out
-	Files      fs.FS  // laid over the rest, if not nil
-	Product    string // a binary to install, in place of one built from the checkout
-	Root       string // a finished image's root directory, in place of Debian, Kubernetes and the product
-	NoCNI      bool   // leaves the pod network to the cluster
-	GitOps     bool   // adds the container image GitOps
+	Kubernetes  string // a version such as "1.34.3"
+	Bare        bool   // leaves the product out
+	Files       fs.FS  // laid over the rest, if not nil
+	Product     string // a binary to install, in place of one built from the checkout
+	Root        string // a finished image's root directory, in place of Debian, the runtime, Kubernetes and the product
+	NoCNI       bool   // leaves the pod network to the cluster
+	GitOps      bool   // adds the container image GitOps
+	OldRuntime  bool   // has containerd 1.6, in place of the Dockerfile's
+	KairosAgent bool   // has the real kairos-agent fire agent.boot and run the stages
 }
 
 // Archives is where an image keeps its container images.
-const Archives = "opt/kube-images"
+const Archives = "usr/share/kairos-kubeadm/images"
 
 // Agent is the node's first process.
 const Agent = "/usr/bin/lab-agent"
 
-//go:embed files
-var files embed.FS
+// Hardware is what an image is to boot on.
+type Hardware int
+
+// The kinds of hardware.
+const (
+	Container Hardware = iota
+	VM
+)
 
 // Layers returns the image's directories, topmost first. Those made from the
 // checkout go into scratch, where later calls find them again.
-func (i Image) Layers(ctx context.Context, scratch string) ([]string, error) {
-	kairos, err := once(filepath.Join(scratch, "kairos"), func(dir string) error { return kairosLayer(ctx, dir) })
-	if err != nil {
-		return nil, err
+func (i Image) Layers(ctx context.Context, hardware Hardware, scratch string) ([]string, error) {
+	local := func(name string, fill func(ctx context.Context, dir string) error) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) {
+			return once(filepath.Join(scratch, name), func(dir string) error { return fill(ctx, dir) })
+		}
 	}
-	layers := []string{kairos, i.Root}
-	if i.Root == "" {
-		kubernetes, base, err := Parts(ctx, i.Kubernetes)
+	own := i.Root == ""
+	var layers []string
+	for _, layer := range []struct {
+		wanted bool
+		dir    func(context.Context) (string, error)
+	}{
+		{i.Files != nil, func(context.Context) (string, error) { return filesLayer(i.Files, scratch) }},
+		{i.GitOps, func(ctx context.Context) (string, error) { return gitOpsLayer(ctx, i.Kubernetes) }},
+		{own && !i.Bare, local(cache.Key("product", i.Product), func(ctx context.Context, dir string) error { return productLayer(ctx, i.Product, dir) })},
+		{i.KairosAgent, kairosAgentLayer},
+		{hardware == Container, local("container", containerLayer)},
+		{hardware == VM, local("cni", cniLayer)},
+		{hardware == VM, modulesLayer},
+		{true, local("kairos", kairosLayer)},
+		{own && i.OldRuntime, OldRuntime},
+		{own && !i.OldRuntime, Runtime},
+	} {
+		if !layer.wanted {
+			continue
+		}
+		dir, err := layer.dir(ctx)
 		if err != nil {
 			return nil, err
 		}
-		layers = []string{kairos, kubernetes, base}
+		layers = append(layers, dir)
 	}
+	if !own {
+		return append(layers, i.Root), nil
+	}
+	kubernetes, base, err := Parts(ctx, i.Kubernetes)
+	return append(layers, kubernetes, base), err
+}
 
-	if !i.Bare && i.Root == "" {
-		product, err := once(filepath.Join(scratch, cache.Key("product", i.Product)), func(dir string) error { return productLayer(ctx, i.Product, dir) })
-		if err != nil {
-			return nil, err
-		}
-		layers = append([]string{product}, layers...)
+func filesLayer(content fs.FS, scratch string) (string, error) {
+	if err := os.MkdirAll(scratch, 0o755); err != nil {
+		return "", err
 	}
-	if i.GitOps {
-		archive, err := gitOpsLayer(ctx, i.Kubernetes)
-		if err != nil {
-			return nil, err
-		}
-		layers = append([]string{archive}, layers...)
+	dir, err := os.MkdirTemp(scratch, "files")
+	if err != nil {
+		return "", err
 	}
-	if i.Files != nil {
-		extra, err := os.MkdirTemp(scratch, "files")
-		if err != nil {
-			return nil, err
-		}
-		if err := os.Chmod(extra, 0o755); err != nil {
-			return nil, err
-		}
-		if err := os.CopyFS(extra, i.Files); err != nil {
-			return nil, err
-		}
-		layers = append([]string{extra}, layers...)
-	}
-	return layers, nil
+	return dir, errors.Join(os.Chmod(dir, 0o755), os.CopyFS(dir, content))
 }
 
 // Parts returns the directories of a Kubernetes release's layer and of Debian's below it.
@@ -95,41 +109,6 @@ func once(dir string, fill func(dir string) error) (string, error) {
 		return "", err
 	}
 	return dir, os.Rename(dir+".partial", dir)
-}
-
-// kairosLayer holds what makes Debian boot like Kairos.
-func kairosLayer(ctx context.Context, dir string) error {
-	static, err := fs.Sub(files, "files")
-	if err != nil {
-		return err
-	}
-	if err := os.CopyFS(dir, static); err != nil {
-		return err
-	}
-	// Mount points, which nothing could create on a read-only root.
-	for _, path := range []string{"oem", "usr/lib/modules", "usr/libexec"} {
-		if err := os.MkdirAll(filepath.Join(dir, path), 0o755); err != nil {
-			return err
-		}
-	}
-	for link, target := range map[string]string{
-		"sysinit.target.wants/cos-setup-fs.service":      "../cos-setup-fs.service",
-		"multi-user.target.wants/cos-setup-boot.service": "../cos-setup-boot.service",
-		// Masked: a node has no console, and the kernel is the host's.
-		"console-getty.service":             os.DevNull,
-		"getty-static.service":              os.DevNull,
-		"proc-sys-fs-binfmt_misc.automount": os.DevNull,
-		"sys-kernel-config.mount":           os.DevNull,
-		"sys-kernel-debug.mount":            os.DevNull,
-		"sys-kernel-tracing.mount":          os.DevNull,
-		"systemd-binfmt.service":            os.DevNull,
-		"systemd-journald-audit.socket":     os.DevNull,
-	} {
-		if err := symlink(target, filepath.Join(dir, "usr/lib/systemd/system", link)); err != nil {
-			return err
-		}
-	}
-	return install(ctx, "./tests/lab/cmd/agent", filepath.Join(dir, Agent))
 }
 
 // Product builds the checkout's binary and returns its path.

@@ -18,7 +18,7 @@ import (
 const Workload = "lab.test/busybox:1"
 
 // recipe is part of the layer's cache key. Raise it when the layer's content changes.
-const recipe = "1"
+const recipe = "2"
 
 // kubernetesLayer holds a release's node binaries and the container images that its kubeadm asks for.
 func kubernetesLayer(ctx context.Context, base, version string) (string, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -36,7 +35,7 @@ func coreDNS() server {
 	return server{name: "coredns", module: module + "@v1.13.2", imports: imports, main: "coremain.Run()"}
 }
 
-var etcdReleases = map[string]string{"3.5.": "v3.5.24", "3.6.": "v3.6.5"}
+var etcdReleases = map[string]string{"3.5.": "v3.5.24", "3.6.": "v3.6.5", "3.7.": "v3.7.0"}
 
 // etcd returns a release of the minor version that kubeadm's image tag names.
 func etcd(tag string) (server, error) {
@@ -54,6 +53,7 @@ func etcd(tag string) (server, error) {
 var restoreTools = map[string]server{
 	"3.5.": {name: "etcdctl", module: "go.etcd.io/etcd/etcdctl/v3@v3.5.12"},
 	"3.6.": {name: "etcdutl", module: "go.etcd.io/etcd/etcdutl/v3@v3.6.5"},
+	"3.7.": {name: "etcdutl", module: "go.etcd.io/etcd/etcdutl/v3@v3.7.1"},
 }
 
 // RestoreTool builds the program that restores snapshots in the etcd image with this tag.
@@ -104,10 +104,7 @@ const crictlPackage = "sigs.k8s.io/cri-tools/cmd/crictl@v1.34.0"
 // addCrictl serves kubeadm up to 1.30, which talks to containerd through it.
 func addCrictl(ctx context.Context, layer string) error {
 	dir, err := cache.Dir(ctx, cache.Key("crictl", crictlPackage), func(dir string) error {
-		cmd := exec.CommandContext(ctx, "go", "install", "-ldflags=-s -w", crictlPackage)
-		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOBIN="+dir)
-		_, err := command.Output(cmd)
-		return err
+		return goInstall(ctx, dir, "0", "-ldflags=-s -w", crictlPackage)
 	})
 	if err != nil {
 		return err

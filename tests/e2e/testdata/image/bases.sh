@@ -7,7 +7,7 @@ base=$(buildah from scratch)
 root=$(buildah mount "$base")
 cp -a "$debian/." "$root"
 # What the Dockerfile has to bring must not be there already.
-buildah run "$base" /usr/bin/env PATH=/usr/sbin:/usr/bin dpkg --purge containerd runc containernetworking-plugins keepalived
+buildah run "$base" /usr/bin/env PATH=/usr/sbin:/usr/bin dpkg --purge containernetworking-plugins keepalived
 rm -rf "$root"/etc/apt/sources.list.d/* "$root"/etc/apt/apt.conf.d/*proxy* "$root"/usr/share/{doc,locale,man}
 echo "deb [trusted=yes] $apt ./" >"$root/etc/apt/sources.list"
 buildah config --env PATH=/usr/sbin:/usr/bin "$base"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Lays the lab's programs out in the current directory as their publishers do, under the Dockerfile's default versions.
 set -euo pipefail
-kubernetes=$1 debian=$2 crane=$3 version=$4 arch=$5
+kubernetes=$1 debian=$2 crane=$3 version=$4 arch=$5 runtime=$6 containerd=$7 runc=$8
 umask 022
 
 bare_sum() { sha256sum <"$1" | cut -d' ' -f1 >"$1.sha256"; }
@@ -20,13 +20,13 @@ file=crictl/v${version%.*}.0/crictl-v${version%.*}.0-linux-$arch.tar.gz
 pack "$file" "$debian/usr/bin" --transform s/true/crictl/ true
 bare_sum "$file"
 
-file=containerd/v2.2.1/containerd-static-2.2.1-linux-$arch.tar.gz
-pack "$file" "$debian/usr" bin/containerd bin/containerd-shim-runc-v2 bin/ctr
+file=containerd/$containerd/containerd-static-${containerd#v}-linux-$arch.tar.gz
+pack "$file" "$runtime/usr" bin/containerd bin/containerd-shim-runc-v2 bin/ctr
 listed_sum "$file" "$file.sha256sum"
 
-mkdir -p runc/v1.3.4
-ln "$debian/usr/sbin/runc" "runc/v1.3.4/runc.$arch"
-(cd runc/v1.3.4 && printf -- '-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n%064d  runc.s390x\n' 0 && sha256sum "runc.$arch") >runc/v1.3.4/runc.sha256sum
+mkdir -p "runc/$runc"
+ln "$runtime/usr/bin/runc" "runc/$runc/runc.$arch"
+(cd "runc/$runc" && printf -- '-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n%064d  runc.s390x\n' 0 && sha256sum "runc.$arch") >"runc/$runc/runc.sha256sum"
 
 file=cni/v1.8.0/cni-plugins-linux-$arch-v1.8.0.tgz
 pack "$file" "$debian/usr/lib/cni" ./bridge ./host-local ./loopback ./portmap

@@ -1,7 +1,8 @@
-// Command agent stands in for immucore and kairos-agent inside a lab node.
+// Command agent stands in for immucore inside a lab node, and for kairos-agent in an image without it.
 //
 //	agent init ADDRESS   as the first process: prepare the node, then become systemd
 //	agent stage NAME     run a yip stage with its .before and .after
+//	agent shell          in a virtual machine: run the lab's commands
 package main
 
 import (
@@ -24,6 +25,8 @@ func run(args []string) error {
 	switch {
 	case len(args) == 2 && args[0] == "stage":
 		return runStage(args[1])
+	case len(args) == 1 && args[0] == "shell":
+		return serveShell()
 	case len(args) == 2 && args[0] == "init" && os.Getpid() == 1:
 		address, err := netip.ParseAddr(args[1])
 		if err != nil {
@@ -31,15 +34,19 @@ func run(args []string) error {
 		}
 		return boot(address)
 	}
-	return errors.New("usage, inside a lab node: agent init ADDRESS | agent stage NAME")
+	return errors.New("usage, inside a lab node: agent init ADDRESS | agent stage NAME | agent shell")
 }
 
 func boot(address netip.Addr) error {
+	if inContainer() {
+		if err := shieldHost(); err != nil {
+			return fmt.Errorf("hide machine-wide settings: %w", err)
+		}
+	} else if err := setUpVM(address); err != nil {
+		return fmt.Errorf("set up the disks and the network: %w", err)
+	}
 	if err := mountLayout(); err != nil {
 		return fmt.Errorf("mount the Kairos layout: %w", err)
-	}
-	if err := shieldHost(); err != nil {
-		return fmt.Errorf("hide machine-wide settings: %w", err)
 	}
 	if err := writeFile("/run/cos/active_mode", "1"); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 
@@ -51,10 +50,8 @@ func setUpPodNetwork(address netip.Addr) error {
 			fmt.Fprintf(&routes, "route add %s via %s\n", subnet.Pods(peer), peer)
 		}
 	}
-	ip := exec.Command("ip", "-batch", "-")
-	ip.Stdin = strings.NewReader(routes.String())
-	if out, err := ip.CombinedOutput(); err != nil {
-		return fmt.Errorf("add routes: %w: %s", err, out)
+	if err := runProgram(routes.String(), "ip", "-batch", "-"); err != nil {
+		return fmt.Errorf("add routes: %w", err)
 	}
 	return writeFile("/etc/cni/net.d/10-lab.conflist", fmt.Sprintf(cniConfig, subnet.Pods(address)))
 }

@@ -1,11 +1,20 @@
 package main
 
 import (
+	"os"
+
 	"github.com/kairos-io/kairos-sdk/bus"
 	"github.com/kairos-io/kairos-sdk/collector"
 	"github.com/mudler/go-pluggable"
 	"github.com/sirupsen/logrus"
 )
+
+const kairosAgent = "/usr/bin/kairos-agent"
+
+func hasKairosAgent() bool {
+	_, err := os.Stat(kairosAgent)
+	return err == nil
+}
 
 // fireBoot sends the merged cloud-config to every provider, and returns the hostname that it asks for.
 func fireBoot() (hostname string, err error) {
@@ -15,6 +24,9 @@ func fireBoot() (hostname string, err error) {
 		return "", err
 	}
 	hostname, _ = config.Values["hostname"].(string)
+	if hasKairosAgent() {
+		return hostname, runProgram("", kairosAgent, "notify", string(bus.EventBoot))
+	}
 	merged, err := config.String()
 	if err != nil {
 		return hostname, err

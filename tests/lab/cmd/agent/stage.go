@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"time"
 
@@ -12,6 +13,11 @@ import (
 
 // runStage records in /run/lab/stages how long each part took. As on Kairos, a failed step is only logged.
 func runStage(name string) error {
+	if hasKairosAgent() {
+		// It runs the three parts in one go, so the first is charged with all.
+		start := time.Now()
+		return errors.Join(runProgram("", kairosAgent, "run-stage", name), writeFile("/run/lab/stages/"+name+".before", time.Since(start).String()))
+	}
 	for _, stage := range []string{name + ".before", name, name + ".after"} {
 		start := time.Now()
 		if err := executor.NewExecutor().Run(stage, vfs.OSFS, console.NewStandardConsole(), stageDirs()...); err != nil {

@@ -48,10 +48,5 @@ func execute(ctx context.Context, name lab.Name, node string, args []string) err
 	if len(args) == 0 {
 		args = []string{"bash"}
 	}
-	cmd, err := lab.Command(ctx, name, node, args...)
-	if err != nil {
-		return err
-	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	return cmd.Run()
+	return lab.Exec(ctx, name, node, args...)
 }

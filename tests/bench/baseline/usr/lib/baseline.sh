@@ -9,7 +9,7 @@ ignore=--ignore-preflight-errors=SystemVerification,NumCPU
 case $1 in
 import)
   until [ -S /run/containerd/containerd.sock ]; do sleep 0.05; done
-  for archive in /opt/kube-images/*.tar; do
+  for archive in /usr/share/kairos-kubeadm/images/*.tar; do
     ctr --namespace k8s.io images import "$archive"
   done
   ;;
