@@ -11,7 +11,7 @@ import (
 
 // The versions that the Dockerfile installs. A test keeps them the same.
 const (
-	ContainerdVersion = "v2.3.6"
+	ContainerdVersion = "v2.3.5"
 	RuncVersion       = "v1.5.2"
 )
 
