@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,6 +21,12 @@ const (
 	// LeaseDuration is how long a holder may stay silent.
 	LeaseDuration = 60 * time.Second
 )
+
+// ErrLeaseLost is the cause with which a holder's context ends when its turn has passed, or may have.
+var ErrLeaseLost = errors.New("lost the Lease")
+
+// RenewalLimit is how long a holder works on without a renewal. The rest of the Lease's duration is for stopping.
+func RenewalLimit(duration time.Duration) time.Duration { return duration - duration/5 }
 
 // HeldError says that another node has the lock.
 type HeldError struct{ Holder string }
@@ -37,37 +44,29 @@ type Lock struct {
 
 	seenVersion string
 	seenAt      time.Time
+	outlasts    atomic.Bool
 }
 
 func (l *Lock) name() string { return cmp.Or(l.Name, ourName) }
 
 // Try takes the lock for holder, or returns a HeldError. It is renewed until
-// release is called. The returned context ends if another node takes it over.
+// release is called. The returned context ends with ErrLeaseLost once the Lease
+// has passed on, or has gone without a renewal for RenewalLimit.
 func (l *Lock) Try(ctx context.Context, c *Client, holder string) (held context.Context, release func(), err error) {
-	takenOver, err := l.take(ctx, c, holder)
+	asked := time.Now()
+	taken, takenOver, err := l.take(ctx, c, holder)
 	if err != nil {
 		return nil, nil, err
 	}
+	l.outlasts.Store(false)
 	held, cancel := context.WithCancelCause(ctx)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(l.Duration / 10)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-held.Done():
-				return
-			case <-ticker.C:
-				// Other failures are expected: the holder may be restarting the only API server.
-				if lost, ok := errors.AsType[*HeldError](l.renew(held, c, holder, holder)); ok {
-					cancel(fmt.Errorf("lost the Lease: %w", lost))
-				}
-			}
-		}
+		l.keep(held, c, taken, asked, cancel)
 	}()
 	if takenOver {
-		// A holder that was only cut off learns at its next renewal that it must stop.
+		// A former holder that outlasts outages, or runs an earlier release, learns only at its next renewal that it must stop.
 		select {
 		case <-held.Done():
 		case <-time.After(l.Duration / 5):
@@ -77,8 +76,39 @@ func (l *Lock) Try(ctx context.Context, c *Client, holder string) (held context.
 		cancel(nil)
 		<-done
 		// If this fails, the Lease expires.
-		_ = l.renew(context.WithoutCancel(ctx), c, holder, "")
+		_ = l.renew(context.WithoutCancel(ctx), c, taken, "")
 	}, nil
+}
+
+// OutlastOutages lifts RenewalLimit for the present turn. It is for a holder without which there
+// is no API: its own restarts keep it from renewing, and keep all others from taking over.
+func (l *Lock) OutlastOutages() { l.outlasts.Store(true) }
+
+// keep renews the Lease until ctx ends. The limit counts from before each request, so it ends before anyone sees the Lease expire.
+func (l *Lock) keep(ctx context.Context, c *Client, taken coordinationv1.LeaseSpec, asked time.Time, lose context.CancelCauseFunc) {
+	limit := RenewalLimit(l.Duration)
+	// On a timer of its own, since a request may hang.
+	overdue := time.AfterFunc(limit-time.Since(asked), func() {
+		if !l.outlasts.Load() {
+			lose(fmt.Errorf("%w: it could not be renewed for %s", ErrLeaseLost, limit))
+		}
+	})
+	defer overdue.Stop()
+	ticker := time.NewTicker(l.Duration / 10)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		asked = time.Now()
+		if err := l.renew(ctx, c, taken, ptr.Deref(taken.HolderIdentity, "")); err == nil {
+			overdue.Reset(limit - time.Since(asked))
+		} else if errors.Is(err, ErrLeaseLost) {
+			lose(err)
+		}
+	}
 }
 
 // Free is nil if holder could take the lock now. It writes nothing.
@@ -101,10 +131,10 @@ func (l *Lock) readFree(ctx context.Context, c *Client, holder string) (coordina
 	return lease, ignore(err, http.StatusNotFound)
 }
 
-func (l *Lock) take(ctx context.Context, c *Client, holder string) (takenOver bool, err error) {
+func (l *Lock) take(ctx context.Context, c *Client, holder string) (taken coordinationv1.LeaseSpec, takenOver bool, err error) {
 	lease, err := l.readFree(ctx, c, holder)
 	if err != nil {
-		return false, err
+		return taken, false, err
 	}
 	previous := ptr.Deref(lease.Spec.HolderIdentity, "")
 	method, path := http.MethodPut, leases+"/"+l.name()
@@ -112,21 +142,25 @@ func (l *Lock) take(ctx context.Context, c *Client, holder string) (takenOver bo
 		method, path, lease.Name = http.MethodPost, leases, l.name()
 	}
 	lease.Spec.AcquireTime = new(metav1.NowMicro())
-	_, err = write(ctx, c, method, path, l.stamped(lease, holder))
+	lease, err = write(ctx, c, method, path, l.stamped(lease, holder))
 	if Is(err, http.StatusConflict) {
-		return false, &HeldError{"another node"}
+		return taken, false, &HeldError{"another node"}
 	}
-	return previous != "" && previous != holder, err
+	return lease.Spec, previous != "" && previous != holder, err
 }
 
-// renew passes the Lease from holder to next, who is holder again or nobody.
-func (l *Lock) renew(ctx context.Context, c *Client, holder, next string) error {
+// renew passes the Lease to next, who is its holder again or nobody, if the turn that began with taken still lasts.
+func (l *Lock) renew(ctx context.Context, c *Client, taken coordinationv1.LeaseSpec, next string) error {
 	lease, err := Get[coordinationv1.Lease](ctx, c, leases+"/"+l.name())
-	if err != nil {
+	switch holder := ptr.Deref(lease.Spec.HolderIdentity, ""); {
+	case Is(err, http.StatusNotFound):
+		return fmt.Errorf("%w: it was deleted", ErrLeaseLost)
+	case err != nil:
 		return err
-	}
-	if other := ptr.Deref(lease.Spec.HolderIdentity, ""); other != holder && other != "" {
-		return &HeldError{other}
+	case holder == "":
+		return fmt.Errorf("%w: it was released by someone else", ErrLeaseLost)
+	case holder != ptr.Deref(taken.HolderIdentity, "") || !lease.Spec.AcquireTime.Equal(taken.AcquireTime):
+		return fmt.Errorf("%w: %w", ErrLeaseLost, &HeldError{holder})
 	}
 	_, err = write(ctx, c, http.MethodPut, leases+"/"+l.name(), l.stamped(lease, next))
 	return err

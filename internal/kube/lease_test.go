@@ -76,10 +76,12 @@ func TestRebootedHolderResumesAtOnce(t *testing.T) {
 	}
 }
 
-func TestHolderOutlastsAnOutageButNotATakeover(t *testing.T) {
+func TestIndispensableHolderOutlastsAnOutageButNotATakeover(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := newAPIServer()
-		held, release := mustTake(t, &Lock{Duration: LeaseDuration}, c, "a")
+		lock := &Lock{Duration: LeaseDuration}
+		held, release := mustTake(t, lock, c, "a")
+		lock.OutlastOutages()
 		server.setIntercept(refuseAll(http.StatusServiceUnavailable))
 		if <-time.After(5 * LeaseDuration); held.Err() != nil {
 			t.Errorf("the outage ended the work: %v", context.Cause(held))
@@ -107,4 +109,54 @@ func TestLoserOfARaceDoesNotHoldTheLease(t *testing.T) {
 	if _, _, err := (&Lock{Duration: LeaseDuration}).Try(t.Context(), c, "a"); holderIn(err) == "" {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestLeaseThatWasLostIsNotTakenAgain(t *testing.T) {
+	for name, lose := range map[string]func(*testing.T, *apiServer, *Client){
+		"another node has had its turn": func(t *testing.T, server *apiServer, _ *Client) { server.put(t, ourLease, heldBy("", "2020")) },
+		"a namesake has taken it":       func(t *testing.T, server *apiServer, _ *Client) { server.put(t, ourLease, heldBy("a", "2020")) },
+		"it was deleted": func(t *testing.T, _ *apiServer, c *Client) {
+			if err := c.delete(t.Context(), ourLease); err != nil {
+				t.Fatal(err)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server, c := newAPIServer()
+				held, release := mustTake(t, &Lock{Duration: LeaseDuration}, c, "a")
+				lose(t, server, c)
+				version := server.get(ourLease, "metadata", "resourceVersion")
+				if <-time.After(LeaseDuration / 5); !errors.Is(context.Cause(held), ErrLeaseLost) {
+					t.Error("the work goes on")
+				}
+				if release(); server.get(ourLease, "metadata", "resourceVersion") != version {
+					t.Errorf("the Lease was written again, as %v", server.get(ourLease, "spec"))
+				}
+			})
+		})
+	}
+}
+
+func TestHolderThatIsCutOffStopsBeforeTheLeaseExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := newAPIServer()
+		lock := &Lock{Duration: LeaseDuration}
+		// What an earlier turn allowed does not carry over.
+		_, release := mustTake(t, lock, c, "a")
+		lock.OutlastOutages()
+		release()
+		held, release := mustTake(t, lock, c, "a")
+		defer release()
+		server.setIntercept(refuseAll(http.StatusServiceUnavailable))
+		<-time.After(LeaseDuration * 2 / 3)
+		server.setIntercept(nil)
+		if <-time.After(LeaseDuration); held.Err() != nil {
+			t.Fatalf("a short outage ended the work: %v", context.Cause(held))
+		}
+		server.setIntercept(refuseAll(http.StatusServiceUnavailable))
+		if <-time.After(LeaseDuration * 5 / 6); !errors.Is(context.Cause(held), ErrLeaseLost) {
+			t.Error("the work goes on")
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -122,9 +123,28 @@ func (a access) view(ctx context.Context) (v view, err error) {
 	return v, err
 }
 
-// isOwn reports whether an etcd member is the one whose data this node holds.
+func runsMember(plane kube.ControlPlane, member etcd.Member) bool {
+	client, _ := url.Parse(plane.EtcdURL)
+	return plane.Name == member.Name || client != nil && client.Hostname() == member.Host
+}
+
+// readyServers are the addresses of the API servers that answer. One without
+// an etcd member is left out: after a restore it may serve the old data.
+func (v view) readyServers() (addresses []string) {
+	for i, plane := range v.planes {
+		ours := v.etcd == nil || slices.ContainsFunc(v.members, func(member etcd.Member) bool { return runsMember(plane, member) })
+		if ours && !v.servers[i].Version.IsZero() {
+			addresses = append(addresses, plane.APIAddress)
+		}
+	}
+	return addresses
+}
+
+// isOwn reports whether an etcd member is the one whose data this node holds. A learner has no name until
+// it has run, so data beside a nameless one may be that of an earlier learner at the same address.
 func (s *step) isOwn(member etcd.Member) bool {
-	return s.Disk.EtcdData == plan.Yes && host.HasAddress(member.Host)
+	neverRan := member.Learner && member.Name == ""
+	return s.Disk.EtcdData == plan.Yes && !neverRan && host.HasAddress(member.Host)
 }
 
 func (s *step) peers(v view) []plan.Peer {
@@ -140,7 +160,7 @@ func (s *step) peers(v view) []plan.Peer {
 		}
 		peer := plan.Peer{Name: cmp.Or(member.Name, member.Host), Healthy: member.Healthy, Self: s.isOwn(member)}
 		for i, plane := range v.planes {
-			if client, _ := url.Parse(plane.EtcdURL); plane.Name == member.Name || client != nil && client.Hostname() == member.Host {
+			if runsMember(plane, member) {
 				peer.Healthy = peer.Healthy && !v.servers[i].Version.IsZero()
 			}
 		}
@@ -151,15 +171,15 @@ func (s *step) peers(v view) []plan.Peer {
 
 // exclusively runs work under the Lease, if the cluster's health allows it. Otherwise it returns why not, as a decision.
 func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Peer) *plan.Decision, work func(context.Context) error) error {
-	check := func(ctx context.Context) error {
+	check := func(ctx context.Context) (view, error) {
 		v, err := admin.view(ctx)
 		if err != nil {
-			return plan.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health: %v. If this lasts, see `status` on the others.", err)
+			return v, plan.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health: %v. If this lasts, see `status` on the others.", err)
 		}
 		if refusal := may(s.peers(v)); refusal != nil {
-			return refusal
+			return v, refusal
 		}
-		return nil
+		return v, nil
 	}
 	holder := cmp.Or(s.holder, s.name())
 	// A holder's own restarts look like ill health, so name the holder first.
@@ -167,7 +187,7 @@ func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Pe
 		return lockError(err)
 	}
 	// Checked before, so that waiting writes nothing.
-	if err := check(ctx); err != nil {
+	if _, err := check(ctx); err != nil {
 		return err
 	}
 	held, release, err := s.lock.Try(ctx, admin.api, holder)
@@ -176,10 +196,22 @@ func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Pe
 	}
 	defer release()
 	// And after, because an expired Lease does not prove that its holder has stopped.
-	if err := check(held); err != nil {
+	v, err := check(held)
+	if err != nil {
 		return err
 	}
-	return work(held)
+	if plan.Indispensable(s.peers(v), v.etcd == nil) {
+		s.lock.OutlastOutages()
+	}
+	// The Lease must be renewed while this node's API server restarts, and the endpoint may be this node.
+	for _, address := range v.readyServers() {
+		admin.api.Also(address)
+	}
+	err = work(held)
+	if cause := context.Cause(held); err != nil && errors.Is(cause, kube.ErrLeaseLost) && !errors.Is(err, cause) {
+		return fmt.Errorf("%w (%w)", cause, err)
+	}
+	return err
 }
 
 func lockError(err error) error {

@@ -1,8 +1,8 @@
 // Package sim crash-tests the node service against simulated machines.
 //
 // Real here: plan.Next, settings.Compare, the gates (plan.MayRestart, MayJoin,
-// MayLeave, MayRetire and HasQuorum) and reconcile.Loop's passes, whose pauses
-// and backoff run on the virtual clock of testing/synctest.
+// MayLeave, MayRetire and HasQuorum), plan.Indispensable and reconcile.Loop's
+// passes, whose pauses and backoff run on the clock of testing/synctest.
 //
 // Modelled here: everything that internal/node does and drives. Each action is
 // written by hand after its twin of the same name there, with the same effects

@@ -1,20 +1,19 @@
 package sim
 
 import (
-	"errors"
 	"time"
 
 	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 )
 
-var errLeaseLost = errors.New("lost the Lease")
-
 // lock is kube.Lock: a Lease expires when this machine has seen it unchanged for long enough.
 type lock struct {
 	seen            lease
 	seenAt, renewed time.Time
-	held            bool
+	held, outlasts  bool
+	// tried is when a renewal was last attempted.
+	tried time.Time
 }
 
 type gate func([]plan.Peer) *plan.Decision
@@ -28,7 +27,8 @@ func (s *step) exclusively(may gate, work func()) {
 		if c := s.leaseFree(); s.err == nil {
 			tookOver = c.lease.holder != "" && c.lease.holder != s.name
 			s.stamp(c, s.name)
-			s.lock.held, s.lock.renewed = true, s.world.now
+			s.lock.held, s.lock.outlasts = true, false
+			s.lock.renewed, s.lock.tried = s.world.now, s.world.now
 		}
 	})
 	if !s.lock.held {
@@ -38,7 +38,8 @@ func (s *step) exclusively(may gate, work func()) {
 		// Time for the former holder to notice.
 		s.process.sleep(kube.LeaseDuration / 5)
 	}
-	if s.checkHealth(may); s.err == nil {
+	if peers := s.checkHealth(may); s.err == nil {
+		s.lock.outlasts = plan.Indispensable(peers, false)
 		work()
 	}
 	err := s.takeError()
@@ -73,31 +74,47 @@ func (s *step) leaseFree() *cluster {
 }
 
 func (n *service) renewLease() {
-	if !n.lock.held || n.world.now.Sub(n.lock.renewed) < kube.LeaseDuration/10 {
+	if !n.lock.held {
 		return
 	}
-	n.lock.renewed = n.world.now
+	if !n.lock.outlasts && n.world.now.Sub(n.lock.renewed) >= kube.RenewalLimit(kube.LeaseDuration) {
+		n.acting.fail(kube.ErrLeaseLost)
+		return
+	}
+	if n.world.now.Sub(n.lock.tried) < kube.LeaseDuration/10 {
+		return
+	}
+	n.lock.tried = n.world.now
 	switch c := n.acting.api(); {
 	case c == nil:
-	case c.lease.holder != n.name && c.lease.holder != "":
-		n.acting.fail(errLeaseLost)
+	case c.lease.holder != n.name:
+		n.acting.fail(kube.ErrLeaseLost)
 	default:
 		n.acting.stamp(c, n.name)
+		n.lock.renewed = n.world.now
 	}
 }
 
-func (s *step) checkHealth(may gate) {
+func (s *step) checkHealth(may gate) []plan.Peer {
 	if s.err != nil {
-		return
+		return nil
 	}
-	if c := s.api(); c == nil {
+	c := s.api()
+	if c == nil {
 		s.fail(plan.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health."))
-	} else if refusal := may(s.peers(c)); refusal != nil {
+		return nil
+	}
+	peers := s.peers(c)
+	if refusal := may(peers); refusal != nil {
 		s.fail(refusal)
 	}
+	return peers
 }
 
-func (s *step) isOwn(e member) bool { return s.facts.Disk.EtcdData == plan.Yes && e.host == s.index }
+func (s *step) isOwn(e member) bool {
+	neverRan := e.learner && !e.started
+	return s.facts.Disk.EtcdData == plan.Yes && !neverRan && e.host == s.index
+}
 
 func (s *step) memberHealthy(c *cluster, e member) bool {
 	host := s.world.machines[e.host]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/settings"
 )
@@ -153,7 +154,7 @@ func (s *step) upgradeStaticPods(shared settings.Shared) {
 		s.writeFrom(name, shared)
 		s.await(name.String(), 5*time.Minute, func() bool { return s.kubeletRuns() && s.healthy(name) })
 	}
-	if s.err == nil || errors.Is(s.err, errLeaseLost) {
+	if s.err == nil || errors.Is(s.err, kube.ErrLeaseLost) {
 		return
 	}
 	err := s.takeError()

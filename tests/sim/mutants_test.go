@@ -54,6 +54,11 @@ var mutants = []mutant{
 		"CrashPoints/upgrade-3", oneAtATime,
 	},
 	{
+		"a holder that is cut off stops", planner + "turn.go",
+		"others < quorum(len(peers))", "others >= 0",
+		"SeedsOfALostLease", oneAtATime,
+	},
+	{
 		"the health gate", planner + "quorum.go",
 		"len(down) > 0 && healthy < quorum(len(peers))", "len(down) > 0 && healthy < 0",
 		"Schedules", quorumKept,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
@@ -31,7 +32,7 @@ func (s *step) runReconfigure() {
 	if s.beginChange(state.Change{}); s.err != nil {
 		return
 	}
-	if s.tryChanges(); s.err != nil && !errors.Is(s.err, errLeaseLost) {
+	if s.tryChanges(); s.err != nil && !errors.Is(s.err, kube.ErrLeaseLost) {
 		s.reject(s.takeError())
 		return
 	}

@@ -19,9 +19,7 @@ const storm = 90 * time.Second
 func TestSchedules(t *testing.T) {
 	beyondLimit := uint64(0)
 	for seed := *firstSeed; seed < *firstSeed+*schedules; seed++ {
-		w, name := runSchedule(t, seed)
-		mustHold(t, w, fmt.Sprintf("%s; repeat it with: go test ./tests/sim -run Schedules -schedules 1 -seed %d", name, seed))
-		if w.beyondLimit {
+		if mustHoldSchedule(t, seed).beyondLimit {
 			beyondLimit++
 		}
 	}
@@ -29,6 +27,20 @@ func TestSchedules(t *testing.T) {
 	if beyondLimit > 1+*schedules/20 {
 		t.Error("too many schedules end early, and so show nothing")
 	}
+}
+
+// In each of these, one of five control planes is cut off in its turn, and is back just after another has taken over.
+func TestSeedsOfALostLease(t *testing.T) {
+	for _, seed := range []uint64{1389, 9902, 10305, 14851, 18131} {
+		mustHoldSchedule(t, seed)
+	}
+}
+
+func mustHoldSchedule(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w, name := runSchedule(t, seed)
+	mustHold(t, w, fmt.Sprintf("%s; repeat it with: go test ./tests/sim -run Schedules -schedules 1 -seed %d", name, seed))
+	return w
 }
 
 func TestSeedDecidesTheRun(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
@@ -83,7 +84,7 @@ func (s *step) upgradeKubelet() {
 		if s.err != nil {
 			return
 		}
-		if s.switchKubelet(s.image); s.err != nil && !errors.Is(s.err, errLeaseLost) {
+		if s.switchKubelet(s.image); s.err != nil && !errors.Is(s.err, kube.ErrLeaseLost) {
 			err := s.takeError()
 			s.switchKubelet(old)
 			s.uncordon()
