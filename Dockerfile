@@ -1,7 +1,7 @@
 # Two targets: "provider" is the binary alone, for COPY --from; "image" is a complete Kairos image. See docs/image.md.
 
 ARG BASE_IMAGE=docker.io/library/ubuntu:24.04
-ARG KAIROS_INIT_IMAGE=quay.io/kairos/kairos-init:v0.16.1
+ARG KAIROS_INIT_IMAGE=quay.io/kairos/kairos-init:v4.7.0
 ARG GO_IMAGE=docker.io/library/golang:1.26.8
 ARG KUBERNETES_VERSION=v1.34.3
 ARG AIR_GAP=pull

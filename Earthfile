@@ -27,7 +27,7 @@ image:
     ARG EARTHLY_GIT_HASH
     ARG COMMIT=$EARTHLY_GIT_HASH
     ARG BASE_IMAGE=docker.io/library/ubuntu:24.04
-    ARG KAIROS_INIT_IMAGE=quay.io/kairos/kairos-init:v0.16.1
+    ARG KAIROS_INIT_IMAGE=quay.io/kairos/kairos-init:v4.7.0
     ARG KUBERNETES_VERSION=v1.34.3
     ARG AIR_GAP=pull
     ARG IMAGE_REPOSITORY

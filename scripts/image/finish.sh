@@ -3,8 +3,14 @@
 set -eu
 kairos_init=${1:?usage: finish.sh KAIROS_INIT}
 
+# kairos-operator skips a node that has an image's version already, so each build needs its own.
+# The time follows a "-", since tags and labels cannot hold a "+".
+kubernetes=${KUBERNETES_VERSION:-}
+kubernetes=${kubernetes%%+*}
+version=${IMAGE_VERSION:-v${kubernetes#v}-$(date -u +%Y%m%d%H%M%S)}
+
 # Without -p, which would add Kairos's own provider.
-"$kairos_init" --version "${IMAGE_VERSION:-v${KUBERNETES_VERSION#v}}" -m "${MODEL:-generic}" -t "${TRUSTED_BOOT:-false}"
+"$kairos_init" --version "$version" -m "${MODEL:-generic}" -t "${TRUSTED_BOOT:-false}"
 "$kairos_init" validate
 
 set -- --image "--image-repository=${IMAGE_REPOSITORY:-}"
