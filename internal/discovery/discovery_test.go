@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -111,5 +112,30 @@ func TestWhatCountsAsSilence(t *testing.T) {
 	cancel()
 	if got := failed(cancelled, syscall.ECONNREFUSED).Door; got != plan.DoorUnknown {
 		t.Errorf("a cancelled probe found door %d", got)
+	}
+}
+
+func TestABusyServerIsNeitherSilentNorForeign(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	if got := Probe(t.Context(), server.Listener.Addr().String(), id+"."+secret, nil); got.Door != plan.DoorBusy {
+		t.Errorf("got door %d (%v)", got.Door, got.Err)
+	}
+}
+
+func TestADiscoveryFileIsAskedForAgain(t *testing.T) {
+	var asked atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !asked.Swap(true) {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		_, _ = fmt.Fprint(w, "kind: Config")
+	}))
+	defer server.Close()
+	if got, err := download(t.Context(), server.URL); err != nil || string(got) != "kind: Config" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

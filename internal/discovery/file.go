@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"kairos-kubeadm/internal/throttle"
 )
 
 // FromFile reads kubeadm's discovery file: a kubeconfig at a path or an HTTPS URL, which may have no context.
@@ -34,6 +36,11 @@ func FromFile(ctx context.Context, place string) (*rest.Config, error) {
 }
 
 func download(ctx context.Context, url string) ([]byte, error) {
+	const patience = 10 * time.Second
+	return throttle.Repeat(ctx, patience, func() ([]byte, error) { return downloadOnce(ctx, url) })
+}
+
+func downloadOnce(ctx context.Context, url string) ([]byte, error) {
 	const largest = 1 << 20
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -45,7 +52,11 @@ func download(ctx context.Context, url string) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answers %s", response.Status)
+		err := fmt.Errorf("the server answers %s", response.Status)
+		if response.StatusCode == http.StatusTooManyRequests {
+			err = throttle.Busy(err, response.Header)
+		}
+		return nil, err
 	}
 	return io.ReadAll(io.LimitReader(response.Body, largest))
 }

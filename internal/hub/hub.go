@@ -14,6 +14,7 @@ import (
 
 	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/throttle"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -31,10 +32,11 @@ const pollInterval = 500 * time.Millisecond
 // patiently repeats a step, which must read afresh what it changes, unless waiting cannot help.
 func (l Link) patiently(ctx context.Context, step func(context.Context) error) error {
 	return retry.Until(ctx, l.Patience, pollInterval, func(ctx context.Context) error {
-		err := step(ctx)
+		// A server may ask for a longer pause than one request waits.
+		_, err := throttle.Repeat(ctx, l.Patience, func() (struct{}, error) { return struct{}{}, step(ctx) })
 		_, taken := errors.AsType[*TakenError](err)
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		if taken || untrusted || errors.Is(err, ErrOvertaken) || kube.Is(err, http.StatusUnauthorized, http.StatusUnprocessableEntity) {
+		if taken || untrusted || throttle.IsBusy(err) || errors.Is(err, ErrOvertaken) || kube.Is(err, http.StatusUnauthorized, http.StatusUnprocessableEntity) {
 			return retry.Stop(err)
 		}
 		return err

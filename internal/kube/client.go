@@ -3,6 +3,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"kairos-kubeadm/internal/throttle"
 )
 
 const (
@@ -176,24 +179,31 @@ func (c *Client) Check(ctx context.Context, path string) error {
 	return err
 }
 
-// send returns the first server's error if none can serve the request.
+// send waits a little for servers that are busy, as one is while it starts, stops or sheds load.
 func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	return throttle.Repeat(ctx, requestTimeout, func() ([]byte, error) { return c.sendOnce(ctx, method, path, body) })
+}
+
+// sendOnce asks each server in turn. If none can serve the request, it returns the error of the first that is only busy, or else of the first.
+func (c *Client) sendOnce(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	c.mu.Lock()
 	servers := slices.Clone(c.servers)
 	c.mu.Unlock()
 
-	var first error
+	var first, busy error
 	for _, server := range servers {
 		answer, err := c.sendTo(ctx, method, server+path, body)
-		if refusal, ok := errors.AsType[*Error](err); err == nil || ok && refusal.Code < http.StatusInternalServerError {
+		switch refusal, refused := errors.AsType[*Error](err); {
+		case throttle.IsBusy(err):
+			busy = cmp.Or(busy, err)
+		case err == nil, refused && refusal.Code < http.StatusInternalServerError:
 			c.promote(server)
 			return answer, err
-		}
-		if first == nil {
-			first = err
+		default:
+			first = cmp.Or(first, err)
 		}
 	}
-	return nil, first
+	return nil, cmp.Or(busy, first)
 }
 
 func (c *Client) sendTo(ctx context.Context, method, target string, body []byte) ([]byte, error) {
@@ -228,5 +238,9 @@ func (c *Client) sendTo(ctx context.Context, method, target string, body []byte)
 	if json.Unmarshal(answer, &status) != nil || strings.TrimSpace(status.Message) == "" {
 		status.Message = fmt.Sprintf("%s%s: %s", request.URL.Host, request.URL.Path, response.Status)
 	}
-	return nil, &Error{Code: response.StatusCode, Message: status.Message}
+	err = &Error{Code: response.StatusCode, Message: status.Message}
+	if response.StatusCode == http.StatusTooManyRequests {
+		err = throttle.Busy(err, response.Header)
+	}
+	return nil, err
 }

@@ -5,6 +5,8 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -30,6 +32,7 @@ func TestFailover(t *testing.T) {
 		{"first is well", http.StatusOK, [2]int32{2, 0}},
 		{"a refusal is an answer", http.StatusForbidden, [2]int32{2, 0}},
 		{"first is unwell, and not asked again", http.StatusServiceUnavailable, [2]int32{1, 2}},
+		{"first is busy", http.StatusTooManyRequests, [2]int32{1, 2}},
 		{"first is down", 0, [2]int32{0, 2}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -51,6 +54,26 @@ func TestFailover(t *testing.T) {
 			}
 			if got := [2]int32{askedFirst.Load(), askedSecond.Load()}; got != tt.asked {
 				t.Errorf("the servers got %v requests, want %v", got, tt.asked)
+			}
+		})
+	}
+}
+
+func TestABusyServerIsAskedAgain(t *testing.T) {
+	for busyFor, served := range map[time.Duration]bool{2 * time.Second: true, time.Hour: false} {
+		synctest.Test(t, func(t *testing.T) {
+			server, c := newAPIServer()
+			server.put(t, nodes+"/a", `{}`)
+			start := time.Now()
+			server.intercept = func(*http.Request) int {
+				if time.Since(start) < busyFor {
+					return http.StatusTooManyRequests
+				}
+				return 0
+			}
+			err := c.patch(t.Context(), nodes+"/a", map[string]any{"kind": "Node"})
+			if served != (server.get(nodes+"/a", "kind") == "Node") || served != (err == nil) || !served && !Is(err, http.StatusTooManyRequests) || time.Since(start) > requestTimeout {
+				t.Errorf("busy for %s: got %v after %s", busyFor, err, time.Since(start))
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -91,10 +92,14 @@ func shouldLeave(pod corev1.Pod) bool {
 }
 
 func (c *Client) evict(ctx context.Context, pod corev1.Pod) error {
-	eviction := metav1.PartialObjectMetadata{
+	eviction, err := json.Marshal(metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
+	})
+	if err != nil {
+		return err
 	}
-	_, err := write(ctx, c, http.MethodPost, "/api/v1/namespaces/"+pod.Namespace+"/pods/"+pod.Name+"/eviction", eviction)
+	// A disruption budget answers 429 too. Drain asks again, and waiting here would hold up the other pods.
+	_, err = c.sendOnce(ctx, http.MethodPost, "/api/v1/namespaces/"+pod.Namespace+"/pods/"+pod.Name+"/eviction", eviction)
 	return ignore(err, http.StatusNotFound)
 }

@@ -85,3 +85,14 @@ func TestOurCordonIsToldFromAnOperators(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetHoldsUpNoOtherPod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := newAPIServer()
+		start := time.Now()
+		evicted := withPods(t, server, start.Add(time.Hour))
+		if err := c.evictAll(t.Context(), "a"); err == nil || !slices.Equal(*evicted, []string{"web"}) || time.Since(start) > 0 {
+			t.Errorf("evicted %q in %s (%v)", *evicted, time.Since(start), err)
+		}
+	})
+}

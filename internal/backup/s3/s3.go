@@ -25,12 +25,16 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/throttle"
 )
 
 const (
 	dialTimeout = 10 * time.Second
 	// longestSilence bounds a transfer by its progress, since a slow link may need hours.
 	longestSilence = time.Minute
+	// consentTimeout is how long an upload waits for a server that may never answer "100 Continue".
+	consentTimeout = 10 * time.Second
+	busyPatience   = 30 * time.Second
 	largestAnswer  = 16 << 20
 )
 
@@ -62,9 +66,10 @@ func New(settings domain.S3, env map[string]string) (*Folder, error) {
 		// A signature is for one host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy:           func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
-			DialContext:     f.dial,
-			TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			Proxy:                 func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
+			DialContext:           f.dial,
+			TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+			ExpectContinueTimeout: consentTimeout,
 			// Calls are hours apart.
 			DisableKeepAlives:  true,
 			DisableCompression: true,
@@ -164,25 +169,66 @@ func (f *Folder) Delete(ctx context.Context, name string) error {
 
 func (f *Folder) object(name string) *url.URL { return f.bucket.JoinPath(f.settings.Prefix + name) }
 
+// payload is what a request carries. One with no content has only the SHA-256.
+type payload struct {
+	content     *io.SectionReader
+	sha256, md5 []byte
+	// unasked sends the content without waiting to hear that it is wanted.
+	unasked bool
+}
+
+func payloadOf(content *io.SectionReader) (payload, error) {
+	hash, legacy := sha256.New(), md5.New() //nolint:gosec // See the import.
+	if content == nil {
+		return payload{sha256: hash.Sum(nil)}, nil
+	}
+	_, err := io.Copy(io.MultiWriter(hash, legacy), io.NewSectionReader(content, 0, content.Size()))
+	return payload{content: content, sha256: hash.Sum(nil), md5: legacy.Sum(nil)}, err
+}
+
 func (f *Folder) do(ctx context.Context, method string, target *url.URL, content *io.SectionReader) (io.ReadCloser, error) {
+	p, err := payloadOf(content)
+	if err != nil {
+		return nil, err
+	}
+	return throttle.Repeat(ctx, busyPatience, func() (io.ReadCloser, error) {
+		response, err := f.send(ctx, method, target, p)
+		if err == nil && response.StatusCode == http.StatusExpectationFailed {
+			// Some proxies cannot pass the question on.
+			_ = response.Body.Close()
+			p.unasked = true
+			response, err = f.send(ctx, method, target, p)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if response.StatusCode >= http.StatusMultipleChoices {
+			defer func() { _ = response.Body.Close() }()
+			return nil, f.refusal(response)
+		}
+		return response.Body, nil
+	})
+}
+
+func (f *Folder) send(ctx context.Context, method string, target *url.URL, p payload) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), http.NoBody)
 	if err != nil {
 		return nil, err
 	}
-	hash := sha256.New()
-	if content != nil {
-		legacy := md5.New() //nolint:gosec // See the import.
-		if _, err := io.Copy(io.MultiWriter(hash, legacy), io.NewSectionReader(content, 0, content.Size())); err != nil {
-			return nil, err
+	if p.content != nil {
+		request.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(p.md5))
+		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(p.content, 0, p.content.Size())), p.content.Size()
+		if !p.unasked {
+			// So that a refusal costs no upload. Without Close, Go would send the content anyway to keep the connection.
+			request.Header.Set("Expect", "100-continue")
+			request.Close = true
 		}
-		request.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(legacy.Sum(nil)))
-		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(content, 0, content.Size())), content.Size()
 	}
 	signer := sigv4.New(func(o *v4.SignerOptions) {
 		o.DisableDoublePathEscape, o.AddPayloadHashHeader, o.HeaderRules = true, true, signedHeaders{}
 	})
 	if err := signer.SignRequest(&sigv4.SignRequestInput{
-		Request: request, PayloadHash: hash.Sum(nil), Service: "s3", Region: f.settings.Region,
+		Request: request, PayloadHash: p.sha256, Service: "s3", Region: f.settings.Region,
 		Credentials: credentials.Credentials{AccessKeyID: string(f.settings.AccessKeyID), SecretAccessKey: string(f.settings.SecretAccessKey)},
 	}); err != nil {
 		return nil, err
@@ -194,11 +240,7 @@ func (f *Folder) do(ctx context.Context, method string, target *url.URL, content
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach %s (%w); check backup.s3.endpoint and the network", f.bucket.Host, err)
 	}
-	if response.StatusCode >= http.StatusMultipleChoices {
-		defer func() { _ = response.Body.Close() }()
-		return nil, f.refusal(response)
-	}
-	return response.Body, nil
+	return response, nil
 }
 
 // signedHeaders adds Content-MD5 to the signer's choice, since a server may refuse it unsigned.
@@ -219,12 +261,20 @@ func (f *Folder) refusal(response *http.Response) error {
 	var answer struct{ Code string }
 	_ = xml.NewDecoder(io.LimitReader(response.Body, largestAnswer)).Decode(&answer)
 	fix, known := advice[answer.Code]
+	// Amazon's servers and MinIO say it with a 503.
+	busy := response.StatusCode == http.StatusTooManyRequests || strings.HasPrefix(answer.Code, "SlowDown")
 	switch {
 	case known:
+	case busy:
+		fix = "it is busy, so try again later"
 	case response.StatusCode >= http.StatusInternalServerError:
 		fix = "see the server's log"
 	default:
 		fix = "check the keys, their rights, the region and the endpoint in backup.s3"
 	}
-	return fmt.Errorf("%s answers %s; %s", f.bucket.Host, strings.TrimSpace(fmt.Sprintf("%d %.60s", response.StatusCode, answer.Code)), fix)
+	err := fmt.Errorf("%s answers %s; %s", f.bucket.Host, strings.TrimSpace(fmt.Sprintf("%d %.60s", response.StatusCode, answer.Code)), fix)
+	if busy {
+		return throttle.Busy(err, response.Header)
+	}
+	return err
 }

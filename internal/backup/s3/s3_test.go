@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -78,5 +79,67 @@ func TestVirtualHostedAddress(t *testing.T) {
 	folder, err := New(domain.S3{Endpoint: "https://s3.example.com", Bucket: "bucket", Prefix: "site/", VirtualHosted: true}, nil)
 	if err != nil || folder.object("a").String() != "https://bucket.s3.example.com/site/a" {
 		t.Errorf("got %v, %v", folder.object("a"), err)
+	}
+}
+
+// countedZeros is an object's content, which notes how much of it is read.
+type countedZeros struct{ read atomic.Int64 }
+
+func (c *countedZeros) ReadAt(p []byte, _ int64) (int, error) {
+	clear(p)
+	c.read.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func TestARefusedUploadIsNotSent(t *testing.T) {
+	folder := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Expect") != "100-continue" {
+			_, _ = io.Copy(io.Discard, r.Body)
+		}
+		http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+	})
+	const size = 1 << 20
+	content := new(countedZeros)
+	err := folder.Put(t.Context(), "a", io.NewSectionReader(content, 0, size))
+	// It is read once for its hash.
+	if sent := content.read.Load() - size; err == nil || !strings.Contains(err.Error(), "AccessDenied") || sent != 0 {
+		t.Errorf("got %v after sending %d bytes", err, sent)
+	}
+}
+
+func TestAnUploadIsRepeatedWhole(t *testing.T) {
+	for name, turnsAway := range map[string]func(r *http.Request, first bool) (code int){
+		"TooManyRequests": func(_ *http.Request, first bool) int { return map[bool]int{true: http.StatusTooManyRequests}[first] },
+		"SlowDown":        func(_ *http.Request, first bool) int { return map[bool]int{true: http.StatusServiceUnavailable}[first] },
+		"ExpectationFailed": func(r *http.Request, _ bool) int {
+			return map[string]int{"100-continue": http.StatusExpectationFailed}[r.Header.Get("Expect")]
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var asked atomic.Bool
+			var stored atomic.Value
+			folder := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if code := turnsAway(r, !asked.Swap(true)); code != 0 {
+					http.Error(w, "<Error><Code>"+name+"</Code></Error>", code)
+					return
+				}
+				body, _ := io.ReadAll(r.Body)
+				stored.Store(string(body))
+			})
+			if err := folder.Put(t.Context(), "a", io.NewSectionReader(strings.NewReader("backup"), 0, 6)); err != nil || stored.Load() != "backup" {
+				t.Errorf("got %v, and the server has %q", err, stored.Load())
+			}
+		})
+	}
+}
+
+func TestABusyServerIsNotBlamedOnTheKeys(t *testing.T) {
+	folder := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	if _, err := folder.List(t.Context()); err == nil || !strings.Contains(err.Error(), "429; it is busy") {
+		t.Errorf("got %v", err)
 	}
 }
