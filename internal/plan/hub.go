@@ -78,7 +78,7 @@ func (h Hub) Summary() *HubSummary {
 		return nil
 	case r.Left:
 		summary.State = HubLeft
-	case h.File != nil && r.Settings != h.File.Fingerprint && (!r.Knows(*h.File) || r.Follows(h.File.Fingerprint) || r.Settings == ""):
+	case h.File != nil && r.Settings != h.File.Fingerprint && (r.isNew(*h.File) || r.Follows(h.File.Fingerprint) || r.Settings == ""):
 		summary.Server, summary.Name = h.File.Server, h.File.Name
 	case r.Complete:
 		summary.State = HubRegistered
@@ -92,7 +92,7 @@ func (p *planner) hub() bool {
 	switch {
 	case h.Error != "":
 		p.note("The registration with the hub cannot be read: %s.", h.Error)
-	case h.File != nil && !h.Record.Knows(*h.File):
+	case h.File != nil && !h.Record.Knows(*h.File) && p.speaksForFile():
 		p.add(Act(RecordHubSettings, "Recording this node's hub section, which registers the cluster with %s as %s.", h.File.Server, h.File.Name))
 	case h.Record.Left:
 		p.leftHub()
@@ -102,6 +102,8 @@ func (p *planner) hub() bool {
 		p.registerWithHub()
 	case h.Record.ByCommand:
 		p.note("`hub join` has replaced the settings of this node's hub section. They count again once you change them.")
+	case !h.Record.Knows(*h.File):
+		p.note("The hub section of the last good settings is not used, since it may name a former hub. The registration stays as it is.")
 	default:
 		p.note("Another control plane has a newer hub section, so this node's is not used. Give it the same.")
 	}

@@ -79,6 +79,9 @@ func (r HubRecord) generations(file HubFile) (published, reached int) {
 	return published, reached
 }
 
+// isNew is false for settings that the cluster has had, which a node may only have fallen back on.
+func (r HubRecord) isNew(file HubFile) bool { return !slices.Contains(r.Files, file.Fingerprint) }
+
 // Knows reports whether Note would change nothing.
 func (r HubRecord) Knows(file HubFile) bool {
 	published, reached := r.generations(file)

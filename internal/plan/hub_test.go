@@ -3,6 +3,9 @@ package plan
 import (
 	"strings"
 	"testing"
+
+	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/state"
 )
 
 func hubFile(node, fingerprint string) HubFile {
@@ -93,5 +96,32 @@ func TestTheLatestEditOfAHubSectionCounts(t *testing.T) {
 		if record.Note(step.file); !record.Follows(step.want) || !record.Knows(step.file) {
 			t.Fatalf("%s: got %+v", step.name, record)
 		}
+	}
+}
+
+func TestTheLastGoodConfigDoesNotChooseTheHub(t *testing.T) {
+	// The file named a second hub before it went bad, and the last good config still has the first.
+	moved := func(h *Hub) {
+		h.Record.Note(hubFile("a", "two"))
+		h.Record.Settings, h.Record.Server, h.Work = "two", "https://second", HubWork{}
+	}
+	rolledBack := func(w *world) {
+		w.State.Member.Rejected = &state.Rejection{File: settings.Fingerprint(*w.Cluster), Error: "it did not start"}
+	}
+	check(t, []example{
+		{"a mistake", registered(moved), (*world).breakConfig, "Blocked:ConfigInvalid"},
+		{"a rollback", registered(moved), rolledBack, "Blocked:ChangeRolledBack"},
+		{"a section that was never recorded", registered(func(h *Hub) { h.File.Fingerprint = "two" }), (*world).breakConfig, "Blocked:ConfigInvalid"},
+		{"the present hub is still looked after", registered(func(h *Hub) { h.Work.Checked = false }), (*world).breakConfig, "Blocked:ConfigInvalid Working:RegisterWithHub"},
+		{"the file itself may go back", registered(moved), nil, "Working:RecordHubSettings"},
+	})
+
+	w := registered(moved)
+	w.breakConfig()
+	if notes := strings.Join(w.next().Notes, " "); !strings.Contains(notes, "hub section of the last good settings is not used") {
+		t.Errorf("the notes are %q", notes)
+	}
+	if got := w.Hub.Summary().String(); got != "registered with https://second as shop" {
+		t.Errorf("status says %q", got)
 	}
 }
