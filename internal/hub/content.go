@@ -2,8 +2,8 @@ package hub
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,8 +21,8 @@ const (
 
 // Trust is how the hub checks the member's API server. Without a CA it uses its system's.
 type Trust struct {
-	CA         []byte `json:"caData,omitempty"`
-	ServerName string `json:"serverName,omitempty"`
+	CA         []byte
+	ServerName string
 }
 
 // content is all that goes into a member's entries.
@@ -30,11 +30,6 @@ type content struct {
 	domain.Registration
 	id, version, token string
 	trust              Trust
-}
-
-type argoCDConfig struct {
-	BearerToken string `json:"bearerToken"`
-	TLS         Trust  `json:"tlsClientConfig"`
 }
 
 // fill sets what is ours in o, and leaves the rest.
@@ -45,7 +40,7 @@ func (c content) fill(o *object, kind plan.HubEntryKind) {
 	switch kind {
 	case plan.ArgoCDSecret:
 		labels[argoCDLabel] = "cluster"
-		data["name"], data["server"], data["config"] = []byte(c.Name), []byte(c.Address), []byte(encode(argoCDConfig{c.token, c.trust}))
+		data["name"], data["server"], data["config"] = []byte(c.Name), []byte(c.Address), c.argoCDConfig(o.Data)
 	case plan.TokenSecret:
 		data["token"] = []byte(c.token)
 	case plan.ClusterProfile:
@@ -59,28 +54,74 @@ func (c content) fill(o *object, kind plan.HubEntryKind) {
 	metav1.SetMetaDataAnnotation(&o.ObjectMeta, idAnnotation, c.id)
 }
 
-// fillStatus sets no health condition, since a cluster that has died could not take it back.
-func (c content) fillStatus(o *object) {
-	cluster := map[string]any{"server": c.Address, "extensions": []any{
-		map[string]any{"name": "client.authentication.k8s.io/exec", "extension": map[string]any{"clusterName": c.Name}},
-	}}
-	if len(c.trust.CA) > 0 {
-		cluster["certificate-authority-data"] = base64.StdEncoding.EncodeToString(c.trust.CA)
+// argoCDConfig sets the token and the trust in a Secret's config, and leaves Argo CD's other settings, such as proxyUrl.
+func (c content) argoCDConfig(secret map[string][]byte) []byte {
+	var found domain.Document
+	if json.Unmarshal(secret["config"], &found) != nil {
+		found = nil
+	}
+	config := found.Clone()
+	config.Set(c.token, "bearerToken")
+	c.setTrust(mappingAt(config, "tlsClientConfig"), argoCDTrust, string(secret["server"]))
+	if encode(config) == encode(found) {
+		return secret["config"]
+	}
+	return []byte(encode(config))
+}
+
+// trustKeys are one format's names for the parts of a Trust.
+type trustKeys struct{ ca, serverName, insecure string }
+
+var (
+	argoCDTrust     = trustKeys{"caData", "serverName", "insecure"}
+	kubeconfigTrust = trustKeys{"certificate-authority-data", "tls-server-name", "insecure-skip-tls-verify"}
+)
+
+// setTrust keeps a server name that it was not given for as long as the address that it went with.
+func (c content) setTrust(settings map[string]any, keys trustKeys, formerAddress string) {
+	if delete(settings, keys.ca); len(c.trust.CA) > 0 {
+		settings[keys.ca] = base64.StdEncoding.EncodeToString(c.trust.CA)
 	}
 	if c.trust.ServerName != "" {
-		cluster["tls-server-name"] = c.trust.ServerName
+		settings[keys.serverName] = c.trust.ServerName
+	} else if formerAddress != c.Address {
+		delete(settings, keys.serverName)
 	}
-	ours := map[string]any{"name": accessProvider, "cluster": cluster}
+	// Clients refuse this beside a CA, and without one it would give the token to anybody.
+	if insecure, _ := settings[keys.insecure].(bool); insecure {
+		delete(settings, keys.insecure)
+	}
+}
+
+// fillStatus sets no health condition, since a cluster that has died could not take it back.
+func (c content) fillStatus(o *object) {
 	o.Status = o.Status.Clone()
-	providers, _ := o.Status.Get("accessProviders").([]any)
-	if i := slices.IndexFunc(providers, func(item any) bool {
-		provider, _ := item.(map[string]any)
-		return provider["name"] == accessProvider
-	}); i >= 0 {
-		providers[i] = ours
-	} else {
-		providers = append(providers, ours)
-	}
-	o.Status.Set(providers, "accessProviders")
+	cluster := mappingAt(namedItem(o.Status, "accessProviders", accessProvider), "cluster")
+	c.setTrust(cluster, kubeconfigTrust, cluster.Text("server"))
+	cluster.Set(c.Address, "server")
+	namedItem(cluster, "extensions", "client.authentication.k8s.io/exec").Set(c.Name, "extension", "clusterName")
 	o.Status.Set(c.version, "version", "kubernetes")
+}
+
+// mappingAt returns the mapping under key, which it makes if need be.
+func mappingAt(parent domain.Document, key string) domain.Document {
+	mapping, ok := parent[key].(map[string]any)
+	if !ok {
+		mapping = map[string]any{}
+		parent[key] = mapping
+	}
+	return mapping
+}
+
+// namedItem returns the item of that name in the list under key, which it adds if need be.
+func namedItem(parent domain.Document, key, name string) domain.Document {
+	items, _ := parent[key].([]any)
+	for _, item := range items {
+		if mapping, _ := item.(map[string]any); mapping["name"] == name {
+			return mapping
+		}
+	}
+	added := map[string]any{"name": name}
+	parent[key] = append(items, added)
+	return added
 }

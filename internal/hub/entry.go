@@ -148,11 +148,15 @@ func (l Link) write(ctx context.Context, e plan.HubEntry, c content, former []pl
 		return err
 	}
 	before := encode(o)
-	if !o.exists() {
-		if o, err = l.inherit(ctx, e, c.id, former); err != nil {
+	var old object
+	// A profile's status is a second write, which may not have happened yet.
+	if !o.exists() || e.Kind == plan.ClusterProfile && len(o.Status) == 0 {
+		if old, err = l.predecessor(ctx, e, c.id, former); err != nil {
 			return err
 		}
-		o.TypeMeta, o.Name = at.TypeMeta, e.Name
+	}
+	if !o.exists() {
+		o = object{TypeMeta: at.TypeMeta, ObjectMeta: metav1.ObjectMeta{Name: e.Name, Labels: old.Labels, Annotations: old.Annotations}, Data: old.Data, Spec: old.Spec}
 	}
 	c.fill(&o, e.Kind)
 	changed := encode(o) != before
@@ -162,7 +166,9 @@ func (l Link) write(ctx context.Context, e plan.HubEntry, c content, former []pl
 		o, err = kube.Update(ctx, l.Hub, at.path, o)
 	}
 	if err == nil && e.Kind == plan.ClusterProfile {
-		before = encode(o)
+		if before = encode(o); len(o.Status) == 0 {
+			o.Status = old.Status
+		}
 		if c.fillStatus(&o); encode(o) != before {
 			changed = true
 			_, err = kube.Update(ctx, l.Hub, at.path+"/status", o)
@@ -174,8 +180,8 @@ func (l Link) write(ctx context.Context, e plan.HubEntry, c content, former []pl
 	return l.onHub(err)
 }
 
-// inherit starts a renamed entry with what others had added to the old one, such as labels or an Argo CD project.
-func (l Link) inherit(ctx context.Context, e plan.HubEntry, id string, former []plan.HubEntry) (object, error) {
+// predecessor is the entry that a renamed one starts from, so that it keeps what others had added. It is zero if there is none.
+func (l Link) predecessor(ctx context.Context, e plan.HubEntry, id string, former []plan.HubEntry) (object, error) {
 	for _, old := range former {
 		if old.Kind != e.Kind {
 			continue
@@ -185,7 +191,7 @@ func (l Link) inherit(ctx context.Context, e plan.HubEntry, id string, former []
 			return object{}, err
 		}
 		if o.owner() == id {
-			return object{ObjectMeta: metav1.ObjectMeta{Labels: o.Labels, Annotations: o.Annotations}, Data: o.Data}, nil
+			return o, nil
 		}
 	}
 	return object{}, nil

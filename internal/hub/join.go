@@ -3,7 +3,9 @@ package hub
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/version"
 
@@ -41,8 +43,7 @@ func (l Link) Join(ctx context.Context, request Request) error {
 		return err
 	}
 
-	var former []plan.HubEntry
-	var formerServer string
+	var recorded, former []plan.HubEntry
 	var overtaken bool
 	if err := updateRecord(ctx, l.Member, func(r *plan.HubRecord) {
 		if request.ByCommand {
@@ -50,7 +51,7 @@ func (l Link) Join(ctx context.Context, request Request) error {
 		} else if overtaken = !r.Follows(fingerprint); overtaken {
 			return
 		}
-		former, formerServer = without(r.Entries, wanted), r.Server
+		recorded, former = r.Entries, without(r.Entries, wanted)
 		r.Complete = r.Complete && r.Settings == fingerprint
 		r.Settings, r.Server, r.Name, r.Entries = fingerprint, server, request.Name, slices.Concat(former, wanted)
 	}); err != nil {
@@ -60,9 +61,8 @@ func (l Link) Join(ctx context.Context, request Request) error {
 		return ErrOvertaken
 	}
 
-	if formerServer != "" && formerServer != server {
-		l.Say("The cluster was registered with %s. If that is another hub, its token stops working; delete the cluster's entries there.", formerServer)
-	}
+	// Now, since the record has forgotten those entries whose names stay, and the rest of the work may fail.
+	l.nameFormerHubs(recorded)
 	err := l.publish(ctx, c, request.Trust, wanted, former)
 	var left bool
 	recordErr := updateRecord(ctx, l.Member, func(r *plan.HubRecord) {
@@ -84,6 +84,18 @@ func (l Link) Join(ctx context.Context, request Request) error {
 		return err
 	}
 	return recordErr
+}
+
+func (l Link) nameFormerHubs(recorded []plan.HubEntry) {
+	elsewhere := map[string][]string{}
+	for _, entry := range recorded {
+		if entry.Server != l.Hub.Server() {
+			elsewhere[entry.Server] = append(elsewhere[entry.Server], entry.String())
+		}
+	}
+	for _, server := range slices.Sorted(maps.Keys(elsewhere)) {
+		l.Say("The cluster was registered with %s. If that is another hub, its token stops working; delete these there: %s.", server, strings.Join(elsewhere[server], ", "))
+	}
 }
 
 // prepare reads all that the registration needs on both sides.
@@ -126,9 +138,7 @@ func (l Link) publish(ctx context.Context, c content, trust *Trust, wanted, form
 	for _, entry := range former {
 		if entry.Server != l.Hub.Server() {
 			// That may be this hub by another name, or one that we have no credentials for.
-			if removed, _ := l.remove(ctx, entry, c.id); !removed {
-				l.Say("The former hub at %s may still have the %s. Its token no longer works; delete it there.", entry.Server, entry)
-			}
+			_, _ = l.remove(ctx, entry, c.id)
 		} else if err := l.patiently(ctx, func(ctx context.Context) error {
 			_, err := l.remove(ctx, entry, c.id)
 			return err

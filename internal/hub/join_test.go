@@ -59,6 +59,8 @@ func TestJoinWaitsForBothSides(t *testing.T) {
 		"the member's RBAC": func(p *pair) { once(p.member, http.MethodGet, hubtest.AdminRole, http.StatusNotFound, func() {}) },
 		"the hub's CRD":     func(p *pair) { once(p.hub, http.MethodGet, hubtest.ProfileAPI, http.StatusNotFound, func() {}) },
 		"the hub's RBAC":    func(p *pair) { once(p.hub, http.MethodGet, argoPath, http.StatusForbidden, func() {}) },
+		"a busy member":     func(p *pair) { once(p.member, http.MethodPost, "/configmaps", http.StatusTooManyRequests, func() {}) },
+		"a busy hub":        func(p *pair) { once(p.hub, http.MethodPost, "/argocd/secrets", http.StatusTooManyRequests, func() {}) },
 		"its namespace":     func(p *pair) { once(p.hub, http.MethodPost, "/argocd/secrets", http.StatusNotFound, func() {}) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,9 +156,12 @@ func TestANewHubLocksTheFormerOneOut(t *testing.T) {
 	p.hub = hubtest.New(t, "new-hub-id")
 	formerServer, said := p.Hub.Server(), ""
 	p.Hub, p.Say = connect(t, p.hub), func(format string, args ...any) { said += fmt.Sprintf(format, args...) }
+	p.request.ArgoCDNamespace = "elsewhere"
+	p.must(p.join())
+	p.request.ArgoCDNamespace = "argocd"
 	p.must(p.join())
 	p.mustBeRegistered()
-	if !strings.Contains(said, "was registered with "+formerServer) {
+	if strings.Count(said, formerServer) != 1 || !strings.Contains(said, "Secret argocd/cluster-shop, Secret fleet/shop, ClusterProfile fleet/shop") {
 		t.Errorf("it said %q", said)
 	}
 	if former.Data(secretPath, "token") == p.member.Data(tokenPath, "token") {

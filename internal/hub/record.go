@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -69,7 +70,10 @@ func updateRecordOnce(ctx context.Context, member *kube.Client, change func(*pla
 	if string(before) == string(after) && wasLeft == record.Left {
 		return nil
 	}
-	stored.Data = map[string]string{recordKey: string(after)}
+	if stored.Data == nil {
+		stored.Data = map[string]string{}
+	}
+	stored.Data[recordKey] = edited(stored.Data[recordKey], before, after)
 	if delete(stored.Annotations, leftAnnotation); record.Left {
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, leftAnnotation, "true")
 	}
@@ -80,6 +84,29 @@ func updateRecordOnce(ctx context.Context, member *kube.Client, change func(*pla
 	stored.Name = ourName
 	_, err = kube.Create(ctx, member, system+"/configmaps", stored)
 	return err
+}
+
+// edited changes only those keys of stored in which before and after differ, so that a newer release's keys stay.
+func edited(stored string, before, after []byte) string {
+	all, was, is := keysOf([]byte(stored)), keysOf(before), keysOf(after)
+	for key := range was {
+		if is[key] == nil {
+			delete(all, key)
+		}
+	}
+	for key, value := range is {
+		if !bytes.Equal(value, was[key]) {
+			all[key] = value
+		}
+	}
+	return encode(all)
+}
+
+func keysOf(record []byte) (keys map[string]json.RawMessage) {
+	if json.Unmarshal(record, &keys) != nil || keys == nil {
+		return map[string]json.RawMessage{}
+	}
+	return keys
 }
 
 // find is Get for an object that may be missing.
