@@ -83,8 +83,12 @@ func (r Runtime) Latest(ctx context.Context, pod, container string) (latest Cont
 }
 
 // Stop ends a container, which gets half a minute to do so by itself.
-func (r Runtime) Stop(ctx context.Context, id string) error {
-	const graceSeconds = 30
+func (r Runtime) Stop(ctx context.Context, id string) error { return r.stop(ctx, id, 30) }
+
+// Kill ends a container at once.
+func (r Runtime) Kill(ctx context.Context, id string) error { return r.stop(ctx, id, 0) }
+
+func (r Runtime) stop(ctx context.Context, id string, graceSeconds int64) error {
 	return r.with(ctx, 2*callTimeout, func(ctx context.Context, connection *grpc.ClientConn) error {
 		_, err := cri.NewRuntimeServiceClient(connection).StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id, Timeout: graceSeconds})
 		return err

@@ -102,6 +102,7 @@ func observeDisk(stored state.State, config domain.ClusterContext) plan.Disk {
 	if files.Layout.EtcdDir != "" {
 		disk.EtcdData = exists(files.EtcdData())
 	}
+	observeEtcdData(&disk, files)
 	var manifests []string
 	// Not etcd's: a worker may run one of the user's under that name.
 	for _, component := range settings.StaticPods[1:] {

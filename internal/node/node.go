@@ -117,6 +117,8 @@ var machineActions = actionTable{
 	plan.ResumeJoin:          (*step).join,
 	plan.SetAsideUnfinished:  (*step).setAsideUnfinished,
 	plan.Adopt:               (*step).adopt,
+	plan.RecordCluster:       (*step).recordCluster,
+	plan.HoldKubelet:         (*step).holdKubelet,
 	plan.StartKubelet:        (*step).startKubelet,
 	plan.KeepKubelet:         (*step).keepKubelet,
 	plan.WriteMarkers:        (*step).writeMarkers,

@@ -35,9 +35,6 @@ OOMScoreAdjust=-999
 `
 )
 
-// CheckAPIServer is nil if this node's API server is ready, and so may hold the floating address.
-func CheckAPIServer(ctx context.Context) error { return checkStaticPod(ctx, settings.APIServer) }
-
 // observeVIP reads the fingerprint of the running settings from the first line of their file.
 func (s *step) observeVIP(ctx context.Context) {
 	written, err := os.ReadFile(vipConfig)

@@ -79,6 +79,9 @@ type Disk struct {
 	// ControlPlane is any of kubeadm's static pod manifests.
 	ControlPlane Answer
 	EtcdData     Answer
+	// EtcdMissing is a part of that data which is gone. EtcdDisowned says that it has turned out to be another cluster's.
+	EtcdMissing  string
+	EtcdDisowned bool
 	// EtcdPod is the manifest of the cluster's own etcd.
 	EtcdPod Answer
 	// KubeletCertificate is one that the cluster has issued.
@@ -160,6 +163,8 @@ type Member struct {
 	MarkersCurrent bool
 	// ControlPlaneError is why this node's static pods are not all healthy.
 	ControlPlaneError string
+	// ClusterID is that of the cluster which this node's own API server answers for, or "" if that is not known.
+	ClusterID string
 	// APIError is why the cluster could not be read. The fields below count only without one.
 	APIError string
 
@@ -231,10 +236,4 @@ func (f Facts) NodeName(config *domain.ClusterContext) string {
 		configured = config.NodeDocument().Text("nodeRegistration", "name")
 	}
 	return cmp.Or(f.Disk.NodeName, strings.ToLower(cmp.Or(configured, f.Hostname)))
-}
-
-// EtcdDataLost reports whether a member's etcd would start empty. It would then
-// found a second cluster with the same keys, so its kubelet must not run.
-func (f Facts) EtcdDataLost() bool {
-	return f.Joined() && f.Disk.ControlPlane == Yes && f.Disk.EtcdPod == Yes && f.Disk.EtcdData == No
 }

@@ -72,14 +72,6 @@ func (p *planner) peerAnswers(peer PeerDoor) *Decision {
 	}
 }
 
-func (p *planner) etcdData() bool {
-	if !p.EtcdDataLost() {
-		return true
-	}
-	return p.stop(Blocked(EtcdDataLost, "etcd's data is gone from this control plane, so its kubelet is held: an empty etcd would be a second cluster. "+
-		"If a disk is missing, mount it and reboot. Otherwise run `kairos-kubeadm reset --force` and `apply` to rejoin, or `restore` if this was the only control plane."))
-}
-
 func (p *planner) noNetwork() *Decision {
 	return Wait(NetworkNotReady, "Cannot reach %s: %s. If this lasts, check the network, DNS and control_plane_host.", p.Config.Endpoint, p.Entry.Error)
 }

@@ -63,6 +63,8 @@ type Layout struct {
 type Member struct {
 	// Cluster is the last good cloud-config; nil if the node has never had one.
 	Cluster *domain.ClusterContext `json:"cluster,omitempty"`
+	// ClusterID is the UID of kube-system in the one cluster that a control plane may serve.
+	ClusterID string `json:"clusterID,omitempty"`
 	// Generation is that of the cluster's settings when Cluster took effect.
 	Generation int `json:"generation,omitempty"`
 	// Adopted says that Cluster has not yet been compared with the cluster's settings.

@@ -87,6 +87,41 @@ func (p Pod) HostPath(volume string) string {
 	return ""
 }
 
+// OnHost is where the host has a path of the pod's container, or "" if no volume of the host holds it.
+func (p Pod) OnHost(path string) (found string) {
+	longest := 0
+	for _, mount := range p.Spec.Containers[0].VolumeMounts {
+		rest, err := filepath.Rel(mount.MountPath, path)
+		if dir := p.HostPath(mount.Name); err == nil && filepath.IsLocal(rest) && dir != "" && len(mount.MountPath) > longest {
+			found, longest = filepath.Join(dir, mount.SubPath, rest), len(mount.MountPath)
+		}
+	}
+	return found
+}
+
+// Command is the program of the pod's container and its arguments.
+func (p Pod) Command() []string {
+	return slices.Concat(p.Spec.Containers[0].Command, p.Spec.Containers[0].Args)
+}
+
+// EtcdSetting is the value of one of etcd's flags, which its environment may set too, or "".
+func (p Pod) EtcdSetting(name string) (value string) {
+	for _, variable := range p.Spec.Containers[0].Env {
+		if variable.Name == "ETCD_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")) {
+			value = variable.Value
+		}
+	}
+	command := p.Command()
+	for i, argument := range command {
+		if flag, given, joined := strings.Cut(strings.TrimLeft(argument, "-"), "="); flag == name && joined {
+			value = given
+		} else if flag == name && i+1 < len(command) {
+			value = command[i+1]
+		}
+	}
+	return value
+}
+
 // Check runs the pod's own readiness probe, or else its liveness probe.
 func (p Pod) Check(ctx context.Context) error {
 	container := p.Spec.Containers[0]

@@ -58,3 +58,27 @@ func TestCheckPrefersReadinessAndKnowsNamedPorts(t *testing.T) {
 		}
 	}
 }
+
+func TestWhereEtcdKeepsItsLog(t *testing.T) {
+	const volumes = `volumeMounts: [{name: data, mountPath: /var/lib/etcd}, {name: fast, mountPath: /var/lib/etcd/fast}]}],
+		volumes: [{name: data, hostPath: {path: /data}}, {name: fast, hostPath: {path: /ssd}}]}`
+	for container, want := range map[string]string{
+		`command: [etcd]`: "",
+		`command: [etcd, --wal-dir=/var/lib/etcd/log]`:                       "/data/log",
+		`command: [etcd], args: [--wal-dir, /var/lib/etcd/fast/log]`:         "/ssd/log",
+		`command: [etcd], env: [{name: ETCD_WAL_DIR, value: /var/lib/etcd}]`: "/data",
+		`command: [etcd, --wal-dir=/var/lib/etcd-log]`:                       "",
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(Path(dir, settings.Etcd), []byte("spec: {containers: [{"+container+", "+volumes), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		pod, err := Read(dir, settings.Etcd)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := pod.OnHost(pod.EtcdSetting("wal-dir")); got != want {
+			t.Errorf("with %s it is in %q, want %q", container, got, want)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package etcd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Missing names the part of a member's data that is known to be gone, or returns "". member is the directory of that
+// name. log is that of the write-ahead log, or "" if its place is not known. Without its log, etcd would found a new cluster.
+func Missing(member, log string) string {
+	for _, dir := range []string{member, log} {
+		if _, err := os.Stat(dir); dir != "" && errors.Is(err, fs.ErrNotExist) {
+			return dir
+		}
+	}
+	if log != "" {
+		if part := missingLog(log); part != "" {
+			return part
+		}
+	}
+	database := filepath.Join(member, "snap/db")
+	if info, err := os.Stat(database); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return database
+	}
+	return ""
+}
+
+func missingLog(dir string) string {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return ""
+	}
+	var files, next uint64
+	for _, entry := range entries {
+		var sequence, index uint64
+		if _, err := fmt.Sscanf(entry.Name(), "%016x-%016x.wal", &sequence, &index); err != nil || !strings.HasSuffix(entry.Name(), ".wal") {
+			continue
+		}
+		if files > 0 && sequence != next {
+			return filepath.Join(dir, fmt.Sprintf("%016x-*.wal", next))
+		}
+		if path := filepath.Join(dir, entry.Name()); blank(path) {
+			return path
+		}
+		files, next = files+1, sequence+1
+	}
+	if files == 0 {
+		return filepath.Join(dir, "*.wal")
+	}
+	return ""
+}
+
+// blank reports whether a log file lacks its first record, which etcd syncs before it gives the file its name.
+func blank(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		// etcd purges old files at any time.
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	var length [8]byte
+	_, err = io.ReadFull(file, length[:])
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && length == [8]byte{}
+}

@@ -1,0 +1,126 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"kairos-kubeadm/internal/etcd"
+	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/nodefiles"
+	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/state"
+	"kairos-kubeadm/internal/staticpod"
+	"kairos-kubeadm/internal/systemd"
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+const (
+	// disowned lies among etcd's data, so that it goes when the right data comes back.
+	disowned = "not-this-cluster"
+	// noNamespace stands for the ID of a cluster that lacks kube-system, which cannot be deleted from ours.
+	noNamespace = "none"
+
+	// identityChecked spares the API server, and its audit log, a request for each of keepalived's checks.
+	identityChecked = paths.Run + "/identity-checked"
+	identityLasts   = 15 * time.Second
+)
+
+// observeEtcdData looks into the data of a node that has an etcd manifest.
+func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
+	pod, err := staticpod.Read(paths.Manifests, settings.Etcd)
+	if err != nil || disk.EtcdData != plan.Yes {
+		return
+	}
+	log := filepath.Join(files.EtcdData(), "wal")
+	if moved := pod.EtcdSetting("wal-dir"); moved != "" || pod.EtcdSetting("config-file") != "" {
+		log = pod.OnHost(moved)
+	}
+	disk.EtcdMissing = etcd.Missing(files.EtcdData(), log)
+	disk.EtcdDisowned = exists(filepath.Join(files.EtcdData(), disowned)) == plan.Yes
+}
+
+// servedCluster is the ID of the cluster that this node's own API server answers for. It is "" if the node's credentials
+// cannot tell. They are the controller manager's, since in an empty cluster the administrator has no rights.
+func servedCluster(ctx context.Context) (string, error) {
+	pod, err := staticpod.Read(paths.Manifests, settings.APIServer)
+	if err != nil {
+		return "", err
+	}
+	api, err := kube.FromKubeconfig(paths.Kubernetes + "/controller-manager.conf")
+	if address := pod.Annotations[kube.APIAddressAnnotation]; err == nil && address != "" {
+		defer api.Close()
+		api = api.At(address)
+	} else {
+		return "", nil
+	}
+	id, err := api.ClusterID(ctx)
+	switch {
+	case kube.Is(err, http.StatusNotFound):
+		return noNamespace, nil
+	case kube.Is(err, http.StatusUnauthorized, http.StatusForbidden):
+		return "", nil
+	}
+	return id, err
+}
+
+func (s *step) recordCluster(context.Context) error {
+	if s.Member.ClusterID == noNamespace {
+		return errors.New("the cluster has no namespace kube-system")
+	}
+	return s.remember(func(stored *state.State) { stored.Member.ClusterID = s.Member.ClusterID })
+}
+
+// holdKubelet leaves an etcd running whose files are gone, since it may hold the last copy. Another cluster must take no writes.
+func (s *step) holdKubelet(ctx context.Context) error {
+	other := s.ServesAnotherCluster()
+	if other {
+		s.log.Errorf("This node's API server answers for the cluster %s, and the node belongs to %s.", s.Member.ClusterID, s.State.Member.ClusterID)
+		if err := atomicfile.Write(filepath.Join(s.files().EtcdData(), disowned), []byte(s.Member.ClusterID+"\n"), 0o600); err != nil {
+			return err
+		}
+	}
+	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil || !other {
+		return err
+	}
+	for _, component := range settings.StaticPods[:2] {
+		run, err := s.container(ctx, component)
+		if err == nil && run.Running {
+			err = s.runtime().Kill(ctx, run.ID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckAPIServer is nil if this node's API server is ready and serves the node's own cluster, and so may hold the floating address.
+func CheckAPIServer(ctx context.Context) error {
+	if err := checkStaticPod(ctx, settings.APIServer); err != nil {
+		// Other data can only come in while it is not ready.
+		_ = os.Remove(identityChecked)
+		return err
+	}
+	if info, err := os.Stat(identityChecked); err == nil && time.Since(info.ModTime()).Abs() < identityLasts {
+		return nil
+	}
+	// A state that cannot be read names no cluster, and must not cost the cluster its address.
+	if stored, _ := state.Load(paths.State); stored.Member != nil && stored.Member.ClusterID != "" {
+		served, err := servedCluster(ctx)
+		if err != nil {
+			return err
+		}
+		if served != "" && served != stored.Member.ClusterID {
+			return fmt.Errorf("it serves the cluster %s, and this node belongs to %s", served, stored.Member.ClusterID)
+		}
+	}
+	_ = os.WriteFile(identityChecked, nil, 0o600) // Without it, the next check asks again.
+	return nil
+}
