@@ -18,21 +18,32 @@ const (
 	idleRepeats = 3
 )
 
-// attempts remembers how actions went, so that one that fails does not starve the others.
+// attempts remembers how actions went, so that one that fails or is postponed does not starve the others.
 type attempts struct {
 	byReason map[plan.Reason]attempt
-	last     plan.Reason
-	repeats  int
+	count    int
+	// last is the latest action to succeed, and repeats how often it has done so again.
+	last    plan.Reason
+	repeats int
 }
 
 type attempt struct {
-	failures  int
+	// number orders the attempts of all actions. It is zero for one that was never tried.
+	number   int
+	failures int
+	// notBefore is zero after a success.
 	notBefore time.Time
 	// postponed is why the action last could not begin.
 	postponed *plan.Decision
 }
 
-// choose returns the index of the first action that is due, or -1, and the decisions as `status` should show them.
+// yieldsTo reports whether an action lets a later one go first: it got nowhere, and the other has not been tried since.
+// Its pause alone would not do, since one look at a cluster with a dead peer outlasts that.
+func (a attempt) yieldsTo(later attempt) bool {
+	return !a.notBefore.IsZero() && later.number < a.number
+}
+
+// choose returns the index of the first action that is due and yields to no other, or -1, and the decisions as `status` should show them.
 func (a *attempts) choose(decisions []plan.Decision) (due int, shown []plan.Decision) {
 	due, shown = -1, slices.Clone(decisions)
 	for i, decision := range decisions {
@@ -41,7 +52,7 @@ func (a *attempts) choose(decisions []plan.Decision) (due int, shown []plan.Deci
 		}
 		previous := a.byReason[decision.Reason]
 		paused := time.Now().Before(previous.notBefore)
-		if !paused && due < 0 {
+		if !paused && (due < 0 || a.byReason[decisions[due].Reason].yieldsTo(previous)) {
 			due = i
 		}
 		if previous.postponed != nil {
@@ -62,16 +73,19 @@ func (a *attempts) record(reason plan.Reason, err error) {
 	if a.byReason == nil {
 		a.byReason = map[plan.Reason]attempt{}
 	}
-	if a.repeats++; a.last != reason {
-		a.last, a.repeats = reason, 0
+	if err == nil {
+		if a.repeats++; a.last != reason {
+			a.last, a.repeats = reason, 0
+		}
 	}
-	failures := a.byReason[reason].failures
+	a.count++
+	next := attempt{number: a.count, failures: a.byReason[reason].failures}
 	switch postponed, _ := errors.AsType[*plan.Decision](err); {
 	case postponed != nil:
-		a.byReason[reason] = attempt{failures: failures, notBefore: time.Now().Add(postponement), postponed: postponed}
+		next.notBefore, next.postponed = time.Now().Add(postponement), postponed
 	case err != nil || a.repeats >= idleRepeats:
-		a.byReason[reason] = attempt{failures: failures + 1, notBefore: time.Now().Add(retry.Backoff(failures+1, firstBackoff, longestBackoff))}
-	default:
-		a.byReason[reason] = attempt{failures: failures}
+		next.failures++
+		next.notBefore = time.Now().Add(retry.Backoff(next.failures, firstBackoff, longestBackoff))
 	}
+	a.byReason[reason] = next
 }

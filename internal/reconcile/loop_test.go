@@ -23,6 +23,8 @@ type worker struct {
 	act   func(plan.Reason) error
 	// applied is when the operator runs `apply`, if ever.
 	applied time.Time
+	// look is how long Observe takes.
+	look time.Duration
 
 	passes  int
 	acted   map[plan.Reason][]time.Time
@@ -49,6 +51,7 @@ func (w *worker) ConfigRead() time.Time {
 
 func (w *worker) Observe(context.Context) (domain.Desired, plan.Facts) {
 	w.passes++
+	<-time.After(w.look)
 	return domain.Desired{Cluster: &w.file}, w.facts
 }
 
@@ -160,4 +163,48 @@ func TestApplyEndsTheBackoff(t *testing.T) {
 			t.Errorf("the status is %+v", last)
 		}
 	})
+}
+
+// A look and a refusal each take seconds when a peer is down, which is also when actions are postponed.
+func TestSlowActionsThatArePostponedStarveNothing(t *testing.T) {
+	for name, tt := range map[string]struct {
+		look, refusal time.Duration
+		// second is how the action between the postponed one and the last goes.
+		second error
+	}{
+		"slow looks":                      {look: 2 * postponement, second: errBroken},
+		"two that are postponed in turn":  {refusal: 2 * postponement, second: plan.Wait(plan.LockHeld, "It is b's turn.")},
+		"beside one that changes nothing": {look: postponement / 2, refusal: postponement},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w, start := newWorker(), time.Now()
+				w.look = tt.look
+				w.facts.HostSteps, w.facts.Member.KubeletKept, w.facts.Member.MarkersCurrent = []string{"load overlay"}, false, false
+				order := plan.Next(domain.Desired{Cluster: &w.file}, w.facts).Decisions
+				first, second, last := order[0].Reason, order[1].Reason, order[2].Reason
+				w.act = func(reason plan.Reason) error {
+					switch reason {
+					case first:
+						<-time.After(tt.refusal)
+						return plan.Wait(plan.ClusterUnhealthy, "b does not answer.")
+					case second:
+						<-time.After(tt.refusal)
+						return tt.second
+					}
+					return errBroken
+				}
+				w.run(t, time.Hour)
+				if got := w.acted[last]; len(got) == 0 || got[0].Sub(start) > time.Minute {
+					t.Errorf("%s ran %d times, and not in the first minute", last, len(got))
+				}
+				if longest := slices.Max(gaps(w.acted[first])); longest > time.Minute {
+					t.Errorf("%s was not tried for %s", first, longest)
+				}
+				if tries := len(w.acted[second]); tt.second == nil && tries > 100 {
+					t.Errorf("%s ran %d times without effect", second, tries)
+				}
+			})
+		})
+	}
 }
