@@ -44,13 +44,21 @@ func onNode(command *cobra.Command) {
 		if os.Geteuid() != 0 {
 			return errors.New("run this as root, on a node")
 		}
-		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := signal.NotifyContext(command.Context(), endingSignals()...)
 		defer stop()
 		// A second signal ends the process at once.
 		context.AfterFunc(ctx, stop)
 		command.SetContext(ctx)
 		return run(command, args)
 	}
+}
+
+// endingSignals leave out a hang-up under nohup, which listening for it would undo.
+func endingSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 func thisNode(command *cobra.Command) *node.Node { return node.New(logging.New(command.ErrOrStderr())) }
@@ -60,7 +68,10 @@ func serviceCommand() *cobra.Command {
 		Use: "service", Short: "Keep this node converged (run by kairos-kubeadm.service)", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			release, err := node.Claim(command.Context())
-			if err != nil {
+			if errors.Is(err, context.Canceled) {
+				// Stopped while it waited for a command.
+				return nil
+			} else if err != nil {
 				return err
 			}
 			defer release()

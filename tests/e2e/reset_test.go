@@ -8,6 +8,18 @@ import (
 	"kairos-kubeadm/tests/lab"
 )
 
+// resetUntilItWaits starts a reset, and returns once that has the service out of the way and waits
+// for its turn. Nobody reads its output from then on. $reset is its process ID.
+const resetUntilItWaits = `
+give_turn() { kubectl -n kube-system patch lease kairos-kubeadm --type merge -p "{\"spec\":{\"holderIdentity\":\"$1\"}}"; }
+give_turn elsewhere
+terminal=$(mktemp -d)/terminal
+mkfifo "$terminal"
+kairos-kubeadm reset --yes >"$terminal" 2>&1 &
+reset=$!
+grep -q "it is elsewhere's turn" "$terminal"
+`
+
 // TestReset takes out the node that ran init. Its role is stale when it returns: it has to join, not start a second cluster.
 func TestReset(t *testing.T) {
 	c := newCluster(t, lab.BalancerHost)
@@ -22,8 +34,14 @@ func TestReset(t *testing.T) {
 	}
 	c.checkEtcd(cp1, cp2)
 
+	// A reset that is killed leaves the service running.
+	cp1.sh(resetUntilItWaits + `kill -KILL $reset; ! wait $reset`)
+	c.settle(cp1, cp2)
+	c.checkEtcd(cp1, cp2)
+
+	// One that loses its terminal carries on.
 	cp1.MayBlock = []lab.Reason{"WasReset"}
-	cp1.mustCLI("reset --yes")
+	cp1.sh(resetUntilItWaits + `kill -HUP $reset; give_turn ""; wait $reset`)
 	cp1.waitStatus(lab.Blocked, "WasReset")
 	c.checkEtcd(cp2)
 	c.settle(cp2)

@@ -49,7 +49,7 @@ func (m *machine) startService() {
 	})
 }
 
-// command is node.withoutService: it stops the service and takes its place.
+// command is node.withoutService: it interrupts the service, which goes on when the command has ended.
 func (m *machine) command(name plan.Reason, work func(*step)) {
 	if !m.on || m.service != nil && m.service.acting != nil && m.service.acting.reason == name {
 		return
