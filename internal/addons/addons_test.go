@@ -286,3 +286,25 @@ func TestCollect(t *testing.T) {
 		t.Errorf("got %v and %v", got, unreadable)
 	}
 }
+
+func TestFieldsOfALaterReleaseLastAsLongAsTheRevision(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	c.pass(n, inline("a", objects("v1 Pod pod"), "b", objects("v1 Pod pod2")), noDirectory, "pod pod2")
+	var stored domain.Document
+	read := func() {
+		stored = nil
+		if err := json.Unmarshal([]byte(c.record.Text("data", "record.json")), &stored); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read()
+	stored.Set("kept", "a", "later")
+	stored.Set("outdated", "b", "later")
+	encoded, _ := json.Marshal(stored)
+	c.record.Set(string(encoded), "data", "record.json")
+
+	c.pass(n, inline("a", objects("v1 Pod pod"), "b", objects("v1 Pod pod3")), noDirectory, "pod3")
+	if read(); stored.Text("a", "later") != "kept" || stored.Get("b", "later") != nil {
+		t.Errorf("the record is %v", stored)
+	}
+}

@@ -29,6 +29,7 @@ func (n Node) Apply(ctx context.Context, api *kube.Client) error {
 	for _, t := range tasks {
 		if t.news {
 			cluster[t.Name] = n.begin(t, cluster[t.Name])
+			ledger.Replaces(t.Name)
 		}
 	}
 	// First, so that no object exists that the record does not know.

@@ -2,13 +2,13 @@ package backup
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
+	"kairos-kubeadm/internal/lossless"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -67,9 +67,11 @@ func (f Failure) Paused(now time.Time) bool {
 }
 
 // Failure reads the last outcome.
-func (t Task) Failure() (failure Failure) {
+func (t Task) Failure() Failure { return t.stored().Value }
+
+func (t Task) stored() (failure lossless.Record[Failure]) {
 	data, _ := os.ReadFile(string(t) + ".json")
-	_ = json.Unmarshal(data, &failure)
+	_ = failure.Decode(data)
 	return failure
 }
 
@@ -78,7 +80,9 @@ func (t Task) Record(outcome error) error {
 	if outcome == nil {
 		return atomicfile.Remove(string(t) + ".json")
 	}
-	data, err := json.Marshal(Failure{Error: outcome.Error(), At: time.Now(), Count: t.Failure().Count + 1})
+	failure := t.stored()
+	failure.Value = Failure{Error: outcome.Error(), At: time.Now(), Count: failure.Value.Count + 1}
+	data, err := failure.Encode()
 	if err != nil {
 		return err
 	}

@@ -79,6 +79,7 @@ func (n Node) Start(ctx context.Context, api *kube.Client, site Site) error {
 		}
 		// First, so that no rights exist that the record does not know.
 		*stored = record{revisions, plan.GitOpsSummary{State: plan.RunStarting, Job: name}}
+		ledger.Replaces("run")
 		if err := ledger.Save(ctx); err != nil {
 			return err
 		}

@@ -2,13 +2,13 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"kairos-kubeadm/internal/lossless"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -24,19 +24,20 @@ func (c *Client) Record(ctx context.Context) (plan.Record, error) {
 	if err != nil {
 		return plan.Record{}, ignore(err, http.StatusNotFound, http.StatusForbidden)
 	}
-	return decodeRecord(stored.Data[recordKey])
+	record, err := decodeRecord(stored.Data[recordKey])
+	return record.Value, err
 }
 
-func decodeRecord(text string) (record plan.Record, err error) {
-	if err := json.Unmarshal([]byte(text), &record); err != nil {
+func decodeRecord(text string) (record lossless.Record[plan.Record], err error) {
+	if err := record.Decode([]byte(text)); err != nil {
 		return record, fmt.Errorf("ConfigMap kube-system/%s is damaged; delete it and it is made again: %w", ourName, err)
 	}
 	return record, nil
 }
 
-// UpdateRecord changes the record. It fails if another node wrote in between.
+// UpdateRecord changes the record, and keeps the fields of a later release. It fails if another node wrote in between.
 func (c *Client) UpdateRecord(ctx context.Context, change func(*plan.Record)) error {
-	var record plan.Record
+	var record lossless.Record[plan.Record]
 	method, path := http.MethodPut, configMaps+"/"+ourName
 	stored, err := c.configMap(ctx, ourName)
 	if Is(err, http.StatusNotFound) {
@@ -48,8 +49,8 @@ func (c *Client) UpdateRecord(ctx context.Context, change func(*plan.Record)) er
 	if err != nil {
 		return err
 	}
-	change(&record)
-	encoded, err := json.Marshal(record)
+	change(&record.Value)
+	encoded, err := record.Encode()
 	if err != nil {
 		return err
 	}

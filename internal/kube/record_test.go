@@ -33,3 +33,14 @@ func TestOnlyARecordThatWasNeverPublishedIsEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestRecordKeepsTheFieldsOfALaterRelease(t *testing.T) {
+	server, c := newAPIServer()
+	server.put(t, configMaps+"/"+ourName, `{"metadata":{"name":"kairos-kubeadm"},"data":{"record.json":
+		"{\"later\":1,\"encrypting\":true,\"join\":{\"later\":2},\"settings\":{\"generation\":1,\"later\":3}}"}}`)
+	err := c.UpdateRecord(t.Context(), func(r *plan.Record) { r.Encrypting, r.Settings.Generation = false, 2 })
+	const want = `{"join":{"later":2},"later":1,"settings":{"generation":2,"later":3}}`
+	if got := server.get(configMaps+"/"+ourName, "data", recordKey); err != nil || got != want {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}

@@ -8,42 +8,66 @@ import (
 	"os"
 	"path/filepath"
 
+	"kairos-kubeadm/internal/lossless"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
+type record = lossless.Record[State]
+
+// assignedWhole are the records that are held by value, and of which a changed one is a new one.
+var assignedWhole = [][]string{
+	{"archives"}, {"intent", "cluster"}, {"member", "applied"}, {"member", "joinSecrets"}, {"member", "addons"}, {"member", "gitops"},
+}
+
 // Load reads the state at path. A node that has none has the zero state.
 func Load(path string) (State, error) {
+	stored, err := read(path)
+	return stored.Value, err
+}
+
+func read(path string) (stored record, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return State{}, nil
+		return record{}, nil
 	}
 	if err != nil {
-		return State{}, err
+		return record{}, err
 	}
 	// The format comes first, since a later one may not decode at all.
 	var header struct{ Format int }
 	if err := json.Unmarshal(data, &header); err != nil || header.Format < 1 {
-		return State{}, fmt.Errorf("%s is damaged; move it away, and the node is adopted again as it is", path)
+		return record{}, fmt.Errorf("%s is damaged; move it away, and the node is adopted again as it is", path)
 	}
 	if header.Format > Format {
-		return State{}, fmt.Errorf("%s has format %d and this release knows only %d; boot the newer image again", path, header.Format, Format)
+		return record{}, fmt.Errorf("%s has format %d and this release knows only %d; boot the newer image again", path, header.Format, Format)
 	}
-	var loaded State
-	if err := json.Unmarshal(data, &loaded); err != nil {
-		return State{}, fmt.Errorf("%s is damaged (%w); move it away, and the node is adopted again as it is", path, err)
+	if err := stored.Decode(data); err != nil {
+		return record{}, fmt.Errorf("%s is damaged (%w); move it away, and the node is adopted again as it is", path, err)
 	}
-	return loaded, nil
+	return stored, nil
 }
 
 // Update changes the state at path, and returns when that is on disk.
+// Fields of a later release stay for as long as the record that holds them.
 func Update(path string, change func(*State)) error {
-	current, err := Load(path)
+	stored, err := read(path)
 	if err != nil {
 		return err
 	}
-	change(&current)
-	current.Format = Format
-	data, err := json.MarshalIndent(current, "", "  ")
+	change(&stored.Value)
+	if stored.Value.Format == 0 {
+		// A reset or a restore has put a new state in its place.
+		stored.Replaces()
+	}
+	for _, keys := range assignedWhole {
+		stored.Replaces(keys...)
+	}
+	stored.Value.Format = Format
+	encoded, err := stored.Encode()
+	if err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(json.RawMessage(encoded), "", "  ")
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/settings"
 )
 
 func TestUpdatesAddUpAndStayPrivate(t *testing.T) {
@@ -67,6 +69,60 @@ func TestUnreadableStateIsRefusedAndKept(t *testing.T) {
 		err := Update(path, func(*State) {})
 		if left, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(left) != content {
 			t.Errorf("%q: got %v and left %q", content, err, left)
+		}
+	}
+}
+
+func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
+	const stored = `{"format":1,"later":1,
+		"intent":{"later":1,"cluster":{"later":1,"backup":{"later":1}}},
+		"change":{"later":1},
+		"archives":{"a":{"later":1},"b":{"later":1}},
+		"member":{"later":1,"cluster":{"later":1,"backup":{"later":1}},"applied":{"later":1},"joinSecrets":{"later":1},
+			"gitops":{"later":1},"addons":{"a":{"later":1},"b":{"later":1}}}}`
+	places := []string{
+		"", "intent", "intent.cluster", "intent.cluster.backup", "change", "archives.a", "archives.b", "member", "member.cluster", "member.cluster.backup",
+		"member.applied", "member.joinSecrets", "member.gitops", "member.addons.a", "member.addons.b",
+	}
+	for name, tt := range map[string]struct {
+		change func(*State)
+		gone   []string
+	}{
+		"edits":           {func(s *State) { s.SandboxImage, s.Intent.Served, s.Member.Generation = "pause", true, 2 }, nil},
+		"an ended change": {func(s *State) { s.Change = nil }, []string{"change"}},
+		"a new change":    {func(s *State) { s.Change = &Change{} }, []string{"change"}},
+		"a new config": {
+			func(s *State) {
+				s.Member.Cluster, s.Intent.Cluster = &domain.ClusterContext{}, domain.ClusterContext{Role: domain.RoleWorker}
+			},
+			[]string{"intent.cluster", "intent.cluster.backup", "member.cluster", "member.cluster.backup"},
+		},
+		"new values": {
+			func(s *State) {
+				s.Archives["a"], s.Member.Addons["a"] = Archive{Size: 1}, settings.Seen{Generation: 1}
+				s.Member.Applied = settings.Node{Kubelet: domain.Document{"a": "b"}}
+				s.Member.JoinSecrets, s.Member.GitOps = JoinSecrets{Token: "t"}, settings.Seen{Generation: 1}
+			},
+			[]string{"archives.a", "member.applied", "member.joinSecrets", "member.gitops", "member.addons.a"},
+		},
+		"a reset": {
+			func(s *State) { *s = State{Archives: s.Archives} },
+			slices.DeleteFunc(slices.Clone(places), func(place string) bool { return strings.HasPrefix(place, "archives") }),
+		},
+	} {
+		path := filepath.Join(t.TempDir(), "state.json")
+		if err := errors.Join(os.WriteFile(path, []byte(stored), 0o600), Update(path, tt.change)); err != nil {
+			t.Fatal(err)
+		}
+		var after domain.Document
+		if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &after) != nil {
+			t.Fatalf("%s: it left %s (%v)", name, data, err)
+		}
+		gone := slices.DeleteFunc(slices.Clone(places), func(place string) bool {
+			return after.Get(strings.Split(strings.TrimPrefix(place+".later", "."), ".")...) != nil
+		})
+		if !slices.Equal(gone, tt.gone) {
+			t.Errorf("%s: gone from %q, want %q", name, gone, tt.gone)
 		}
 	}
 }
