@@ -66,12 +66,12 @@ func (c *Client) evictAll(ctx context.Context, node string) error {
 	}
 	var left []string
 	for _, pod := range pods.Items {
-		if !shouldLeave(pod) {
+		if !ShouldLeave(pod) {
 			continue
 		}
 		entry := pod.Namespace + "/" + pod.Name
 		if pod.DeletionTimestamp == nil {
-			if err := c.evict(ctx, pod); err != nil {
+			if err := c.Evict(ctx, pod); err != nil {
 				entry += " (" + err.Error() + ")"
 			}
 		}
@@ -83,15 +83,16 @@ func (c *Client) evictAll(ctx context.Context, node string) error {
 	return nil
 }
 
-// shouldLeave spares static and DaemonSet pods, which belong to the node, and
+// ShouldLeave spares static and DaemonSet pods, which belong to the node, and
 // pods with no controller, which nothing would bring back.
-func shouldLeave(pod corev1.Pod) bool {
+func ShouldLeave(pod corev1.Pod) bool {
 	owner := metav1.GetControllerOf(&pod)
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node" && !finished
 }
 
-func (c *Client) evict(ctx context.Context, pod corev1.Pod) error {
+// Evict asks for a pod to be ended, within its disruption budget.
+func (c *Client) Evict(ctx context.Context, pod corev1.Pod) error {
 	eviction, err := json.Marshal(metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},

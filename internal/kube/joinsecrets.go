@@ -3,10 +3,10 @@ package kube
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -70,13 +70,18 @@ func (c *Client) DeleteToken(ctx context.Context, id string) error {
 	return c.delete(ctx, secrets+"/bootstrap-token-"+id)
 }
 
-// BindClusterAdmins gives admin.conf its rights, under the name that kubeadm uses.
-func (c *Client) BindClusterAdmins(ctx context.Context) error {
-	const admins = "kubeadm:cluster-admins"
-	_, err := write(ctx, c, http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: admins},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: admins}},
-	})
-	return ignore(err, http.StatusConflict)
+// UnnamedTokens lists the IDs of the bootstrap tokens that look like ours: with no expiry and no description.
+func (c *Client) UnnamedTokens(ctx context.Context) (ids []string, err error) {
+	list, err := Get[corev1.SecretList](ctx, c, secrets+"?fieldSelector="+url.QueryEscape("type="+string(corev1.SecretTypeBootstrapToken)))
+	for _, token := range list.Items {
+		if len(token.Data["expiration"]) == 0 && len(token.Data["description"]) == 0 {
+			ids = append(ids, string(token.Data["token-id"]))
+		}
+	}
+	return ids, err
+}
+
+// DeleteUploadedCertificates removes them, if there are any.
+func (c *Client) DeleteUploadedCertificates(ctx context.Context) error {
+	return c.delete(ctx, uploadedCerts)
 }

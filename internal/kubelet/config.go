@@ -41,7 +41,7 @@ func (c Config) Check(ctx context.Context) error {
 
 // NodeName is the name in the certificate of the kubelet's kubeconfig, or "".
 func NodeName(kubeconfig string) string {
-	if name, isNode := strings.CutPrefix(pki.CommonName(kube.ClientCertificate(kubeconfig)), "system:node:"); isNode {
+	if name, isNode := strings.CutPrefix(pki.Subject(kube.ClientCertificate(kubeconfig)).CommonName, "system:node:"); isNode {
 		return name
 	}
 	return ""

@@ -17,6 +17,7 @@ import (
 	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/staticpod"
 )
 
@@ -55,7 +56,7 @@ func (s *step) observeBackups(ctx context.Context) {
 	if len(entries) > 0 {
 		newest := entries[len(entries)-1]
 		b.Newest, b.Created = newest.Name, newest.Created
-		b.Due = known && newest.Due(time.Now(), wanted.Every())
+		b.Due = known && (s.State.Member.BackupOwed || newest.Due(time.Now(), wanted.Every()))
 		b.Uploaded = b.WantsUpload && backupDirectory(s.config).Uploaded(newest, wanted)
 	}
 	b.Due = b.Due && b.Scheduled && checkStaticPod(ctx, settings.Etcd) == nil
@@ -77,6 +78,9 @@ func (s *step) takeBackup(ctx context.Context) error {
 	}
 	defer release()
 	entry, err := s.writeBackup(ctx)
+	if err == nil && s.State.Member.BackupOwed {
+		err = s.remember(func(stored *state.State) { stored.Member.BackupOwed = false })
+	}
 	if err != nil {
 		s.log.Errorf("The backup failed: %v", err)
 	} else {

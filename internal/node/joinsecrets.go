@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/kube"
@@ -88,4 +89,44 @@ func (s *step) giveUpJoinSecrets(ctx context.Context, api *kube.Client, update p
 	}
 	s.log.Infof("Revoking the bootstrap token %s.", update.Replaced.Token)
 	return api.DeleteToken(ctx, update.Replaced.Token)
+}
+
+func (s *step) recordJoinSecrets(context.Context) error {
+	return s.remember(func(stored *state.State) {
+		stored.Member.GivenUp, stored.Member.BackupOwed = stored.Member.GivenUp.With(s.Member.Record.Join), true
+	})
+}
+
+// giveUpRestoredSecrets only takes away. The file's secrets are published once the restore is through.
+func (s *step) giveUpRestoredSecrets(ctx context.Context, api *kube.Client, known state.JoinRecord) error {
+	stored, err := api.Record(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.observeJoinSecrets(ctx, api); err != nil {
+		return err
+	}
+	tokens, err := api.UnnamedTokens(ctx)
+	if err != nil {
+		return err
+	}
+	givenUp, dropUpload := plan.RestoredJoin{Record: stored.Join, Known: known, Found: s.Member.JoinSecrets, Tokens: tokens}.GiveUp(s.config)
+	// Before the record, which would hide from a second attempt that the key is older.
+	if dropUpload {
+		if err := api.DeleteUploadedCertificates(ctx); err != nil {
+			return err
+		}
+	}
+	if !stored.Join.Covers(givenUp) {
+		if err := api.UpdateRecord(ctx, func(record *plan.Record) { record.Join = record.Join.With(givenUp) }); err != nil {
+			return err
+		}
+	}
+	for _, id := range tokens {
+		if slices.Contains(givenUp.RevokedTokens, id) {
+			s.log.Infof("Revoking the backup's bootstrap token %s, which has been replaced.", id)
+			err = errors.Join(err, api.DeleteToken(ctx, id))
+		}
+	}
+	return err
 }

@@ -144,6 +144,10 @@ func (s *step) observeAsControlPlane(ctx context.Context, admin access) (err err
 	if err := s.observeEncryption(ctx, api, planes); err != nil {
 		return err
 	}
+	if err := s.observeKubeletClient(ctx, api); err != nil {
+		return err
+	}
+	s.observeDNS(ctx, api)
 	holder, err := api.OldLockHolder(ctx)
 	if err != nil {
 		return err

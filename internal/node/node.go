@@ -51,6 +51,7 @@ type Node struct {
 	lastKubelet    domain.Document
 	brokenArchives map[string]brokenArchive
 	workloads      workloads
+	dns            dnsSpreading
 }
 
 // New returns this machine.
@@ -123,6 +124,9 @@ var machineActions = actionTable{
 	plan.KeepKubelet:         (*step).keepKubelet,
 	plan.WriteMarkers:        (*step).writeMarkers,
 	plan.PublishJoinSecrets:  (*step).publishJoinSecrets,
+	plan.RecordJoinSecrets:   (*step).recordJoinSecrets,
+	plan.BindKubeletClient:   (*step).bindKubeletClient,
+	plan.SpreadDNS:           (*step).spreadDNS,
 	plan.PublishVersion:      (*step).publishVersion,
 	plan.RepairFiles:         (*step).repairFiles,
 	plan.UpgradeControlPlane: (*step).upgradeControlPlane,

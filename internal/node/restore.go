@@ -111,7 +111,8 @@ func (n *Node) BeginRestore(ctx context.Context, request RestoreRequest) (previe
 		if err := s.restoreSnapshot(ctx, restore, time.Since(preview.Manifest.Created)); err != nil {
 			return err
 		}
-		restore.Former = s.files().Layout
+		restore.Former, restore.ClusterID = s.files().Layout, preview.Manifest.ClusterID
+		restore.GivenUp = s.State.GivenUpBy(restore.ClusterID)
 		if err := s.remember(func(stored *state.State) {
 			*stored = state.State{Restore: restore, Archives: stored.Archives, Given: stored.Given, SandboxImage: stored.SandboxImage}
 		}); err != nil {

@@ -204,6 +204,14 @@ func (s *step) startRestored(ctx context.Context, restore *state.Restore) error 
 	if err := cmp.Or(systemd.Start(ctx, systemd.Kubelet), s.ensureVIP(ctx)); err != nil {
 		return err
 	}
+	// As soon as the API server takes requests, since it takes the backup's tokens from then on.
+	if err := retry.Until(ctx, s.healthLimit(), 250*time.Millisecond, func(ctx context.Context) error {
+		return s.withOwnAPI(func(api *kube.Client) error {
+			return s.giveUpRestoredSecrets(ctx, api.At(restore.APIAddress), restore.GivenUp)
+		})
+	}); err != nil {
+		return s.withControlPlaneError(ctx, err)
+	}
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane); err != nil {
 		return err
 	}
@@ -297,6 +305,6 @@ func (s *step) registerRestored(ctx context.Context, api *kube.Client, restore *
 	applied.Cluster, applied.Kubelet = documents.Cluster, documents.Kubelet
 	return s.remember(func(stored *state.State) {
 		stored.Restore = nil
-		stored.Member = &state.Member{Cluster: &s.config, Generation: record.Settings.Generation, Version: s.Version, Applied: applied}
+		stored.Member = &state.Member{Cluster: &s.config, ClusterID: restore.ClusterID, Generation: record.Settings.Generation, Version: s.Version, Applied: applied}
 	})
 }

@@ -3,12 +3,14 @@ package node
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/pki"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -60,6 +62,20 @@ func (s *step) publishVersion(ctx context.Context) error {
 		}
 		return s.exclusively(ctx, admin, plan.MayRestart, publish)
 	})
+}
+
+// observeKubeletClient serves a certificate that is newer than the cluster's objects, as after a restore or a join with a
+// later patch release. From 1.33.12, 1.34.8, 1.35.5 and 1.36.1 kubeadm puts it in no group, and binds its user instead.
+func (s *step) observeKubeletClient(ctx context.Context, api *kube.Client) (err error) {
+	certificate, _ := os.ReadFile(filepath.Join(s.files().Layout.CertificatesDir, "apiserver-kubelet-client.crt"))
+	if subject := pki.Subject(certificate); subject.CommonName == kube.KubeletClient && len(subject.Organization) == 0 {
+		s.Member.KubeletClientUnbound, err = api.LacksKubeletClientBinding(ctx)
+	}
+	return err
+}
+
+func (s *step) bindKubeletClient(ctx context.Context) error {
+	return s.withOwnAPI(func(api *kube.Client) error { return api.BindKubeletClient(ctx) })
 }
 
 func (s *step) uncordon(ctx context.Context) error {

@@ -98,13 +98,13 @@ func Pins(bundle []byte) []string {
 	return pins
 }
 
-// CommonName is the subject of the first certificate in a PEM bundle, or "".
-func CommonName(bundle []byte) string {
+// Subject is that of the first certificate in a PEM bundle, or empty.
+func Subject(bundle []byte) pkix.Name {
 	certificates, err := cert.ParseCertsPEM(bundle)
 	if err != nil {
-		return ""
+		return pkix.Name{}
 	}
-	return certificates[0].Subject.CommonName
+	return certificates[0].Subject
 }
 
 // Validity is when the first certificate in a PEM bundle is valid, or zero times.

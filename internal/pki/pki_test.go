@@ -33,7 +33,7 @@ func TestClientCertificateIsTrustedAndShortLived(t *testing.T) {
 	if err = errors.Join(err, loadErr); err != nil {
 		t.Fatal(err)
 	}
-	if CommonName(pair.Cert) != "joiner" || !slices.Equal(loaded.Leaf.Subject.Organization, []string{"admins"}) {
+	if Subject(pair.Cert).CommonName != "joiner" || !slices.Equal(loaded.Leaf.Subject.Organization, []string{"admins"}) {
 		t.Errorf("issued to %s", loaded.Leaf.Subject)
 	}
 	roots := x509.NewCertPool()

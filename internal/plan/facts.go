@@ -189,6 +189,10 @@ type Member struct {
 	Peers       []string
 	JoinSecrets JoinSecrets
 	Encryption  Encryption
+	// KubeletClientUnbound says that the kubelets refuse this node's API server, for want of a role binding.
+	KubeletClientUnbound bool
+	// SurplusDNS is a DNS pod that is due to move to a node that has none.
+	SurplusDNS string
 	// HoldsOldLock says that the old provider's upgrade lock names this node.
 	HoldsOldLock bool
 	// NodesBehind are the Ready nodes with an older kubelet. It is read only while the add-ons are behind.

@@ -3,17 +3,15 @@ package plan
 import (
 	"slices"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/state"
 )
 
-// JoinRecord says which join secrets a cluster has given up, so that no stale file brings one back.
-type JoinRecord struct {
-	// RevokedTokens and RetiredKeys hold IDs.
-	RevokedTokens []string `json:"revokedTokens,omitempty"`
-	RetiredKeys   []string `json:"retiredKeys,omitempty"`
-	// Protected says that the certificate key no longer derives from the token.
-	Protected bool `json:"protected,omitempty"`
-}
+// RecordJoinSecrets is an action.
+const RecordJoinSecrets Reason = "RecordJoinSecrets"
+
+// JoinRecord is kept by the cluster, and by each control plane.
+type JoinRecord = state.JoinRecord
 
 // JoinSecrets is what a control plane finds of its own file's join secrets in the cluster.
 type JoinSecrets struct {
@@ -67,5 +65,29 @@ func (p *planner) joinSecrets() {
 	if update.PutToken || update.Upload || before != own || protects && found.Opens && !record.Protected {
 		p.JoinUpdate = update
 		p.add(Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with."))
+	} else if !p.State.Member.GivenUp.Covers(record) {
+		p.add(Act(RecordJoinSecrets, "Recording which join secrets are given up, so that no restore brings them back."))
 	}
+}
+
+// RestoredJoin is a freshly restored cluster, as the node that restores it finds it.
+type RestoredJoin struct {
+	// Record is the backup's, and Known what the node had seen given up.
+	Record, Known JoinRecord
+	// Found are the secrets of the node's file, and Tokens the IDs of all that may have come from a file.
+	Found  JoinSecrets
+	Tokens []string
+}
+
+// GiveUp works out which of a backup's secrets have been replaced since. A file that the backup does not know is the newer one.
+// It returns the cluster's record, and whether the uploaded certificates must go.
+func (r RestoredJoin) GiveUp(file domain.ClusterContext) (record JoinRecord, dropUpload bool) {
+	record = r.Record.With(r.Known)
+	if own := file.Token.ID(); !r.Found.Token && !slices.Contains(record.RevokedTokens, own) {
+		record = record.With(JoinRecord{RevokedTokens: slices.DeleteFunc(slices.Clone(r.Tokens), func(id string) bool { return id == own })})
+	}
+	if slices.Contains(record.RetiredKeys, file.CertificateKeyID()) || record.Protected && file.Security.ControlPlaneSecret == "" {
+		return record, r.Found.Opens || !r.Record.CoversKeys(record)
+	}
+	return record, !r.Found.Opens
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 
 	"kairos-kubeadm/domain"
@@ -37,6 +38,43 @@ func TestJoinSecrets(t *testing.T) {
 			got := w.next().JoinUpdate
 			if got.Own = (state.JoinSecrets{}); got != tt.want {
 				t.Errorf("got %+v, want %+v", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestWhatIsGivenUpIsRecordedOnEveryControlPlane(t *testing.T) {
+	revoke := func(w *world) { w.Member.Record.Join.RevokedTokens = []string{"abcdef"} }
+	check(t, []example{
+		{"news", settled(controlPlane), revoke, "Working:RecordJoinSecrets"},
+		{"known", settled(controlPlane), func(w *world) { revoke(w); w.State.Member.GivenUp = w.Member.Record.Join }, ""},
+	})
+}
+
+func TestARestoreBringsNoReplacedSecretBack(t *testing.T) {
+	file := *fileFor(controlPlane)
+	own, key := file.Token.ID(), file.CertificateKeyID()
+	for _, tt := range []struct {
+		name       string
+		restored   RestoredJoin
+		revoked    []string
+		dropUpload bool
+	}{
+		{"nothing has changed", RestoredJoin{Found: JoinSecrets{Token: true, Opens: true}, Tokens: []string{own, "second"}}, nil, false},
+		{"the file is newer than the backup", RestoredJoin{Tokens: []string{"former"}}, []string{"former"}, true},
+		{"only its key is", RestoredJoin{Found: JoinSecrets{Token: true}, Tokens: []string{own}}, nil, true},
+		{"the file is older than the backup", RestoredJoin{Record: JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Tokens: []string{"newer"}}, []string{own}, false},
+		{"both are older than what the node has seen", RestoredJoin{
+			Known: JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Found: JoinSecrets{Token: true, Opens: true}, Tokens: []string{own},
+		}, []string{own}, true},
+		{"the backup's key lies between the two", RestoredJoin{
+			Record: JoinRecord{RetiredKeys: []string{key}}, Known: JoinRecord{RetiredKeys: []string{key, "between"}}, Found: JoinSecrets{Token: true},
+		}, nil, true},
+		{"the cluster was protected after the backup", RestoredJoin{Known: JoinRecord{Protected: true}, Found: JoinSecrets{Token: true, Opens: true}}, nil, true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			if record, drop := tt.restored.GiveUp(file); !slices.Equal(record.RevokedTokens, tt.revoked) || drop != tt.dropUpload {
+				t.Errorf("got %+v and %t, want %q and %t", record, drop, tt.revoked, tt.dropUpload)
 			}
 		})
 	}

@@ -106,6 +106,9 @@ func (p *planner) clusterUpkeep() bool {
 	}
 	m := p.Member
 	p.joinSecrets()
+	if m.KubeletClientUnbound {
+		p.add(Act(BindKubeletClient, "Giving the API server its rights at the kubelets, which logs and exec need."))
+	}
 	if oldest := OldestAPIServer(m.APIServers); !oldest.IsZero() && oldest != m.Record.OldestAPIServer && p.State.Change == nil {
 		p.add(Act(PublishVersion, "Telling the nodes that every API server runs %s or later.", oldest))
 	}

@@ -50,6 +50,7 @@ var rules = []rule{
 	(*planner).recordAddresses,
 	(*planner).marks,
 	(*planner).encryption,
+	(*planner).dns,
 	(*planner).addons,
 	(*planner).gitops,
 	(*planner).hub,

@@ -23,6 +23,7 @@ const (
 	KeepKubelet         Reason = "KeepKubelet"
 	WriteMarkers        Reason = "WriteMarkers"
 	PublishJoinSecrets  Reason = "PublishJoinSecrets"
+	BindKubeletClient   Reason = "BindKubeletClient"
 	PublishVersion      Reason = "PublishVersion"
 	RepairFiles         Reason = "RepairFiles"
 	UpgradeControlPlane Reason = "UpgradeControlPlane"

@@ -30,6 +30,9 @@ type Restore struct {
 	// Cluster and Kubelet are the settings in the backup.
 	Cluster domain.Document `json:"cluster"`
 	Kubelet domain.Document `json:"kubelet"`
+	// ClusterID is the backup's. GivenUp is what this node knew that cluster to have given up, maybe after the backup.
+	ClusterID string     `json:"clusterID,omitempty"`
+	GivenUp   JoinRecord `json:"givenUp,omitzero"`
 	// Former is where the node kept its data before.
 	Former Layout `json:"former"`
 	// Kept are the certificates and kubeconfigs of an external CA, which cannot be made again.
@@ -40,3 +43,14 @@ type Restore struct {
 
 // HoldsKubelet reports whether the node's files are not fit to run. It is safe on nil.
 func (r *Restore) HoldsKubelet() bool { return r != nil && r.Stage != RestoreStart }
+
+// GivenUpBy is what the node knows a cluster to have given up.
+func (s State) GivenUpBy(clusterID string) JoinRecord {
+	switch {
+	case s.Restore != nil && s.Restore.ClusterID == clusterID:
+		return s.Restore.GivenUp
+	case s.Member != nil && s.Member.ClusterID == clusterID:
+		return s.Member.GivenUp
+	}
+	return JoinRecord{}
+}

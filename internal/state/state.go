@@ -75,15 +75,13 @@ type Member struct {
 	Rejected *Rejection     `json:"rejected,omitempty"`
 	// JoinSecrets are those that the file had when the cluster was last told.
 	JoinSecrets JoinSecrets `json:"joinSecrets,omitzero"`
+	// GivenUp is the cluster's record as last seen, which a restore on this node carries over.
+	GivenUp JoinRecord `json:"givenUp,omitzero"`
+	// BackupOwed says that this node's newest backup holds secrets that have been given up.
+	BackupOwed bool `json:"backupOwed,omitempty"`
 	// Addons, by name, and GitOps are this node's own as they were when it last compared them with the cluster's.
 	Addons map[string]settings.Seen `json:"addons,omitempty"`
 	GitOps settings.Seen            `json:"gitops,omitzero"`
-}
-
-// JoinSecrets are the IDs of a bootstrap token and a certificate key.
-type JoinSecrets struct {
-	Token string `json:"token"`
-	Key   string `json:"key"`
 }
 
 // Rejection is a reconfiguration that was rolled back.

@@ -27,5 +27,6 @@ func TestBootstrap(t *testing.T) {
 		n.checkMarkers(current)
 		n.mustCLI("status --wait --timeout 1m")
 	}
+	cp1.dnsNodes()
 	cp1.deploy("client", worker).checkReaches(cp1.deploy("server", cp2))
 }

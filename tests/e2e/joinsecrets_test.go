@@ -5,6 +5,7 @@ package e2e
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/sha256"
 	"encoding/hex"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func (n *node) opensCAKey(key string) bool {
 	return err == nil && strings.Contains(string(opened), "PRIVATE KEY")
 }
 
-// TestJoinSecrets protects a running cluster, pins its CA and changes its token.
+// TestJoinSecrets protects a running cluster, pins its CA, changes its secrets, and restores a backup from before that.
 func TestJoinSecrets(t *testing.T) {
 	c := newCluster(t, firstNode)
 	cp1, cp2, worker := c.add("cp1", roleInit, current), c.add("cp2", roleControlPlane, current), c.add("worker1", roleWorker, current)
@@ -60,10 +61,26 @@ func TestJoinSecrets(t *testing.T) {
 	// cp2 keeps the old file, and must not bring its token back.
 	accepted := "curl -sf --cacert /etc/kubernetes/pki/ca.crt -H 'Authorization: Bearer " + bootstrapToken + "' https://" + firstNode + ":6443/apis"
 	worker.sh(accepted)
-	c.must(cp1.Configure(cloudConfig(cp1.Name, roleInit, "a-new-token", c.endpoint), ownSecret))
+	before := cp1.sh("kairos-kubeadm backup create")
+	oldKey := sha256.Sum256([]byte("kairos-kubeadm certificate key\nonly-control-planes-know-this-one"))
+	c.equal("the first secret opens the CA key", cp1.opensCAKey(hex.EncodeToString(oldKey[:])), true)
+	c.must(cp1.Configure(cloudConfig(cp1.Name, roleInit, "a-new-token", c.endpoint), "security: {controlPlaneSecret: and-then-they-were-given-another}"))
 	cp1.mustCLI("apply")
 	c.contains("the status of the stale control plane", cp2.mustCLI("apply"), "revoked")
 	c.wait("the old token is refused", short, worker.succeeds("! "+accepted))
 	cp1.sh("! kubectl -n kube-system get secret bootstrap-token-" + bootstrapToken[:6])
 	c.settle(cp1, cp2, worker)
+	c.wait("cp1 has taken a backup since", short, cp1.succeeds("ls -t "+stateDir+"/backups/*.tar.gz | head -n 1 | grep -vxF "+before))
+
+	c.lab.Logf("the backup from before the change is restored, on a machine that remembers nothing but its file")
+	c.must(cp2.Wipe(c.ctx))
+	cp1.sh("systemctl stop kairos-kubeadm; rm " + stateDir + "/state.json")
+	cp1.mustCLI("restore " + before + " --yes --timeout 8m")
+	c.settle(cp1, worker)
+	worker.sh("curl -s --cacert /etc/kubernetes/pki/ca.crt -H 'Authorization: Bearer " + bootstrapToken + "' https://" + firstNode + ":6443/apis | grep Unauthorized")
+	c.equal("the first secret opens the CA key", cp1.opensCAKey(hex.EncodeToString(oldKey[:])), false)
+	newKey := sha256.Sum256([]byte("kairos-kubeadm certificate key\nand-then-they-were-given-another"))
+	c.equal("the present secret opens the CA key", cp1.opensCAKey(hex.EncodeToString(newKey[:])), true)
+	c.powerOn(cp2)
+	cp2.waitStatus(lab.Waiting, "TokenRejected")
 }
