@@ -2,6 +2,7 @@
 name: demo
 # A free address of the machines' network. With vip below, it floats between the control planes.
 endpoint: 192.0.2.100
+# After the first run, add the caHash line that it prints. A checkout without secrets.yaml then makes no new CA.
 
 machines:
   - {name: cp1, role: controlplane, address: 192.0.2.11}

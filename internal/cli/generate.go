@@ -50,7 +50,7 @@ cloud-configs pass validate as one cluster.`,
 				return wrongCall{fmt.Errorf("--endpoint: %w", err)}
 			}
 		}
-		o.Init, o.Version = strings.ToLower(o.Init), version.resolve(command, nil)
+		o.Source, o.Init, o.Version = inputs[0].name, strings.ToLower(o.Init), version.resolve(command, nil)
 
 		cluster, findings := inventory.Read(inputs[0].name, inputs[0].data)
 		if printFindings(command, findings.Problems, findings.Warnings); len(findings.Problems) > 0 {
@@ -64,6 +64,8 @@ cloud-configs pass validate as one cluster.`,
 		}
 		if result.NewSecrets {
 			command.PrintErrf("Made the secrets of a new cluster in %s. Back it up, and keep it and %s out of version control.\n", o.SecretsPath, o.Dir)
+			command.PrintErrf("Its CA is new, so running machines of an earlier cluster will not accept these files.\n"+
+				"To have generate refuse any other secrets from now on, add this to the cluster file:\n  caHash: %s\n", result.CAHash)
 		}
 		return printGenerated(command, result)
 	}

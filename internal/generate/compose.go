@@ -47,12 +47,14 @@ func (g *generator) compose() error {
 			return err
 		}
 		g.Files = append(g.Files, File{
-			Machine: m, Path: filepath.Join(g.Dir, m.Name+".yaml"),
+			Machine: m, Path: g.pathOf(m),
 			text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections,
 		})
 	}
 	return nil
 }
+
+func (g *generator) pathOf(m inventory.Machine) string { return filepath.Join(g.Dir, m.Name+".yaml") }
 
 func (g *generator) ofRole(m inventory.Machine) inventory.Settings {
 	if m.Role.IsControlPlane() {

@@ -19,6 +19,8 @@ import (
 
 // Options are the command's.
 type Options struct {
+	// Source is the file that the cluster was read from.
+	Source           string
 	Dir, SecretsPath string
 	// Endpoint and Init, where given, win over the files.
 	Endpoint domain.Endpoint
@@ -44,6 +46,7 @@ type Result struct {
 	inventory.Findings
 	Files      []File
 	Endpoint   domain.Endpoint
+	CAHash     string
 	NewSecrets bool
 }
 
@@ -52,13 +55,17 @@ type generator struct {
 	Result
 	cluster inventory.Cluster
 	secrets Secrets
+	// earlier has, by path, the cloud-configs of this cluster that are in the directory already.
+	earlier map[string][]byte
 }
 
 // Run makes the cloud-configs of a cluster that was read without problems.
 func Run(cluster inventory.Cluster, o Options) (Result, error) {
 	g := &generator{Options: o, cluster: cluster}
 	g.cluster.Machines = slices.Clone(cluster.Machines)
-	for _, step := range []func() error{g.findSecrets, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.compose, g.validate, g.write} {
+	for _, step := range []func() error{
+		g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.compose, g.validate, g.write,
+	} {
 		if err := step(); err != nil || len(g.Problems) > 0 {
 			return g.Result, err
 		}
@@ -70,13 +77,17 @@ func (g *generator) findSecrets() (err error) {
 	g.secrets, err = ReadSecrets(g.SecretsPath)
 	if g.NewSecrets = errors.Is(err, fs.ErrNotExist); g.NewSecrets {
 		g.secrets, err = newSecrets(time.Now())
-		g.secrets.Name = g.cluster.Name
+		g.secrets.Name, g.secrets.Source = g.cluster.Name, portable(g.Source)
 	}
-	if err == nil && g.cluster.Name != "" && g.secrets.Name != "" && g.cluster.Name != g.secrets.Name {
+	if err != nil {
+		return err
+	}
+	g.CAHash = g.secrets.caHash()
+	if g.cluster.Name != "" && g.secrets.Name != "" && g.cluster.Name != g.secrets.Name {
 		return fmt.Errorf("%s belongs to the cluster %s, and not to %s; give each cluster its own --secrets, or change the name in that file too",
 			g.SecretsPath, g.secrets.Name, g.cluster.Name)
 	}
-	return err
+	return nil
 }
 
 // chooseInit keeps the role with the machine that had it first, however the list is reordered.
@@ -85,11 +96,17 @@ func (g *generator) chooseInit() error {
 	for i, m := range machines {
 		if m.Role == domain.RoleInit {
 			named, machines[i].Role = cmp.Or(named, m.Name), domain.RoleControlPlane
+			if named != m.Name && g.NewSecrets {
+				g.Warn(m.Position, "role", "--init gives the role init to "+named+", so a run without that flag will be refused", "write controlplane here")
+			}
 		}
 	}
-	name := cmp.Or(named, g.secrets.Init)
-	i := slices.IndexFunc(machines, func(m inventory.Machine) bool { return m.Role.IsControlPlane() && (name == "" || m.Name == name) })
 	founderIsListed := slices.ContainsFunc(machines, func(m inventory.Machine) bool { return m.Role.IsControlPlane() && m.Name == g.secrets.Init })
+	name := cmp.Or(named, g.secrets.Init)
+	if !founderIsListed {
+		name = cmp.Or(named, g.lastSuccessor(), g.secrets.Init)
+	}
+	i := slices.IndexFunc(machines, func(m inventory.Machine) bool { return m.Role.IsControlPlane() && (name == "" || m.Name == name) })
 	const notYetBuilt = "if no machine has been installed yet, change init in "
 	switch {
 	case i < 0 && named != "":
@@ -115,9 +132,9 @@ func (g *generator) chooseEndpoint() error {
 	vip := g.ownSections(founder).Get("vip")
 	floats := vip != nil && !isFalse(vip.Get("enabled"))
 	named := cmp.Or(g.Options.Endpoint, g.cluster.Endpoint)
-	if was := g.secrets.InitAddress; named.Host == "" && founder.Name == g.secrets.Init && was != "" && was != founder.Host {
+	if named.Host == "" && g.initHasMoved() && !g.wasWrittenAt(founder) {
 		return fmt.Errorf("%s belongs to a cluster whose %s is at %s, and not at %s; give another cluster its own --secrets and --dir, "+
-			"or, if the machine has moved, confirm the cluster with --endpoint %s", g.SecretsPath, founder.Name, was, founder.Host, g.secrets.Endpoint)
+			"or, if the machine has moved, confirm the cluster with --endpoint %s", g.SecretsPath, founder.Name, g.secrets.InitAddress, founder.Host, g.secrets.Endpoint)
 	}
 	endpoint := cmp.Or(named, g.secrets.Endpoint)
 	if endpoint.Host == "" {
@@ -131,6 +148,9 @@ func (g *generator) chooseEndpoint() error {
 	} else if endpoint != g.secrets.Endpoint {
 		return fmt.Errorf("%s belongs to the cluster at %s, and an endpoint cannot move to %s; give another cluster its own --secrets, "+
 			"or, if no machine has been installed yet, change endpoint in that file", g.SecretsPath, g.secrets.Endpoint, endpoint)
+	}
+	if own := g.cluster.Endpoint; own.Host != "" && own != endpoint && g.NewSecrets {
+		g.Warn(yamltree.Position{File: g.Source}, "endpoint", "--endpoint overrules it, so a run without that flag will be refused", "write "+endpoint.String()+" in the file")
 	}
 	g.Result.Endpoint = endpoint
 	for _, m := range g.cluster.Machines {

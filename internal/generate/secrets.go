@@ -24,7 +24,9 @@ type Secrets struct {
 	// Init is the only machine that is ever allowed to found the cluster.
 	Init string
 	// InitAddress tells the cluster from another whose machines have the same names.
-	InitAddress               string
+	InitAddress string
+	// Source is the list that they were made for, which tells clusters apart when even the addresses agree. It may be empty.
+	Source                    string
 	Token, ControlPlaneSecret domain.Token
 	CA                        pki.Pair
 }
@@ -90,7 +92,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	}
 	endpoint := need(root, "endpoint")
 	s = Secrets{
-		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"),
+		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"), Source: textAt(root, "source"),
 		Token: domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
 		CA: pki.Pair{Cert: []byte(need(root.Get("ca"), "certificate") + "\n"), Key: []byte(need(root.Get("ca"), "key") + "\n")},
 	}
@@ -107,7 +109,8 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 func (s Secrets) create(path string) error {
 	body, err := yamltree.Map(
 		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
-		text("initAddress", s.InitAddress), text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
+		text("initAddress", s.InitAddress), text("source", s.Source),
+		text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
 		yamltree.Field("ca", s.caSection()),
 	).Encode()
 	if err != nil {

@@ -31,10 +31,7 @@ const mark = "#cloud-config\n# Made by `kairos-kubeadm generate`, which overwrit
 func (g *generator) header() string { return mark + g.secrets.caHash() + "\n" }
 
 func (g *generator) write() error {
-	existing, err := g.ownFiles()
-	if err != nil {
-		return err
-	}
+	existing := maps.Clone(g.earlier)
 	secretsPath, err := filepath.Abs(g.SecretsPath)
 	if err != nil {
 		return err
@@ -78,13 +75,13 @@ func (g *generator) checkTargets(own map[string][]byte) error {
 	return nil
 }
 
-// ownFiles reads the cloud-configs that earlier runs left in the directory.
-func (g *generator) ownFiles() (map[string][]byte, error) {
+// readEarlier reads the cloud-configs that earlier runs left in the directory.
+func (g *generator) readEarlier() error {
 	entries, err := os.ReadDir(g.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
-	own := map[string][]byte{}
+	g.earlier = map[string][]byte{}
 	for _, entry := range entries {
 		path := filepath.Join(g.Dir, entry.Name())
 		if !entry.Type().IsRegular() || filepath.Ext(path) != ".yaml" {
@@ -92,20 +89,20 @@ func (g *generator) ownFiles() (map[string][]byte, error) {
 		}
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		switch text := bytes.ReplaceAll(config.UTF8(data), []byte("\r\n"), []byte("\n")); {
 		case bytes.HasPrefix(text, []byte(g.header())):
-			own[path] = data
+			g.earlier[path] = data
 		case !bytes.HasPrefix(text, []byte(mark)):
 		case g.NewSecrets:
-			return nil, fmt.Errorf("%s was made from secrets that are not at %s, and new ones would not fit its cluster; "+
+			return fmt.Errorf("%s was made from secrets that are not at %s, and new ones would not fit its cluster; "+
 				"name that file with --secrets, or choose an empty --dir for a new cluster", path, g.SecretsPath)
 		default:
-			return nil, fmt.Errorf("%s belongs to another cluster than %s; give each cluster its own --dir and --secrets", path, g.SecretsPath)
+			return fmt.Errorf("%s belongs to another cluster than %s; give each cluster its own --dir and --secrets", path, g.SecretsPath)
 		}
 	}
-	return own, nil
+	return nil
 }
 
 func (f *File) write(before []byte) error {

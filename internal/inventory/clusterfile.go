@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 
 var (
 	settingsKeys = []string{"config", "cloudConfig"}
-	clusterKeys  = append([]string{"name", "endpoint", "machines", "inventory", "controlPlanes", "workers"}, settingsKeys...)
+	clusterKeys  = append([]string{"name", "endpoint", "caHash", "machines", "inventory", "controlPlanes", "workers"}, settingsKeys...)
 	machineKeys  = append([]string{"name", "role", "address", "schedulable"}, settingsKeys...)
 )
 
@@ -66,9 +67,22 @@ func (r *reader) readClusterFile(root *yamltree.Node) {
 	if text := r.text(fields["endpoint"], "endpoint"); text != "" {
 		c.Endpoint = r.endpoint(fields["endpoint"].Position, "endpoint", text)
 	}
+	if n := fields["caHash"]; n != nil {
+		c.CAPin = r.caPin(n)
+	}
 	c.Shared = r.settings(fields)
 	c.ControlPlanes = r.settings(r.fields(fields["controlPlanes"], "controlPlanes", settingsKeys))
 	c.Workers = r.settings(r.fields(fields["workers"], "workers", settingsKeys))
+}
+
+var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (r *reader) caPin(n *yamltree.Node) CAPin {
+	digits := strings.TrimPrefix(strings.ToLower(config.Trim(n.Text)), "sha256:")
+	if !sha256Hex.MatchString(digits) {
+		r.Refuse(n.Position, "caHash", "this is not the hash of a CA", `copy "sha256:" and the 64 digits from the head of one of the cluster's cloud-configs`)
+	}
+	return CAPin{n.Position, "sha256:" + digits}
 }
 
 func (r *reader) endpoint(at yamltree.Position, key, text string) domain.Endpoint {

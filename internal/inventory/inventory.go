@@ -20,12 +20,20 @@ import (
 
 // Cluster is what the files say.
 type Cluster struct {
-	// Name and Endpoint are zero where the files give none.
+	// Name, Endpoint and CAPin are zero where the files give none.
 	Name     string
 	Endpoint domain.Endpoint
+	CAPin    CAPin
 	Machines []Machine
 	// Shared is for all machines, and the other two for those of one role.
 	Shared, ControlPlanes, Workers Settings
+}
+
+// CAPin is the CA that a cluster file says its cluster has.
+type CAPin struct {
+	yamltree.Position
+	// Hash is "sha256:" and lower-case hex.
+	Hash string
 }
 
 // Machine is one machine of the cluster.

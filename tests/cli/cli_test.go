@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("PATH", filepath.SplitList(env.Getenv("PATH"))[0])
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "capture": capture, "edit": edit},
 	})
 }
 
@@ -37,6 +38,24 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if err := ts.Exec(args[1], args[2:]...); err == nil || err.Error() != "exit status "+args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+}
+
+// capture is `capture VARIABLE FILE REGEXP`: it sets the variable to the first match.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[2]).FindString(ts.ReadFile(args[1]))
+	if match == "" {
+		ts.Fatalf("%s has no %s", args[1], args[2])
+	}
+	ts.Setenv(args[0], match)
+}
+
+// edit is `edit FILE REGEXP TEXT`: it replaces every match, of which there must be one.
+func edit(ts *testscript.TestScript, _ bool, args []string) {
+	text, pattern := ts.ReadFile(args[0]), regexp.MustCompile(args[1])
+	if !pattern.MatchString(text) {
+		ts.Fatalf("%s has no %s", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(pattern.ReplaceAllLiteralString(text, args[2])), 0o600))
 }
 
 // run calls the program in this process.

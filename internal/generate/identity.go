@@ -1,0 +1,87 @@
+package generate
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/inventory"
+)
+
+// checkPin keeps a checkout that lacks the secrets from making new ones for a cluster that runs.
+func (g *generator) checkPin() error {
+	switch pin := g.cluster.CAPin; {
+	case pin.Hash == "":
+	case g.NewSecrets:
+		g.Refuse(pin.Position, "caHash", "this cluster has its CA already, but there is no "+g.SecretsPath,
+			"restore that file from your backup or name it with --secrets; remove caHash only for a new cluster")
+	case pin.Hash != g.secrets.caHash():
+		g.Refuse(pin.Position, "caHash", g.SecretsPath+" has another CA, "+g.secrets.caHash(), "name this cluster's own file with --secrets")
+	}
+	return nil
+}
+
+// checkOwner keeps two sites with the same addresses from sharing one set of secrets.
+func (g *generator) checkOwner() error {
+	sameName := g.cluster.Name != "" && g.cluster.Name == g.secrets.Name
+	if g.NewSecrets || sameName || g.cluster.CAPin.Hash != "" || len(g.earlier) > 0 {
+		return nil
+	}
+	confirm := fmt.Sprintf("give another cluster its own --secrets, or confirm this one with `caHash: %s` in a cluster file", g.secrets.caHash())
+	moveConfirmed := g.Options.Endpoint.Host != "" && g.initHasMoved()
+	if was := g.secrets.Source; was != "" && was != portable(g.Source) && !moveConfirmed {
+		return fmt.Errorf("%s was made for %s, and nothing shows that %s is the same cluster; %s", g.SecretsPath, was, g.Source, confirm)
+	}
+	g.Warn(yamltree.Position{File: g.SecretsPath}, "", "these secrets are not new, so the machines in "+g.Dir+" will belong to the cluster that they were made for", confirm)
+	return nil
+}
+
+// portable spells a path the same way in every checkout.
+func portable(path string) string {
+	if here, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(here, path); err == nil {
+			path = relative
+		}
+	}
+	return filepath.ToSlash(filepath.Clean(path))
+}
+
+// earlierBlock is `cluster:` as an earlier run wrote it for a machine, or nil.
+func (g *generator) earlierBlock(m inventory.Machine) *yamltree.Node {
+	if documents, _ := yamltree.Parse(g.pathOf(m), config.UTF8(g.earlier[g.pathOf(m)])); len(documents) == 1 {
+		return documents[0].Get("cluster")
+	}
+	return nil
+}
+
+// lastSuccessor is the control plane that an earlier run gave the role init, or "". The secrets file, which never changes, cannot say.
+func (g *generator) lastSuccessor() string {
+	holders := slices.DeleteFunc(g.controlPlanes(), func(m inventory.Machine) bool { return textAt(g.earlierBlock(m), "role") != "init" })
+	if len(holders) != 1 {
+		return ""
+	}
+	return holders[0].Name
+}
+
+// initHasMoved reports whether the machine that founded the cluster is listed at another address than it had then.
+func (g *generator) initHasMoved() bool {
+	founder, was := g.founder(), g.secrets.InitAddress
+	return founder.Name == g.secrets.Init && was != "" && was != founder.Host
+}
+
+// wasWrittenAt reports whether an earlier run has accepted a control plane's present address.
+func (g *generator) wasWrittenAt(m inventory.Machine) bool {
+	text := g.earlierBlock(m).Get("config")
+	if text == nil {
+		return false
+	}
+	sections, _ := text.ParseText()
+	if len(sections) != 1 || sections[0].Get("peers") == nil {
+		return false
+	}
+	return textAt(sections[0].Get("node").Get("hosts"), m.Name) == textAt(yamltree.Map(hostsEntry(m)), m.Name) &&
+		slices.ContainsFunc(sections[0].Get("peers").Items, func(peer *yamltree.Node) bool { return peer.Text == m.Host })
+}
