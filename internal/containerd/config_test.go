@@ -25,8 +25,9 @@ func dirWith(t *testing.T, files map[string]string) string {
 
 func TestConfig(t *testing.T) {
 	const (
-		cri   = `plugins."io.containerd.grpc.v1.cri"`
-		usual = "disabled_plugins = []\nroot = '/opt/containerd'\n"
+		cri             = `plugins."io.containerd.grpc.v1.cri"`
+		usual           = "disabled_plugins = []\nroot = '/opt/containerd'\n"
+		images, runtime = `plugins."io.containerd.cri.v1.images"`, `plugins."io.containerd.cri.v1.runtime"`
 	)
 	runc := func(plugin string) string {
 		return plugin + ".containerd.runtimes.runc = {runtime_type = 'io.containerd.runc.v2', options = {SystemdCgroup = true}}\n"
@@ -38,14 +39,22 @@ func TestConfig(t *testing.T) {
 		want  string
 	}{
 		{"no file", nil, usual + two},
-		{"version 1", map[string]string{"config.toml": "plugins.cri.sandbox_image = 'k8s.gcr.io/pause:3.6'"},
-			usual + runc("plugins.cri") + "plugins.cri.sandbox_image = 'pause:new'"},
+		{"version 1", map[string]string{"config.toml": "plugins.cri.sandbox_image = 'k8s.gcr.io/pause:3.6'"}, usual + two},
 		{"version 3", map[string]string{"config.toml": "version = 3"},
-			usual + "version = 3\n" + runc(`plugins."io.containerd.cri.v1.runtime"`) + `plugins."io.containerd.cri.v1.images".pinned_images.sandbox = 'pause:new'`},
+			usual + "version = 3\n" + runc(runtime) + images + ".pinned_images.sandbox = 'pause:new'"},
+		{"an older drop-in takes the newer layout", map[string]string{
+			"config.toml": "version = 4\nimports = ['a.toml']\n" + runtime + ".cni.bin_dirs = ['/main']",
+			"a.toml":      "version = 2\n" + cri + " = {sandbox_image = 'mirror/pause:1', enable_selinux = true, cni.bin_dir = '/a', containerd.snapshotter = 'native'}",
+		}, usual + "version = 3\n" + runc(runtime) + runtime + ".enable_selinux = true\n" + runtime + ".cni.bin_dir = '/a'\n" +
+			images + " = {pinned_images.sandbox = 'mirror/pause:1', snapshotter = 'native'}"},
+		{"several directories of hosts", map[string]string{"config.toml": cri + ".registry.config_path = '/a:/b'"},
+			usual + two + cri + ".registry.config_path = '/a:/b'\n" + images + ".use_local_image_pull = true"},
+		{"mirrors go without a directory of hosts", map[string]string{"config.toml": cri + ".registry.mirrors.a.endpoint = ['b']"},
+			usual + two + cri + ".registry = {config_path = '', mirrors.a.endpoint = ['b']}"},
 		{"the user's choices stay", map[string]string{"config.toml": "version = 2\nroot = '/data'\n" + cri + ".sandbox_image = 'mirror/pause:1'"},
 			"disabled_plugins = []\nroot = '/data'\nversion = 2\n" + runc(cri) + cri + ".sandbox_image = 'mirror/pause:1'"},
 		{"Docker's file", map[string]string{"config.toml": "disabled_plugins = ['cri', 'io.containerd.grpc.v1.cri', 'zfs']"},
-			"disabled_plugins = ['zfs']\nroot = '/opt/containerd'\n" + two},
+			"disabled_plugins = ['io.containerd.snapshotter.v1.zfs']\nroot = '/opt/containerd'\n" + two},
 		{"imports merge in order, and may loop", map[string]string{
 			"config.toml":   "version = 2\nimports = ['conf.d/*.toml', 'missing.toml']\n" + cri + ".registry.config_path = '/certs'",
 			"conf.d/a.toml": "imports = ['../config.toml']\n" + cri + ".cni = {bin_dir = '/a', conf_dir = '/a'}",
