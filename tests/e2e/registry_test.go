@@ -107,4 +107,16 @@ func TestRegistry(t *testing.T) {
 	cp1.sh(`test -z "$(find /etc/containerd/certs.d -type f)"; test -z "$(ctr -n k8s.io images list name==example.com/zipped:1 | grep pinned=)"`)
 	_, err = cp1.try(trusted)
 	c.equal("the CA is trusted after its removal", err == nil, false)
+
+	// With no password in the section, only our own setting has containerd 2 read several directories of hosts.
+	cp1.write("/run/several.toml", "\n[plugins.'io.containerd.grpc.v1.cri'.registry]\nconfig_path = '/etc/containerd/certs.d:/etc/docker/certs.d'\n")
+	cp1.write("/run/password", punctuation)
+	cp1.sh("cat /run/several.toml >>/etc/containerd/config.toml")
+	c.must(cp1.Configure(file, fmt.Sprintf("registries: {%s: {ca: %s}}", quoted(privateHost), quoted(privateCA))))
+	cp1.mustCLI("apply")
+	cp1.sh(fmt.Sprintf(`kubectl create secret docker-registry pull --docker-server %[1]s --docker-username edge --docker-password "$(cat /run/password)"
+		kubectl run several --image %[1]s/team/app:1 --image-pull-policy Always --overrides '{"spec": {"nodeName": "cp1", "imagePullSecrets": [{"name": "pull"}]}}' -- sleep 9999`, privateHost))
+	c.wait("the registry's CA is found in the first of several directories", short, cp1.succeeds(
+		"kubectl get pod several -o jsonpath='{.status.containerStatuses[0].state}' | tee /dev/stderr | grep -q running"))
+	c.contains("what containerd starts after", cp1.sh("systemctl show -p After containerd"), "network.target", "dbus.service")
 }
