@@ -45,6 +45,8 @@ type Firewall struct {
 	CNI             string         `json:"cni,omitempty"`
 	CloseSSH        bool           `json:"closeSSH,omitempty"`
 	Rules           []FirewallRule `json:"rules,omitempty"`
+	// Nodes are let in as pods are. Here an empty list means none.
+	Nodes []netip.Prefix `json:"nodes,omitempty"`
 }
 
 // FirewallRule opens ports.

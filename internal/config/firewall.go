@@ -13,6 +13,7 @@ const defaultNodePorts = "30000-32767"
 type firewallSection struct {
 	Enabled         *bool          `json:"enabled" doc:"false switches the section off. Default: true."`
 	Sources         []string       `json:"sources" doc:"The ranges that may reach the cluster's ports. Default: anywhere."`
+	Nodes           []string       `json:"nodes" doc:"The nodes' own ranges, which may reach every port but etcd's, as pods may. Pods on the host network need it to be reached from other nodes. Default: none."`
 	APISources      []string       `json:"apiSources" doc:"Further ranges that may reach the API server."`
 	EtcdSources     []string       `json:"etcdSources" doc:"The only ranges that may reach etcd. Default: sources."`
 	NodePortSources []string       `json:"nodePortSources" doc:"Further ranges that may reach NodePorts."`
@@ -34,7 +35,7 @@ func (f *firewallSection) settings(cluster domain.Document) *domain.Firewall {
 	}
 	firewall := &domain.Firewall{
 		Sources: prefixes(f.Sources), APISources: prefixes(f.APISources), EtcdSources: prefixes(f.EtcdSources),
-		NodePortSources: prefixes(f.NodePortSources), CNI: f.CNI, CloseSSH: f.SSH != nil && !*f.SSH,
+		NodePortSources: prefixes(f.NodePortSources), Nodes: prefixes(f.Nodes), CNI: f.CNI, CloseSSH: f.SSH != nil && !*f.SSH,
 	}
 	for _, text := range []string{f.NodePorts, cluster.APIServerArg("service-node-port-range"), defaultNodePorts} {
 		if ports, ok := parsePorts(text); ok {
@@ -62,7 +63,7 @@ func parsePorts(text string) (ports domain.Ports, ok bool) {
 func (l *loader) checkFirewall() {
 	firewall := l.config.get("firewall")
 	ports := []*entry{firewall.get("nodePorts")}
-	for _, key := range []string{"sources", "apiSources", "etcdSources", "nodePortSources"} {
+	for _, key := range []string{"sources", "nodes", "apiSources", "etcdSources", "nodePortSources"} {
 		l.checkRanges(firewall.get(key))
 	}
 	for _, rule := range firewall.get("rules").all() {

@@ -23,6 +23,7 @@ func TestSiteMistakes(t *testing.T) {
 		{"init", "node: {sysctls: {net.ipv4.ip_forward: 0}}", "ip_forward"},
 		{"init", "node: {staticPods: {a: 'kind: Deployment'}}", "staticPods.a"},
 		{"init", "firewall: {rules: [{port: '22; flush ruleset'}]}", "port"},
+		{"init", "firewall: {nodes: ['192.0.2.0/24 accept']}", "nodes[0]"},
 		{"init", "firewall: {cni: weave}", "cni"},
 		{"init", "registries: {../x: {insecure: true}}", "../x"},
 		{"init", "registries: {a.example: {mirrors: ['https://me:" + aSecret + "@b.example']}}", "mirrors[0]"},

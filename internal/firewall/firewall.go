@@ -90,6 +90,7 @@ func Script(f domain.Firewall, node Node, tag string) string {
 }
 
 func input(f domain.Firewall, node Node) (c chain) {
+	api := fmt.Sprint("tcp dport ", cmp.Or(node.APIPort, domain.DefaultAPIPort))
 	c.add("ct state established,related accept")
 	c.add("meta l4proto { icmp, icmpv6, igmp } accept")
 	c.add("udp dport { 68, 546 } accept")
@@ -104,7 +105,7 @@ func input(f domain.Firewall, node Node) (c chain) {
 		// Before the pods are let in, which have no business with etcd.
 		c.allow("tcp dport { 2379, 2380 }", etcd)
 		c.add("tcp dport { 2379, 2380 } drop")
-		c.allow(fmt.Sprint("tcp dport ", cmp.Or(node.APIPort, domain.DefaultAPIPort)), widened(f.Sources, f.APISources))
+		c.allow(api, widened(f.Sources, f.APISources))
 		// VRRP, for the user's own keepalived too. Over IPv6 it comes from link-local addresses.
 		c.allow("meta l4proto 112", widened(f.Sources, []netip.Prefix{netip.MustParsePrefix("fe80::/10")}))
 	}
@@ -122,16 +123,23 @@ func input(f domain.Firewall, node Node) (c chain) {
 	for _, rule := range f.Rules {
 		c.allow(ports(rule.Protocol, rule.Ports), rule.Sources)
 	}
-	c.allowPods(node)
+	c.allowPods(f, node)
+	if node.ControlPlane {
+		// Or a neighbour could get past apiSources by routing the kubernetes Service's address through this node.
+		c.add("%s drop", api)
+	}
+	// A Service whose pod is on this machine's own network. Who may use a NodePort is settled by now.
+	c.add("ct status dnat accept")
 	return c
 }
 
-func (c *chain) allowPods(node Node) {
+func (c *chain) allowPods(f domain.Firewall, node Node) {
 	for _, name := range podInterfaces {
 		c.add("iifname %q accept", name)
 	}
-	if len(node.PodRanges) > 0 {
-		c.allow("ct state new", node.PodRanges)
+	// Most CNIs give a pod its node's address on the way to another node, and a pod on the host network always has it.
+	if pods := slices.Concat(node.PodRanges, f.Nodes); len(pods) > 0 {
+		c.allow("ct state new", pods)
 	}
 }
 
@@ -143,7 +151,7 @@ func nodePorts(f domain.Firewall, node Node) (c chain) {
 	c.add("iif lo accept")
 	c.add("ct state established,related accept")
 	c.add("fib daddr type != local accept")
-	c.allowPods(node)
+	c.allowPods(f, node)
 	for _, rule := range f.Rules {
 		c.allow(ports(rule.Protocol, rule.Ports), rule.Sources)
 	}

@@ -40,7 +40,12 @@ func (s *step) firewallNode(config domain.ClusterContext) firewall.Node {
 		// The file may leave out a port that the node was built with.
 		node.APIPort = int(running.Port())
 	}
-	for text := range strings.SplitSeq(config.Kubeadm.Cluster.Text("networking", "podSubnet"), ",") {
+	pods := config.Kubeadm.Cluster.Text("networking", "podSubnet")
+	if pods == "" && s.State.Member != nil {
+		// A control plane knows the cluster's, whatever its file leaves out.
+		pods = s.State.Member.Applied.Cluster.Text("networking", "podSubnet")
+	}
+	for text := range strings.SplitSeq(pods, ",") {
 		if prefix, err := netip.ParsePrefix(text); err == nil {
 			node.PodRanges = append(node.PodRanges, prefix.Masked())
 		}

@@ -19,8 +19,14 @@ const (
   apiServer: {certSANs: [192.0.2.11]} # The test itself comes in on the first network.
   networking: {podSubnet: "10.244.0.0/16,2001:db8:100::/56", serviceSubnet: "10.96.0.0/16,2001:db8:200::/112"}`
 	onSecondNetwork = "node: {interface: eth1, hosts: {api.site.example: 198.51.100.11}}"
-	siteFirewall    = "firewall: {sources: [198.51.100.0/28, 2001:db8:1::/124], apiSources: [198.51.100.0/24, 192.0.2.1], cni: flannel}"
-	siteExtras      = `node:
+	// hostPod is a web server on the worker's own port 8080, behind a NodePort.
+	hostPod = `{apiVersion: v1, kind: Pod, metadata: {name: onhost, labels: {app: onhost}}, spec: {nodeName: worker1, hostNetwork: true,
+  terminationGracePeriodSeconds: 1, containers: [{name: web, image: "` + image.Workload + `",
+    args: [sh, -c, "echo onhost >/index.html; exec busybox httpd -f -p 8080 -h /"]}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: onhost}, spec: {type: NodePort, selector: {app: onhost}, ports: [{port: 80, targetPort: 8080, nodePort: 30081}]}}`
+	siteFirewall = "firewall: {sources: [198.51.100.0/28, 2001:db8:1::/124], apiSources: [198.51.100.0/24, 192.0.2.1], cni: flannel}"
+	siteExtras   = `node:
   labels: {example.com/site: harbour}
   taints: [{key: example.com/slow, effect: PreferNoSchedule}]
   sysctls: {net.ipv4.tcp_keepalive_time: 123}
@@ -58,6 +64,49 @@ func (n *node) dualStackPods(own int, peer *node, peers int) {
 func (n *node) reaches(address string) bool {
 	_, err := n.try("socat -u /dev/null TCP:" + address + ",connect-timeout=2")
 	return err == nil
+}
+
+// checkHostNetwork fails unless the firewall lets the cluster, and nobody else, reach a pod on the worker's own network.
+// onCP1 is a workload on cp1. The nodes' files are as they were afterwards.
+func (c *cluster) checkHostNetwork(cp1, worker, outsider *node, onCP1 workload) {
+	c.t.Helper()
+	const direct, nodePort = "198.51.100.12:8080", "198.51.100.12:30081"
+	fetch := func(address string) string { return "curl -sf --max-time 2 http://" + address + " | grep -x onhost" }
+	fromPod := func(address string) func() error {
+		return cp1.succeeds("kubectl exec deploy/" + onCP1.name + " -- busybox timeout 5 busybox wget -qO- http://" + address + " | grep -x onhost")
+	}
+	// The comment keeps kubectl from taking YAML that starts with a brace for JSON.
+	cp1.write("/run/onhost.yaml", "# YAML\n"+hostPod)
+	service := cp1.sh("kubectl apply -f /run/onhost.yaml >/dev/null; kubectl get service onhost -o jsonpath='{.spec.clusterIP}'")
+	c.wait("the NodePort of a pod on the host network answers on its node", short, cp1.succeeds(fetch(nodePort)))
+	c.wait("a pod reaches it through the Service", short, fromPod(service))
+	c.wait("a pod reaches it directly", short, fromPod(direct))
+	c.equal("a node that is only in sources reaches its port", cp1.reaches(direct), false)
+
+	// From here on, cp1's pods bear its address, as they do with most CNIs.
+	const masquerade = " POSTROUTING -t nat -d 198.51.100.12 -p tcp --dport 8080 -j MASQUERADE"
+	cp1.sh("iptables -w -I" + masquerade)
+	c.equal("a pod with its node's address gets in without firewall.nodes", fromPod(direct)() == nil, false)
+	worker.configure(dualStack, onSecondNetwork, siteFirewall, siteExtras, "firewall: {nodes: [198.51.100.8/29]}")
+	worker.mustCLI("apply")
+	c.wait("a pod with its node's address reaches it directly", short, fromPod(direct))
+	c.wait("a pod with its node's address reaches it through the Service", short, fromPod(service))
+	c.wait("the NodePort answers on the other node", short, worker.succeeds(fetch("198.51.100.11:30081")))
+	for _, address := range []string{direct, nodePort} {
+		c.equal("the outsider reaches "+address, outsider.reaches(address), false)
+	}
+	cp1.sh("iptables -w -D" + masquerade + "; kubectl delete -f /run/onhost.yaml")
+	worker.configure(dualStack, onSecondNetwork, siteFirewall, siteExtras)
+	worker.mustCLI("apply")
+
+	// The outsider's first address is in no range of apiSources, and the kubernetes Service does not change that.
+	for _, via := range []struct {
+		address string
+		want    bool
+	}{{"198.51.100.11", true}, {cp1.Address.String(), false}} {
+		outsider.sh("ip route replace 10.96.0.1 via " + via.address)
+		c.equal("the outsider reaches the kubernetes Service via "+via.address, outsider.reaches("10.96.0.1:443"), via.want)
+	}
 }
 
 // TestSite builds a dual-stack cluster on the machines' second network, behind the firewall.
@@ -98,6 +147,8 @@ func TestSite(t *testing.T) {
 	c.wait("the IPv6 Service answers", 90*time.Second, cp1.succeeds(
 		"kubectl exec deploy/client -- busybox timeout 5 busybox wget -qO- http://server6.default.svc.cluster.local | grep -x server"))
 	c.wait("the NodePort answers inside the range", 90*time.Second, worker.succeeds("curl -sf --max-time 2 http://198.51.100.11:30080"))
+
+	c.checkHostNetwork(cp1, worker, outsider, server)
 
 	closed := []string{"198.51.100.11:2379", "198.51.100.11:2380", "198.51.100.11:10250", "198.51.100.11:30080", "[2001:db8:1::c]:10250"}
 	c.equal("the outsider reaches the API server", outsider.reaches("198.51.100.11:6443"), true)
