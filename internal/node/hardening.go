@@ -3,15 +3,13 @@ package node
 import (
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/encryption"
 	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
@@ -47,32 +45,13 @@ func usesOurEncryption(cluster domain.Document) bool {
 	return cluster.APIServerArg(domain.EncryptionFlag) == domain.EncryptionConfig
 }
 
-var keyInConfig = regexp.MustCompile(`secret: "([^"]+)"`)
-
 func ownEncryptionKey() []byte {
 	config, _ := os.ReadFile(domain.EncryptionConfig)
-	match := keyInConfig.FindSubmatch(config)
-	if match == nil {
-		return nil
-	}
-	key, _ := base64.StdEncoding.DecodeString(string(match[1]))
-	return key
+	return encryption.Key(config)
 }
 
-// writeEncryptionConfig always lets the API server read both forms. It writes with the first provider.
 func writeEncryptionConfig(key []byte, encrypt bool) error {
-	providers := []any{fmt.Sprintf("{secretbox: {keys: [{name: kairos-kubeadm, secret: %q}]}}", base64.StdEncoding.EncodeToString(key)), "{identity: {}}"}
-	if !encrypt {
-		slices.Reverse(providers)
-	}
-	return atomicfile.Write(domain.EncryptionConfig, fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
-kind: EncryptionConfiguration
-resources:
-  - resources: [secrets]
-    providers:
-      - %s
-      - %s
-`, providers...), 0o600)
+	return atomicfile.Write(domain.EncryptionConfig, encryption.Config(key, encrypt), 0o600)
 }
 
 // prepareAPIServer writes the files of ours that cluster names, before a manifest does.

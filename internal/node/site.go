@@ -23,7 +23,16 @@ func (s *step) siteSteps(ctx context.Context, config domain.ClusterContext) []ho
 	steps := slices.Concat(
 		machine.Modules(config.Node.Modules), machine.Sysctls(config.Node.Sysctls), machine.Firewall(ctx, config.Firewall, s.firewallNode(config)),
 		machine.Hosts(config.Node.Hosts), machine.Trust(config.CACerts), registries, machine.StaticPods(config.Node.StaticPods))
-	if config.StrictFileModes && s.Joined() {
+	strict := config.StrictFileModes && s.Joined()
+	steps = append(steps, machine.KubeletUnit(strict)...)
+	if s.Joined() {
+		steps = append(steps, machine.EncryptionConfig()...)
+	}
+	if strict && s.State.Change == nil {
+		// Not during a change, whose rollback compares this file.
+		steps = append(steps, machine.KubeletCiphers()...)
+	}
+	if strict {
 		files := s.files()
 		names := append(files.Existing(), paths.Units+"/kubelet.service", paths.Units+"/kubelet.service.d/zz-kairos-kubeadm.conf")
 		if files.Layout.EtcdDir != "" {

@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/tests/lab"
 )
@@ -24,6 +26,38 @@ func (n *node) checkEncrypted(name string) {
 func (n *node) createSecret(name string) {
 	n.c.t.Helper()
 	n.sh("kubectl --server https://" + n.Address.String() + ":6443 create secret generic " + name + " --from-literal key=" + plaintext)
+}
+
+const encryptionConfig = "/etc/kubernetes/kairos-kubeadm/encryption.yaml"
+
+// checkKubeletBenchmark looks where kube-bench's checks 4.1.1 and 4.2.12 do.
+func (n *node) checkKubeletBenchmark() {
+	n.c.t.Helper()
+	n.c.equal("the modes of the kubelet's unit files on "+n.Name,
+		n.sh("stat -c %a /etc/systemd/system/kubelet.service.d/10-kubeadm.conf $(systemctl show --value -p FragmentPath kubelet)"), "600\n600")
+	var config struct{ TLSCipherSuites []string }
+	n.c.must(yaml.Unmarshal([]byte(n.sh("cat /var/lib/kubelet/config.yaml")), &config))
+	known := regexp.MustCompile(`^TLS_ECDHE_(ECDSA|RSA)_WITH_(AES_128_GCM_SHA256|AES_256_GCM_SHA384|CHACHA20_POLY1305)$`)
+	n.c.equal("the number of the kubelet's ciphers on "+n.Name, len(config.TLSCipherSuites), 6)
+	for _, cipher := range config.TLSCipherSuites {
+		n.c.equal("kube-bench knows "+cipher, known.MatchString(cipher), true)
+	}
+}
+
+// checkReleasedKeyFile gives the node its key in the first release's layout, which must be mended without a restart.
+func (n *node) checkReleasedKeyFile() {
+	n.c.t.Helper()
+	file, manifests, server := n.sh("cat "+encryptionConfig), n.manifests(), n.process("kube-apiserver")
+	head, _, _ := strings.Cut(file, "providers:\n")
+	key := regexp.MustCompile(`secret: "[^"]+"`).FindString(file)
+	n.c.equal("the first release finds the key", key != "", true)
+	n.write(encryptionConfig+".new", head+"providers:\n      - {secretbox: {keys: [{name: kairos-kubeadm, "+key+"}]}}\n      - {identity: {}}\n")
+	n.sh("chmod 600 " + encryptionConfig + ".new; mv " + encryptionConfig + ".new " + encryptionConfig)
+	n.c.wait("the key has left the first line on "+n.Name, short, n.succeeds("grep -qx ' *- secretbox:' "+encryptionConfig))
+	n.mustCLI("apply")
+	n.c.equal("the file is as a new node's", n.sh("cat "+encryptionConfig) == file, true)
+	n.c.equal("the manifests", n.manifests(), manifests)
+	n.c.equal("the API server's process", n.process("kube-apiserver"), server)
 }
 
 // TestHardened brings a cluster up with the CIS profile and encrypted Secrets.
@@ -47,12 +81,17 @@ func TestHardened(t *testing.T) {
 	cp1.deploy("client", worker).pod()
 	for _, n := range []*node{cp1, cp2} {
 		c.contains("the API server of "+n.Name, n.sh("pgrep -ax kube-apiserver"), "--profiling=false", "--audit-log-maxage=7")
+		n.checkReleasedKeyFile()
+		c.equal("the line that kube-bench prints on "+n.Name, n.sh("sed -n '/providers:/{n;p}' "+encryptionConfig), "- secretbox:")
 		n.sh("grep -q '\"resource\":\"secrets\"' /var/log/kubernetes/audit/audit.log; test -z \"$(grep " + plaintext + " /var/log/kubernetes/audit/audit.log)\"")
 	}
 	for _, n := range []*node{cp1, cp2, worker} {
 		c.equal("files that others can read on "+n.Name, n.sh("find /etc/kubernetes /var/lib/kubelet/config.yaml -type f -perm /077"), "")
 		n.sh("grep -qx 'podPidsLimit: 4096' /var/lib/kubelet/config.yaml")
+		n.checkKubeletBenchmark()
 	}
+	worker.sh("systemctl restart kubelet")
+	c.wait("the kubelet starts with the benchmark's names for its ciphers", short, worker.succeeds("curl -sf http://127.0.0.1:10248/healthz"))
 	worker.sh("test ! -e /etc/kubernetes/kairos-kubeadm")
 	c.equal("a worker may read the key", worker.sh("kubectl --kubeconfig /etc/kubernetes/kubelet.conf -n kube-system auth can-i get secret/kairos-kubeadm-encryption | cut -c1-2"), "no")
 	cp1.sh("kairos-kubeadm backup create; busybox tar -tzf $(ls /var/lib/kairos/kubeadm/backups/* | tail -n 1) | grep -q encryption.yaml")
