@@ -131,9 +131,9 @@ func (m Machine) images(context.Context) Finding {
 
 func (m Machine) cgroups(context.Context) Finding {
 	const useV2 = "boot with systemd.unified_cgroup_hierarchy=1"
-	if len(m.Cgroup2Controllers) == 0 {
-		if m.Version.AtLeast(35) && m.Config.Kubeadm.Kubelet.Get("failCgroupV1") != false {
-			return found(Fail, "the machine uses cgroup v1, which this kubelet refuses", useV2)
+	if m.CgroupV1 {
+		if m.CgroupRefusal(m.Config, m.Entry.Kubelet) != nil {
+			return found(Fail, "the machine uses cgroup v1, which this kubelet refuses", plan.CgroupV1Fix)
 		}
 		return found(Warn, "the machine uses cgroup v1, which Kubernetes refuses from 1.35", useV2)
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/utils/retry"
@@ -23,11 +22,7 @@ const (
 // SetKubeProxy stores kube-proxy's configuration and has its pods replaced. The
 // one on node goes at once, since a node that is offline can stall the rollout.
 func (c *Client) SetKubeProxy(ctx context.Context, configuration domain.Document, revision, node string) error {
-	text, err := yaml.Marshal(configuration)
-	if err != nil {
-		return err
-	}
-	if err := c.patch(ctx, configMaps+"/kube-proxy", map[string]any{"data": map[string]any{"config.conf": string(text)}}); err != nil {
+	if err := c.storeDocument(ctx, "kube-proxy", "config.conf", configuration); err != nil {
 		return err
 	}
 	if err := c.patch(ctx, kubeProxySet, map[string]any{"spec": map[string]any{"template": annotations(revisionAnnotation, revision)}}); err != nil {

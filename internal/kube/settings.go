@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/settings"
 )
 
 const configMaps = "/api/v1/namespaces/kube-system/configmaps"
@@ -47,6 +48,34 @@ func (c *Client) KubeletConfiguration(ctx context.Context) (domain.Document, err
 func (c *Client) KubeProxyConfiguration(ctx context.Context) (domain.Document, error) {
 	document, err := c.document(ctx, "kube-proxy", "config.conf")
 	return document, ignore(err, http.StatusNotFound)
+}
+
+// StoreSettings writes those of the cluster's three documents in which changed differs from live. It restarts nothing.
+func (c *Client) StoreSettings(ctx context.Context, live, changed settings.Shared) error {
+	for _, place := range []struct {
+		name, key string
+		was, now  domain.Document
+	}{
+		{"kubeadm-config", "ClusterConfiguration", live.Cluster, changed.Cluster},
+		{"kubelet-config", "kubelet", live.Kubelet, changed.Kubelet},
+		{"kube-proxy", "config.conf", live.KubeProxy, changed.KubeProxy},
+	} {
+		if len(settings.Diff(place.was, place.now)) == 0 {
+			continue
+		}
+		if err := c.storeDocument(ctx, place.name, place.key, place.now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) storeDocument(ctx context.Context, name, key string, document domain.Document) error {
+	text, err := yaml.Marshal(document)
+	if err != nil {
+		return err
+	}
+	return c.patch(ctx, configMaps+"/"+name, map[string]any{"data": map[string]any{key: string(text)}})
 }
 
 // VersionIn is the Kubernetes version that a ClusterConfiguration names, or zero.

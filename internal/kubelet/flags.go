@@ -2,6 +2,8 @@
 package kubelet
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/utils/atomicfile"
 )
 
 // Flag is one command-line flag, without its dashes.
@@ -52,6 +55,24 @@ func ReadFlags(path string) []Flag {
 		}
 	}
 	return nil
+}
+
+// WriteFlags replaces kubeadm-flags.env.
+func WriteFlags(path string, flags []Flag) error {
+	texts := make([]string, len(flags))
+	for i, flag := range flags {
+		texts[i] = flag.String()
+	}
+	return atomicfile.Write(path, fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(texts, " ")), 0o644)
+}
+
+// GateFlags are the featureGates of a component's configuration, as flags.
+func GateFlags(config domain.Document) (flags []Flag) {
+	gates, _ := config.Get("featureGates").(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(gates)) {
+		flags = append(flags, Flag{Name: "feature-gates", Value: fmt.Sprintf("%s=%v", name, gates[name])})
+	}
+	return flags
 }
 
 // Known leaves out the flags that the kubelet of this version would refuse to start with.

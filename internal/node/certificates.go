@@ -65,7 +65,6 @@ func (s *step) clusterDocument() domain.Document {
 
 // observeCertificates also judges the clock, by the dates that cannot lie in the future.
 func (s *step) observeCertificates() {
-	s.Now = time.Now()
 	kubeadmPath, _ := exec.LookPath("kubeadm")
 	for _, file := range []string{paths.Binary, kubeadmPath, "/usr/lib/os-release"} {
 		if info, err := os.Stat(file); err == nil && s.Now.Before(info.ModTime().Add(-imageDateSlack)) {

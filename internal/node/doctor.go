@@ -20,11 +20,15 @@ func (n *Node) Doctor(ctx context.Context, desired domain.Desired) []doctor.Find
 	machine := doctor.Machine{Facts: s.Facts, Desired: desired, Config: s.config, Images: map[string]bool{}}
 	if s.config.Role != "" {
 		if entrance, result := s.knock(ctx, ""); entrance != nil {
-			entrance.api.Close()
 			machine.Entry.Door = plan.DoorOurs
+			machine.Entry.Kubelet, _ = entrance.api.KubeletConfiguration(ctx) // The file's stands in for it.
+			entrance.api.Close()
 		} else {
 			machine.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err)}
 		}
+	}
+	if machine.Entry.Kubelet == nil {
+		machine.Entry.Kubelet = s.config.Kubeadm.Kubelet
 	}
 	// Before containerd has started, what the archives would bring counts.
 	if present, err := s.runtime().Images(ctx); err == nil {

@@ -111,7 +111,7 @@ func (s *step) observeBehindDoor(ctx context.Context, api *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	if _, err := api.KubeletConfiguration(ctx); err != nil {
+	if s.Entry.Kubelet, err = api.KubeletConfiguration(ctx); err != nil {
 		return err
 	}
 	record, err := api.Record(ctx)

@@ -38,6 +38,7 @@ func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
 	if err != nil || disk.EtcdData != plan.Yes {
 		return
 	}
+	disk.EtcdVersion = pod.Version()
 	log := filepath.Join(files.EtcdData(), "wal")
 	if moved := pod.EtcdSetting("wal-dir"); moved != "" || pod.EtcdSetting("config-file") != "" {
 		log = pod.OnHost(moved)

@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/pki"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
@@ -35,8 +36,35 @@ func (s *step) join(ctx context.Context) error {
 		if !s.config.Role.IsControlPlane() {
 			return s.runJoin(ctx, entrance, entrance.api, cluster)
 		}
-		return s.asJoiningControlPlane(ctx, entrance, cluster, func(admin access) error { return s.joinControlPlane(ctx, entrance, admin) })
+		return s.asJoiningControlPlane(ctx, entrance, cluster, func(admin access) error {
+			if err := s.judge(settings.Fingerprint(cluster), func() error { return s.checkJoinImages(ctx, cluster) }); err != nil {
+				return err
+			}
+			return s.joinControlPlane(ctx, entrance, admin)
+		})
 	})
+}
+
+// checkJoinImages is for an OS image of another patch release: a joining control plane runs the cluster's, not its own.
+func (s *step) checkJoinImages(ctx context.Context, cluster domain.Document) error {
+	needed := kube.VersionIn(cluster)
+	if needed.IsZero() || needed.Compare(s.Version) == 0 || pastPreflight(s.State) {
+		return nil
+	}
+	own := domain.Document{"apiVersion": cluster.Text("apiVersion"), "kind": "InitConfiguration"}
+	own.Set(s.runtime().URL(), "nodeRegistration", "criSocket")
+	documents := render.Documents{Init: own, Cluster: cluster}
+	image, err := s.kubeadm().ImageOf(ctx, documents, settings.APIServer)
+	if err != nil {
+		// The join says why.
+		return ctx.Err()
+	}
+	if _, err := s.ensureImage(ctx, image, documents); err != nil && ctx.Err() == nil {
+		s.log.Warn(err)
+		return plan.Blocked(plan.VersionMismatch, "The cluster runs %s and this image has %s, so a control plane needs %s and its like, which this machine lacks and cannot pull. "+
+			"Boot an image with %[1]s, or add that release's image archives.", needed, s.Version, image)
+	}
+	return ctx.Err()
 }
 
 // retireFormerSelf only clears the way, for a wiped control plane that may not join yet.

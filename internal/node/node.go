@@ -52,11 +52,14 @@ type Node struct {
 	brokenArchives map[string]brokenArchive
 	workloads      workloads
 	dns            dnsSpreading
+	verdicts       verdicts
+	// upgradeFailed says that kubeadm has failed at this control plane's upgrade.
+	upgradeFailed bool
 }
 
 // New returns this machine.
 func New(log logrus.FieldLogger) *Node {
-	return &Node{log: log, lock: kube.Lock{Duration: kube.LeaseDuration}, sandboxImages: map[string]string{}, brokenArchives: map[string]brokenArchive{}}
+	return &Node{log: log, lock: kube.Lock{Duration: kube.LeaseDuration}, sandboxImages: map[string]string{}, brokenArchives: map[string]brokenArchive{}, verdicts: verdicts{}}
 }
 
 // ConfigRead is when the desired state was written.
@@ -131,6 +134,7 @@ var machineActions = actionTable{
 	plan.RepairFiles:         (*step).repairFiles,
 	plan.UpgradeControlPlane: (*step).upgradeControlPlane,
 	plan.UpgradeKubelet:      (*step).upgradeKubelet,
+	plan.ProveKubelet:        (*step).proveKubelet,
 	plan.UpgradeAddons:       (*step).upgradeAddons,
 	plan.AbandonUpgrade:      (*step).abandonUpgrade,
 	plan.Uncordon:            (*step).uncordon,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/host"
@@ -59,6 +60,7 @@ func (n *Node) look(ctx context.Context, desired domain.Desired) *step {
 	stored, err := state.Load(paths.State)
 	s.State, s.StateError = stored, errorText(err)
 	s.Hostname, _ = os.Hostname()
+	s.Now, s.CgroupV1 = time.Now(), exists("/sys/fs/cgroup/cgroup.controllers") == plan.No
 	s.Disk = observeDisk(stored, *cmp.Or(desired.Cluster, stored.LastGood(), &domain.ClusterContext{}))
 	n.bareConfig = domain.ClusterContext{RootPath: desired.RootPath, SpectroContainerd: desired.SpectroContainerd}
 	s.config = *cmp.Or(plan.Effective(desired, s.Facts), &n.bareConfig)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"kairos-kubeadm/internal/kube"
@@ -17,7 +16,6 @@ import (
 	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/staticpod"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -47,11 +45,26 @@ func (s *step) reconfigure(ctx context.Context) error {
 		return s.runReconfigure(ctx, nil)
 	}
 	return s.withAdmin(func(admin access) error {
+		review := s.plan.Review
+		if err := s.judge(review.Fingerprint(), func() error {
+			// If kubeadm cannot make the pod, the trial says why.
+			if pod, changes, _ := s.etcdAfter(ctx, review); changes {
+				return s.checkEtcdStep(ctx, admin, pod.Version(), plan.ChangeRefused)
+			}
+			return ctx.Err()
+		}); err != nil {
+			return err
+		}
 		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
 			live, record, err := readSettings(ctx, admin.api)
 			if err != nil || settings.Fingerprint(live) != settings.Fingerprint(s.Member.Live) || record.Settings.Generation != s.Member.Record.Settings.Generation {
 				// Another control plane has published since the review, which the next pass makes anew.
 				return err
+			}
+			if _, changes, _ := s.etcdAfter(ctx, review); changes {
+				if err := s.snapshot(ctx, admin, "etcd-image"); err != nil {
+					return err
+				}
 			}
 			return s.runReconfigure(ctx, admin.api)
 		})
@@ -195,75 +208,4 @@ func (s *step) accept(member *state.Member, review settings.Review) {
 
 func (s *step) recordSettings(context.Context) error {
 	return s.remember(func(stored *state.State) { s.accept(stored.Member, s.plan.Review) })
-}
-
-// reject notes the failure first, so that a power cut during the rollback does not bring the settings back.
-func (s *step) reject(ctx context.Context, cause error) error {
-	s.log.Errorf("Rolling back: %v", cause)
-	s.progress("Rolling back, because the new settings did not work.")
-	review := s.plan.Review
-	if err := s.remember(func(stored *state.State) {
-		member := stored.Member
-		rejection := &state.Rejection{Outcome: review.Fingerprint(), Error: cause.Error()}
-		if file := settings.Fingerprint(review.File); member.Cluster != nil && file != settings.Fingerprint(*member.Cluster) {
-			rejection.File = file
-		} else if member.Rejected != nil {
-			rejection.File = member.Rejected.File
-		}
-		member.Rejected = rejection
-	}); err != nil {
-		return err
-	}
-	if err := s.rollBack(ctx); err != nil || s.Disk.ControlPlane != plan.Yes {
-		return err
-	}
-	// The Lease is kept until this control plane is well again.
-	return retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane)
-}
-
-// rollBackInterrupted needs no Lease, since the API server may be what is broken. But an etcd that works is not restarted without one.
-func (s *step) rollBackInterrupted(ctx context.Context) error {
-	changed, manifest := s.files().Changed(), staticpod.Path(paths.Manifests, settings.Etcd)
-	if !slices.Contains(changed, manifest) || checkStaticPod(ctx, settings.Etcd) != nil {
-		return s.rollBack(ctx)
-	}
-	if err := s.restoreFiles(ctx, slices.DeleteFunc(changed, func(name string) bool { return name == manifest })); err != nil {
-		return err
-	}
-	return s.withAdmin(func(admin access) error { return s.exclusively(ctx, admin, plan.MayRestart, s.rollBack) })
-}
-
-func (s *step) restoreFiles(ctx context.Context, changed []string) error {
-	if err := s.files().Restore(changed); err != nil {
-		return err
-	}
-	start := systemd.Start
-	if slices.ContainsFunc(changed, func(name string) bool { return filepath.Dir(name) == paths.Kubelet }) {
-		start = systemd.Restart
-	}
-	return start(ctx, systemd.Kubelet)
-}
-
-// rollBack puts back the files of the checkpoint, and kube-proxy's configuration.
-func (s *step) rollBack(ctx context.Context) error {
-	changed, damaged := s.files().Changed(), s.files().Damaged()
-	if s.State.Change.Renewal {
-		// etcd uses its new certificates already, and the old ones may have expired.
-		changed = slices.DeleteFunc(changed, func(name string) bool {
-			return filepath.Base(filepath.Dir(name)) == "etcd" && !slices.Contains(damaged, name)
-		})
-	}
-	if err := s.restoreFiles(ctx, changed); err != nil {
-		return err
-	}
-	if earlier := s.State.Change.KubeProxy; earlier != nil {
-		if err := s.withOwnAPI(func(api *kube.Client) error {
-			return retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
-				return api.SetKubeProxy(ctx, earlier, settings.Fingerprint(earlier), s.name())
-			})
-		}); err != nil {
-			return err
-		}
-	}
-	return s.endChange(func(*state.Member) {})
 }

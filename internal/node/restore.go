@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -249,22 +248,13 @@ func (s *step) etcdImage(ctx context.Context, restore *state.Restore) (string, e
 	if err != nil {
 		return "", err
 	}
-	var lines []string
-	lister := s.kubeadm()
-	lister.Log = func(line string) { lines = append(lines, strings.TrimSpace(line)) }
-	if err := lister.RunWith(ctx, documents, "config", "images", "list"); err != nil {
-		return "", err
-	}
 	var found string
 	for _, component := range []settings.Component{settings.APIServer, settings.Etcd} {
-		// kubeadm's warnings are among the lines.
-		i := slices.IndexFunc(lines, func(line string) bool {
-			return strings.Contains(line, "/"+string(component)+":") && !strings.Contains(line, " ")
-		})
-		if i < 0 {
-			return "", fmt.Errorf("kubeadm names no %s image for the backup's settings", component)
+		image, err := s.kubeadm().ImageOf(ctx, documents, component)
+		if err != nil || image == "" {
+			return "", cmp.Or(err, fmt.Errorf("kubeadm names no %s image for the backup's settings", component))
 		}
-		if found, err = s.ensureImage(ctx, lines[i], documents); err != nil {
+		if found, err = s.ensureImage(ctx, image, documents); err != nil {
 			return "", err
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	snapshotsKept = 2
 	// addonPhasesMinor is the first kubeadm whose upgrade can leave CoreDNS and kube-proxy for later.
 	addonPhasesMinor = 32
+	// kubeProxyPatchesMinor is the first that patches kube-proxy. Earlier ones refuse the flag.
+	kubeProxyPatchesMinor = 37
 )
 
 // beginChange makes the node's files restorable, then records that they are about to change.
@@ -52,6 +54,10 @@ func (s *step) abandonUpgrade(context.Context) error { return s.endChange(func(*
 
 func (s *step) upgradeControlPlane(ctx context.Context) error {
 	return s.withAdmin(func(admin access) error {
+		// Before the Lease too, so that a node that is refused does not keep taking it.
+		if _, err := s.settingsForUpgrade(ctx, admin, s.Member.Live, s.Member.Record); err != nil {
+			return err
+		}
 		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
 			err := admin.api.TakeOldLock(ctx, s.Hostname)
 			if held, ok := errors.AsType[*kube.HeldError](err); ok {
@@ -69,14 +75,18 @@ func (s *step) upgradeControlPlane(ctx context.Context) error {
 
 func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
 	// Read under the Lease, since another control plane may have gone first meanwhile.
-	cluster, err := admin.api.ClusterConfiguration(ctx)
+	live, record, err := readSettings(ctx, admin.api)
 	if err != nil {
 		return err
 	}
-	begun := s.State.Change
+	mended, err := s.settingsForUpgrade(ctx, admin, live, record)
+	if err != nil {
+		return err
+	}
+	cluster, begun := mended.Cluster, s.State.Change
 	first := kube.VersionIn(cluster).Before(s.Version) || begun != nil && begun.First
 	if begun == nil || begun.KubeletOnly {
-		if err := s.snapshot(ctx, admin); err != nil {
+		if err := s.snapshot(ctx, admin, s.Version.String()); err != nil {
 			return err
 		}
 	}
@@ -86,6 +96,12 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
 	if err := s.beginChange(state.Change{Upgrade: s.Version, First: first}); err != nil {
 		return err
 	}
+	if keys := live.KeysChangedIn(mended); len(keys) > 0 {
+		s.log.Infof("Taking these corrections into the upgrade: %s.", strings.Join(keys, ", "))
+	}
+	if err := admin.api.StoreSettings(ctx, live, mended); err != nil {
+		return err
+	}
 	args := []string{"node"}
 	if first {
 		args = []string{"apply", s.Version.String(), "--yes"}
@@ -93,10 +109,10 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
 	s.progress(fmt.Sprintf("Running kubeadm upgrade %s to %s.", args[0], s.Version))
 	// Our own check stands in for these two. The Job would need the new pause image on whichever node it lands.
 	if err := s.kubeadmUpgrade(ctx, args, "CreateJob", "ControlPlaneNodesReady"); err != nil {
+		s.upgradeFailed = ctx.Err() == nil
 		return err
 	}
 	// kubeadm has made the node's files from the cluster's settings, which it may have stored in a new form.
-	var live settings.Shared
 	if err := retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
 		live, _, err = readSettings(ctx, admin.api)
 		return err
@@ -145,12 +161,13 @@ func (s *step) kubeadmUpgrade(ctx context.Context, args []string, ignored ...str
 	return err
 }
 
-func (s *step) snapshot(ctx context.Context, admin access) error {
+// snapshot saves etcd's data, under a name that says before what.
+func (s *step) snapshot(ctx context.Context, admin access, before string) error {
 	v, err := admin.view(ctx)
 	if err != nil || v.etcd == nil {
 		return err
 	}
-	name := fmt.Sprintf("%s-before-%s.db", time.Now().UTC().Format("20060102-150405"), s.Version)
+	name := fmt.Sprintf("%s-before-%s.db", time.Now().UTC().Format("20060102-150405"), before)
 	s.progress("Saving an etcd snapshot as " + filepath.Join(paths.Snapshots, name) + ".")
 	if err := v.etcd.Snapshot(ctx, filepath.Join(paths.Snapshots, name)); err != nil {
 		return err
@@ -184,12 +201,14 @@ func (s *step) runAddonPhase(ctx context.Context) error {
 		// They moved with the last control plane.
 		return nil
 	}
-	args := []string{"upgrade", "node", "phase", "addon"}
-	if err := s.kubeadm().Run(ctx, append(args, "kube-proxy")...); err != nil {
-		return err
+	for _, addon := range []string{"kube-proxy", "coredns"} {
+		args := []string{"upgrade", "node", "phase", "addon", addon}
+		if patches := userPatches(s.config); patches != "" && (addon == "coredns" || s.Version.AtLeast(kubeProxyPatchesMinor)) {
+			args = append(args, "--patches="+patches)
+		}
+		if err := s.kubeadm().Run(ctx, args...); err != nil {
+			return err
+		}
 	}
-	if patches := userPatches(s.config); patches != "" {
-		return s.kubeadm().Run(ctx, append(args, "coredns", "--patches="+patches)...)
-	}
-	return s.kubeadm().Run(ctx, append(args, "coredns")...)
+	return nil
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,10 @@ import (
 
 // upgradeKubelet is a node's last step: every API server already runs the new version.
 func (s *step) upgradeKubelet(ctx context.Context) error {
+	config := s.Member.Live.Kubelet
+	if err := s.judge(settings.Fingerprint(config), func() error { return s.checkKubeletUpgrade(ctx, config, nil) }); err != nil {
+		return err
+	}
 	if s.Disk.ControlPlane != plan.Yes {
 		return s.withOwnAPI(func(api *kube.Client) error { return s.runKubeletUpgrade(ctx, api) })
 	}
@@ -28,6 +33,10 @@ func (s *step) upgradeKubelet(ctx context.Context) error {
 func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client) error {
 	s.progress(fmt.Sprintf("Upgrading the kubelet to %s.", s.Version))
 	old, oldSandbox := s.State.Member.Version, s.State.SandboxImage
+	if begun := s.State.Change; begun != nil && !begun.From.IsZero() {
+		// An interrupted attempt may have switched already.
+		old, oldSandbox = begun.From, begun.FromSandbox
+	}
 	cluster, err := api.ClusterConfiguration(ctx)
 	if err != nil {
 		return err
@@ -40,7 +49,10 @@ func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client) error {
 	if err := keepImageKubelet(s.Version); err != nil {
 		return err
 	}
-	if err := s.beginChange(state.Change{Upgrade: s.Version, KubeletOnly: true}); err != nil {
+	if err := s.beginChange(state.Change{Upgrade: s.Version, KubeletOnly: true, From: old, FromSandbox: oldSandbox}); err != nil {
+		return err
+	}
+	if err := s.mendKubeletFlags(ctx); err != nil {
 		return err
 	}
 	// A control plane got its kubelet's settings along with its manifests.
@@ -95,7 +107,16 @@ func (s *step) uncordonOwn(ctx context.Context, api *kube.Client) error {
 	return api.Uncordon(ctx, s.name())
 }
 
-func (s *step) switchKubelet(ctx context.Context, api *kube.Client, version domain.Version, sandbox string) error {
+// proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.
+func (s *step) proveKubelet(ctx context.Context) error {
+	err := cmp.Or(systemd.Start(ctx, systemd.Kubelet), s.waitForKubelet(ctx))
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return errors.Join(err, s.runKubelet(ctx, s.State.Change.From, s.State.Change.FromSandbox))
+}
+
+func (s *step) runKubelet(ctx context.Context, version domain.Version, sandbox string) error {
 	if err := s.remember(func(stored *state.State) { stored.Member.Version, stored.SandboxImage = version, sandbox }); err != nil {
 		return err
 	}
@@ -105,7 +126,11 @@ func (s *step) switchKubelet(ctx context.Context, api *kube.Client, version doma
 	if err := systemd.Restart(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
-	if err := s.waitForKubelet(ctx); err != nil {
+	return s.waitForKubelet(ctx)
+}
+
+func (s *step) switchKubelet(ctx context.Context, api *kube.Client, version domain.Version, sandbox string) error {
+	if err := s.runKubelet(ctx, version, sandbox); err != nil {
 		return err
 	}
 	return retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {

@@ -6,9 +6,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/state"
 )
 
 // Effective is the cloud-config that a node acts on: its file, or else its last good one. It may be nil.
@@ -73,8 +75,8 @@ func (p *planner) unfitForMember(file domain.ClusterContext) *Decision {
 	if name := file.NodeDocument().Text("nodeRegistration", "name"); name == "" && p.Disk.NodeName != "" && !p.hasHostname() {
 		p.note("The hostname is now %s, but a node name cannot change: this node stays %s.", p.Hostname, p.Disk.NodeName)
 	}
-	if member := p.State.Member; member != nil && member.Rejected != nil && member.Rejected.File == settings.Fingerprint(file) {
-		return rolledBack(member.Rejected.Error)
+	if member := p.State.Member; member != nil && member.Rejected.Holds(p.Now) && member.Rejected.File == settings.Fingerprint(file) {
+		return rolledBack(member.Rejected)
 	}
 	return nil
 }
@@ -145,7 +147,10 @@ func refuse(keys []string) *Decision {
 		"Put the old value back, or reset the node and let it join anew.", strings.Join(keys, ", "))
 }
 
-func rolledBack(cause string) *Decision {
-	return Blocked(ChangeRolledBack, "A change was rolled back: %s. It is not tried again until the config changes; "+
-		"correct it and run `kairos-kubeadm apply`.", cause)
+func rolledBack(rejection *state.Rejection) *Decision {
+	again := "It is not tried again until the config changes; correct it"
+	if !rejection.Retry.IsZero() {
+		again = "In case the fault passes, it is tried again at " + rejection.Retry.Format(time.TimeOnly) + ". If the settings are at fault, correct them"
+	}
+	return Blocked(ChangeRolledBack, "A change was rolled back: %s. %s and run `kairos-kubeadm apply`.", rejection.Error, again)
 }

@@ -39,6 +39,8 @@ type Facts struct {
 	Held     bool
 	Hostname string
 	Now      time.Time
+	// CgroupV1 says that the machine is known not to use cgroup v2.
+	CgroupV1 bool
 	// ClockError says what Now is implausibly early for.
 	ClockError string
 	// MetricsError is why the service cannot offer its metrics.
@@ -84,6 +86,8 @@ type Disk struct {
 	EtcdDisowned bool
 	// EtcdPod is the manifest of the cluster's own etcd.
 	EtcdPod Answer
+	// EtcdVersion is the tag in that manifest, or zero.
+	EtcdVersion domain.Version
 	// KubeletCertificate is one that the cluster has issued.
 	KubeletCertificate Answer
 	// NodeName is the name in the kubelet's certificate, if that could be read.
@@ -150,6 +154,8 @@ type Entry struct {
 	Namesake Machine
 	// Missing is what a join still lacks behind DoorOurs.
 	Missing string
+	// Kubelet is the configuration that the cluster gives its kubelets.
+	Kubelet domain.Document
 	// Version is the cluster's; OldestAPIServer is lower during an upgrade.
 	Version, OldestAPIServer domain.Version
 }

@@ -29,9 +29,9 @@ func (p *planner) membership() bool {
 		return p.stop(Blocked(OrphanedData, "This machine was a member, but /etc/kubernetes is gone and its cluster does not answer, so none is founded. "+
 			"Restore /etc/kubernetes or a backup, or start anew with `kairos-kubeadm reset --force`."))
 	case p.Config.Role == domain.RoleInit && !p.Config.NeverFound:
-		return p.stop(p.found())
+		return p.stop(p.enter(p.found()))
 	}
-	return p.stop(p.join())
+	return p.stop(p.enter(p.join()))
 }
 
 // found decides for an init node with nothing on disk. It must never make a second cluster.

@@ -28,6 +28,7 @@ const (
 	RepairFiles         Reason = "RepairFiles"
 	UpgradeControlPlane Reason = "UpgradeControlPlane"
 	UpgradeKubelet      Reason = "UpgradeKubelet"
+	ProveKubelet        Reason = "ProveKubelet"
 	UpgradeAddons       Reason = "UpgradeAddons"
 	AbandonUpgrade      Reason = "AbandonUpgrade"
 	Uncordon            Reason = "Uncordon"

@@ -28,9 +28,9 @@ func (p *planner) reconfigure() bool {
 	}
 
 	rejected := member.Rejected
-	if rejected != nil && rejected.Outcome == review.Fingerprint() && len(review.Changes) > 0 {
+	if rejected.Holds(p.Now) && rejected.Outcome == review.Fingerprint() && len(review.Changes) > 0 {
 		if p.Config == p.desired.Cluster {
-			p.add(rolledBack(rejected.Error))
+			p.add(rolledBack(rejected))
 		}
 		return false
 	}
@@ -48,16 +48,21 @@ func (p *planner) reconfigure() bool {
 }
 
 func (p *planner) review(file domain.ClusterContext) (settings.Review, error) {
-	member := p.State.Member
+	return settings.Compare(p.SettingsInput(file))
+}
+
+// SettingsInput is what a member weighs a file against.
+func (f Facts) SettingsInput(file domain.ClusterContext) settings.Input {
+	member := f.State.Member
 	in := settings.Input{
-		Version: p.Version, File: file, Accepted: file, Generation: member.Generation,
-		Adopted: member.Adopted, Live: p.Member.Live, History: p.Member.Record.Settings,
-		Applied: member.Applied, Patches: p.Member.Patches[file.NodeDocument().Text("patches", "directory")],
+		Version: f.Version, File: file, Accepted: file, Generation: member.Generation,
+		Adopted: member.Adopted, Live: f.Member.Live, History: f.Member.Record.Settings,
+		Applied: member.Applied, Patches: f.Member.Patches[file.NodeDocument().Text("patches", "directory")],
 	}
 	if member.Cluster != nil {
 		in.Accepted = *member.Cluster
 	}
-	return settings.Compare(in)
+	return in
 }
 
 // unrecorded reports whether the state lags behind a review that changes nothing on the node.

@@ -15,6 +15,9 @@ func (p *planner) unfinishedChange() bool {
 		return p.stop(Act(RollBack, "Undoing a change of settings or certificates that was interrupted; it will be tried again."))
 	case len(p.Disk.Torn) > 0:
 		return p.stop(Act(RepairFiles, "Restoring files that an interrupted upgrade damaged.").with(p.Disk.Torn))
+	case !change.From.IsZero() && p.State.Member.Version != change.From && p.Kubelet.Error != "":
+		// On a control plane, a kubelet that does not work leaves no cluster to ask.
+		return p.stop(Act(ProveKubelet, "Waiting for the %s kubelet of an interrupted upgrade; if it does not work, %s runs again.", change.Upgrade, change.From))
 	}
 	return true
 }
@@ -59,6 +62,7 @@ func (p *planner) upgrade() bool {
 	}
 	resuming := change != nil && !change.KubeletOnly
 	if p.controlPlane() && (resuming || p.controlPlaneBehind()) {
+		p.noteEtcdStep()
 		// An upgrade that was begun goes on while this node is unwell, since finishing it may be the cure.
 		if resuming || !p.degraded {
 			p.add(p.upgradeControlPlane())

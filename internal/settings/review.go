@@ -69,7 +69,7 @@ func Compare(in Input) (Review, error) {
 			if shared, review.Refused = merge(in.Live, before, file); len(review.Refused) > 0 {
 				return review, nil
 			}
-			if in.Adopted || len(in.Live.keysChangedIn(shared)) > 0 {
+			if in.Adopted || len(in.Live.KeysChangedIn(shared)) > 0 {
 				review.Publish = &shared
 				review.Generation++
 			}
@@ -158,7 +158,8 @@ func merge(live, before, after Shared) (merged Shared, refused []string) {
 	return merged, refused
 }
 
-func (s Shared) keysChangedIn(other Shared) []string {
+// KeysChangedIn names the settings in which other differs.
+func (s Shared) KeysChangedIn(other Shared) []string {
 	var keys []string
 	for _, section := range s.sections(other) {
 		for _, edit := range Diff(section.mine, section.theirs) {
@@ -187,7 +188,7 @@ func overruled(in Input, shared, file Shared) []string {
 	if err != nil {
 		return nil
 	}
-	written := defaults.keysChangedIn(file)
+	written := defaults.KeysChangedIn(file)
 	var keys []string
 	for _, section := range shared.sections(file) {
 		for _, edit := range Diff(section.mine, section.theirs) {

@@ -84,15 +84,6 @@ type Member struct {
 	GitOps settings.Seen            `json:"gitops,omitzero"`
 }
 
-// Rejection is a reconfiguration that was rolled back.
-type Rejection struct {
-	// File is the fingerprint of the cloud-config, if that had changed.
-	File string `json:"file,omitempty"`
-	// Outcome is the fingerprint of the settings that were tried.
-	Outcome string `json:"outcome"`
-	Error   string `json:"error"`
-}
-
 // Change is synced, after a checkpoint of the node's files, before they are touched.
 type Change struct {
 	// Upgrade is the version being moved to; zero for a change that is undone if it is interrupted.
@@ -101,6 +92,9 @@ type Change struct {
 	First bool `json:"first,omitempty"`
 	// KubeletOnly says that the control plane is not involved.
 	KubeletOnly bool `json:"kubeletOnly,omitempty"`
+	// From is the kubelet that the node goes back to if the new one does not work, and FromSandbox its pause image.
+	From        domain.Version `json:"from,omitzero"`
+	FromSandbox string         `json:"fromSandbox,omitempty"`
 	// Renewal says that only certificates change.
 	Renewal bool `json:"renewal,omitempty"`
 	// KubeProxy is kube-proxy's configuration from before, once that has been touched.

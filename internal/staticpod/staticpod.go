@@ -69,9 +69,12 @@ func (p Pod) ContainerNames() []string {
 	return names
 }
 
+// Image is that of the pod's container.
+func (p Pod) Image() string { return p.Spec.Containers[0].Image }
+
 // Version is the tag of the pod's image, or zero if that is not a version.
 func (p Pod) Version() domain.Version {
-	image, _, _ := strings.Cut(p.Spec.Containers[0].Image, "@")
+	image, _, _ := strings.Cut(p.Image(), "@")
 	// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
 	version, _ := domain.ParseVersion(strings.Replace(image[strings.LastIndex(image, ":")+1:], "_", "+", 1))
 	return version

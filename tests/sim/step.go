@@ -54,6 +54,7 @@ var actions = map[plan.Reason]func(*step){
 	plan.RepairFiles:         (*step).repairFiles,
 	plan.UpgradeControlPlane: (*step).upgradeControlPlane,
 	plan.UpgradeKubelet:      (*step).upgradeKubelet,
+	plan.ProveKubelet:        (*step).proveKubelet,
 	plan.UpgradeAddons:       (*step).upgradeAddons,
 	plan.AbandonUpgrade:      (*step).abandonUpgrade,
 	plan.Uncordon:            (*step).uncordon,

@@ -70,9 +70,12 @@ func (s *step) exclusivelyOnControlPlane(work func()) {
 func (s *step) upgradeKubelet() {
 	s.exclusivelyOnControlPlane(func() {
 		old := s.disk.state.Member.Version
+		if begun := s.disk.state.Change; begun != nil && !begun.From.IsZero() {
+			old = begun.From
+		}
 		s.read()
 		s.keep(s.image)
-		s.beginChange(state.Change{Upgrade: s.image, KubeletOnly: true})
+		s.beginChange(state.Change{Upgrade: s.image, KubeletOnly: true, From: old})
 		var fetched domain.Document
 		if s.facts.Disk.ControlPlane != plan.Yes {
 			fetched = s.facts.Member.Live.Kubelet
@@ -96,10 +99,23 @@ func (s *step) upgradeKubelet() {
 	})
 }
 
-func (s *step) switchKubelet(version domain.Version) {
+func (s *step) proveKubelet() {
+	s.ensureKubelet()
+	if s.awaitSteady("the kubelet", s.kubeletRuns); s.err != nil {
+		err := s.takeError()
+		s.runKubelet(s.disk.state.Change.From)
+		s.err = err
+	}
+}
+
+func (s *step) runKubelet(version domain.Version) {
 	s.remember("the kubelet's version", func(stored *state.State) { stored.Member.Version = version })
 	s.do("restart the kubelet", s.restartKubelet)
 	s.awaitSteady("the kubelet", s.kubeletRuns)
+}
+
+func (s *step) switchKubelet(version domain.Version) {
+	s.runKubelet(version)
 	s.await("the Node's version", healthLimit, func() bool {
 		c := s.api()
 		return c != nil && !c.nodes[s.index].kubelet.Before(version)

@@ -1,0 +1,102 @@
+package node
+
+// etcd's data follows its minor version, and only forward.
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/etcd"
+	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/staticpod"
+	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/utils/retry"
+)
+
+// checkEtcdStep blocks, under reason, a move of this node's etcd that its data would not survive.
+func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Version, reason plan.Reason) error {
+	from := s.Disk.EtcdVersion
+	if why := plan.EtcdStepRefusal(from, to); why != "" {
+		return plan.Blocked(reason, "Nothing is changed, because %s. Set clusterConfiguration.etcd.local.imageTag to a release that it can take.", why)
+	}
+	if from.Minor != 5 || to.Minor != 6 {
+		return nil
+	}
+	v, err := admin.view(ctx)
+	if err != nil || v.etcd == nil {
+		return err
+	}
+	snapshot := filepath.Join(paths.Snapshots, ".members")
+	defer func() { _ = os.Remove(snapshot) }()
+	if err := v.etcd.Snapshot(ctx, snapshot); err != nil {
+		return err
+	}
+	stale, err := etcd.StaleMembers(snapshot, v.members)
+	if len(stale) > 0 {
+		return plan.Blocked(reason, "etcd stays at %s, because 3.6 would go by a list of members that is wrong on this node: %s. "+
+			"etcd 3.5.26 and later mend it: set clusterConfiguration.etcd.local.imageTag to one of those first, and take it out once that runs.", from, strings.Join(stale, ", and "))
+	}
+	return err
+}
+
+// etcdAfter is the pod that a change of settings would give this node's etcd, if that has another image.
+func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod staticpod.Pod, changes bool, err error) {
+	present, err := staticpod.Read(paths.Manifests, settings.Etcd)
+	if err != nil || !settings.Reached(review.Changes, settings.Etcd) {
+		return pod, false, nil
+	}
+	_, pods, err := s.preview(ctx, review.Target.Cluster)
+	pod, made := pods[settings.Etcd]
+	return pod, made && pod.Image() != present.Image(), err
+}
+
+// keepEtcdVersion changes the checkpoint so that a rollback does not take etcd back from a newer minor version that has
+// run, and may have converted its data. It waits for at most limit to see whether it does.
+func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
+	saved := filepath.Join(paths.Checkpoint, paths.Manifests)
+	before, err := staticpod.Read(saved, settings.Etcd)
+	now, errNow := staticpod.Read(paths.Manifests, settings.Etcd)
+	if err != nil || errNow != nil || before.Version().IsZero() || now.Version().Minor <= before.Version().Minor {
+		return nil
+	}
+	if !s.etcdRuns(ctx, now.Version(), limit) {
+		return ctx.Err()
+	}
+	s.log.Warnf("etcd stays at %s, which has run. The snapshot from before it is in %s.", now.Version(), paths.Snapshots)
+	source, oldImage := staticpod.Path(saved, settings.Etcd), before.Image()
+	if before.Spec.Containers[0].Image = now.Image(); s.refusalOf(ctx, before, render.Documents{}) != "" {
+		// It has dropped one of the former flags.
+		source = staticpod.Path(paths.Manifests, settings.Etcd)
+	}
+	manifest, err := os.ReadFile(source)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	return atomicfile.Write(staticpod.Path(saved, settings.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
+}
+
+func (s *step) etcdRuns(ctx context.Context, wanted domain.Version, limit time.Duration) bool {
+	return s.withAdmin(func(admin access) error {
+		own, err := etcd.New([]string{admin.ownEtcd}, admin.etcdCA, admin.etcdClient)
+		if err != nil {
+			return err
+		}
+		return retry.Until(ctx, limit, time.Second, func(ctx context.Context) error {
+			running, err := own.Version(ctx)
+			if err == nil && running.Minor != wanted.Minor {
+				err = fmt.Errorf("%s still runs", running)
+			}
+			return err
+		})
+	}) == nil
+}

@@ -1,0 +1,180 @@
+package node
+
+// Before an upgrade changes anything, the new programs are asked whether they take their settings.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/kubelet"
+	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/refusal"
+	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/staticpod"
+	"kairos-kubeadm/utils/command"
+)
+
+// verdicts remembers checks that start programs, since an action that waits is tried every few seconds.
+type verdicts map[string]verdict
+
+type verdict struct {
+	refusal *plan.Decision
+	until   time.Time
+}
+
+// judge runs check once for each set of inputs, and again after a while, as the cause may lie in none of them.
+// A check that fails is not remembered.
+func (s *step) judge(inputs string, check func() error) error {
+	maps.DeleteFunc(s.verdicts, func(_ string, v verdict) bool { return time.Now().After(v.until) })
+	key := settings.Fingerprint([]string{inputs, settings.Fingerprint(s.config), settings.Fingerprint(hashPatches(userPatches(s.config))), s.ConfigRead().String()})
+	known, found := s.verdicts[key]
+	if !found {
+		err := check()
+		if known.refusal, _ = errors.AsType[*plan.Decision](err); err != nil && known.refusal == nil {
+			return err
+		}
+		known.until = time.Now().Add(10 * time.Minute)
+		s.verdicts[key] = known
+	}
+	if known.refusal != nil {
+		return known.refusal
+	}
+	return nil
+}
+
+// settingsForUpgrade are the cluster's, with the corrections in this node's file if the upgrade cannot do without them.
+func (s *step) settingsForUpgrade(ctx context.Context, admin access, live settings.Shared, record plan.Record) (settings.Shared, error) {
+	check := func(shared settings.Shared) error {
+		return s.judge(settings.Fingerprint(shared), func() error { return s.checkUpgrade(ctx, admin, shared) })
+	}
+	refused := check(live)
+	if _, isRefusal := errors.AsType[*plan.Decision](refused); !isRefusal && (refused != nil || !s.upgradeFailed) {
+		return live, refused
+	}
+	in := s.SettingsInput(s.config)
+	// The stored documents are in the format of the version that stored them.
+	in.Version, in.Live, in.History = cmp.Or(kube.VersionIn(live.Cluster), s.Version), live, record.Settings
+	mended, err := settings.Mend(in)
+	if err != nil || len(live.KeysChangedIn(mended)) == 0 {
+		return live, refused
+	}
+	return mended, check(mended)
+}
+
+// checkUpgrade refuses only on evidence. What it cannot find out is left to kubeadm, which rolls back a component that fails.
+func (s *step) checkUpgrade(ctx context.Context, admin access, shared settings.Shared) error {
+	s.progress(fmt.Sprintf("Checking the settings with the programs of %s.", s.Version))
+	if err := s.checkKubeletUpgrade(ctx, shared.Kubelet, shared.KubeProxy); err != nil {
+		return err
+	}
+	cluster := shared.Cluster.Clone()
+	cluster["kubernetesVersion"] = s.Version.String()
+	documents, pods, err := s.preview(ctx, cluster)
+	if err != nil {
+		s.log.Warnf("The control plane's settings go unchecked: %v", err)
+		return ctx.Err()
+	}
+	for _, component := range settings.StaticPods {
+		pod, made := pods[component]
+		if _, err := staticpod.Read(paths.Manifests, component); err != nil || !made {
+			continue
+		}
+		if component == settings.Etcd {
+			if pod.Version().Before(s.Disk.EtcdVersion) {
+				// kubeadm leaves a newer etcd as it is.
+				continue
+			}
+			if err := s.checkEtcdStep(ctx, admin, pod.Version(), plan.UpgradeRefused); err != nil {
+				return err
+			}
+		}
+		if said := s.refusalOf(ctx, pod, documents); said != "" {
+			return s.upgradeRefused(component, said)
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *step) upgradeRefused(component settings.Component, said string) *plan.Decision {
+	return plan.Blocked(plan.UpgradeRefused, "The upgrade to %s is held, because its %s refuses a setting: %s. "+
+		"Correct that in the cloud-config that sets it, and run `kairos-kubeadm apply` there.", s.Version, component, said)
+}
+
+// preview returns the static pods that this control plane would get from a ClusterConfiguration.
+func (s *step) preview(ctx context.Context, cluster domain.Document) (render.Documents, map[settings.Component]staticpod.Pod, error) {
+	documents, err := s.phaseDocuments(s.config, cluster, nil)
+	if err != nil {
+		return documents, nil, err
+	}
+	pods, err := s.kubeadm().Manifests(ctx, documents)
+	return documents, pods, err
+}
+
+// refusalOf has a pod's program read its flags and gates, which all of them do before they print their version.
+func (s *step) refusalOf(ctx context.Context, pod staticpod.Pod, documents render.Documents) string {
+	image, err := s.ensureImage(ctx, pod.Image(), documents)
+	// The kubelet would put variables in place of these.
+	line := slices.DeleteFunc(pod.Command(), func(argument string) bool { return strings.Contains(argument, "$(") })
+	empty := paths.Run + "/empty"
+	if err = errors.Join(err, os.MkdirAll(empty, 0o700)); err != nil || len(line) == 0 {
+		s.log.Warnf("The flags of %s go unchecked: %v", pod.Name, err)
+		return ""
+	}
+	bounded, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return refusal.In(s.runtime().Run(bounded, image, empty, line[0], append(line[1:], "--version")...))
+}
+
+// checkKubeletUpgrade also has the kubelet judge kube-proxy's gates, since the two know the same ones.
+func (s *step) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domain.Document) error {
+	if refused := s.CgroupRefusal(s.config, config); refused != nil {
+		return refused
+	}
+	own := settings.Apply(config, settings.Diff(nil, settings.OwnKubelet(s.config)))
+	if said := kubeletRefusal(ctx, append(kubelet.GateFlags(own), s.mendedKubeletFlags()...)); said != "" {
+		return s.upgradeRefused(settings.Kubelet, said)
+	}
+	if gates := kubelet.GateFlags(kubeProxy); len(gates) > 0 {
+		if said := kubeletRefusal(ctx, gates); said != "" {
+			return s.upgradeRefused(settings.KubeProxy, said)
+		}
+	}
+	return ctx.Err()
+}
+
+// mendedKubeletFlags are the present flags, but for those that the file has since changed or dropped.
+func (s *step) mendedKubeletFlags() []kubelet.Flag {
+	present := kubelet.ReadFlags(paths.KubeletFlags)
+	return slices.DeleteFunc(s.kubeletFlags(s.config), func(flag kubelet.Flag) bool {
+		return !slices.ContainsFunc(present, func(other kubelet.Flag) bool { return other.Name == flag.Name })
+	})
+}
+
+// mendKubeletFlags takes the file's corrections if the image's kubelet refuses the present flags.
+func (s *step) mendKubeletFlags(ctx context.Context) error {
+	if kubeletRefusal(ctx, kubelet.Known(kubelet.ReadFlags(paths.KubeletFlags), s.Version)) == "" {
+		return nil
+	}
+	return kubelet.WriteFlags(paths.KubeletFlags, s.mendedKubeletFlags())
+}
+
+// kubeletRefusal has the image's kubelet read flags and gates. It then stops at a configuration that is not there.
+func kubeletRefusal(ctx context.Context, flags []kubelet.Flag) string {
+	var args []string
+	for _, flag := range flags {
+		args = append(args, flag.String())
+	}
+	_, err := command.Command{Name: "kubelet", Args: append(args, "--config="+paths.Run+"/no-such-file")}.Run(ctx)
+	return refusal.In(err)
+}
