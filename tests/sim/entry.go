@@ -33,9 +33,9 @@ func (s *step) begin(as domain.ClusterContext) {
 	})
 }
 
-func (s *step) finish(generation int) {
+func (s *step) finish(generation int, cluster domain.Document) {
 	s.remember("membership", func(stored *state.State) {
-		applied := settings.Node{Kubelet: stored.Intent.Kubelet, KubeletArgs: settings.KubeletArgs(s.config), OwnKubelet: settings.OwnKubelet(s.config)}
+		applied := settings.Node{Cluster: cluster, Kubelet: stored.Intent.Kubelet, KubeletArgs: settings.KubeletArgs(s.config), OwnKubelet: settings.OwnKubelet(s.config)}
 		stored.Intent, stored.Member = nil, &state.Member{Cluster: &s.config, Generation: generation, Version: stored.Intent.Version, Applied: applied}
 	})
 }
@@ -61,7 +61,7 @@ func (s *step) init() {
 	s.watching = s.err == nil
 	s.kubeadm(func() { s.kubeadmInit(!s.pastPreflight() && !slices.ContainsFunc(staticPods, s.disk.has)) })
 	s.watching = false
-	s.finish(0)
+	s.finish(0, nil)
 }
 
 func (s *step) recordServed() {
@@ -109,7 +109,7 @@ func (s *step) runJoin() {
 	if c == nil {
 		return
 	}
-	generation := c.record.Settings.Generation
+	generation, madeFrom := c.record.Settings.Generation, c.live.Cluster
 	s.begin(render.AsControlPlane(s.config))
 	bootstrapped := s.disk.has(kubeletConf) && s.pastPreflight()
 	if !bootstrapped {
@@ -122,7 +122,10 @@ func (s *step) runJoin() {
 	}
 	s.kubeadm(func() { s.kubeadmJoin(!s.pastPreflight(), !bootstrapped) })
 	s.remove(bootstrapConf)
-	s.finish(generation)
+	if !s.config.Role.IsControlPlane() {
+		madeFrom = nil
+	}
+	s.finish(generation, madeFrom)
 }
 
 func (s *step) revive() {

@@ -36,6 +36,9 @@ func TestSeedsOfALostLease(t *testing.T) {
 	}
 }
 
+// A control plane joins just before another publishes changed settings.
+func TestSeedOfAJoinBeforeAChange(t *testing.T) { mustHoldSchedule(t, 16799) }
+
 func mustHoldSchedule(t *testing.T, seed uint64) *world {
 	t.Helper()
 	w, name := runSchedule(t, seed)
