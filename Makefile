@@ -7,7 +7,7 @@ DIST ?= dist
 
 export CGO_ENABLED := 0
 
-.PHONY: build dist bench test lint unit e2e kubeadm-compat fuzz demo demo-clean bin/lab
+.PHONY: build dist bench test lint api unit race e2e kubeadm-compat fuzz demo demo-clean bin/lab
 
 build:
 	scripts/build.sh bin/agent-provider-kubeadm
@@ -19,7 +19,7 @@ dist:
 bench:
 	go run ./tests/bench
 
-test: lint unit
+test: lint api unit race
 ifeq ($(shell id -u),0)
 	$(MAKE) --no-print-directory e2e RUN='$(CORE_SCENARIOS)'
 else
@@ -29,11 +29,18 @@ endif
 lint:
 	scripts/lint.sh
 
+api:
+	scripts/api.sh
+
 unit:
 	go test ./...
 
+# The race detector needs a C compiler. The rest of tests/ drives other programs, or runs one goroutine at a time.
+race:
+	CGO_ENABLED=1 go test -race ./domain/... ./internal/... ./stages/... ./utils/... ./tests/lab/...
+
 e2e: bin/lab
-	$(if $(RUN),,go test -tags e2e -count=1 ./internal/etcd)
+	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/etcd ./internal/containerd)
 	scripts/e2e.sh $(RUN)
 
 kubeadm-compat:

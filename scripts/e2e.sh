@@ -19,7 +19,7 @@ log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 pattern=$(IFS='|' && echo "^Test($*)\$")
 # The next scenario would replace a lab that was kept, so LAB_KEEP stops at the first failure.
-go test -tags e2e -count=1 -v -timeout 3h ${LAB_KEEP:+-failfast} -run "$pattern" ./tests/e2e | tee "$log"
+go test -tags e2e -count=1 -v -timeout 8h ${LAB_KEEP:+-failfast} -run "$pattern" ./tests/e2e | tee "$log"
 
 for name; do
   if ! grep -q "^--- PASS: Test$name " "$log"; then

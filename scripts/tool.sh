@@ -2,10 +2,11 @@
 # Prints the path of a linter, first installing its pinned version into the cache.
 set -euo pipefail
 
-name=${1:?usage: tool.sh golangci-lint|actionlint|shellcheck}
+name=${1:?usage: tool.sh golangci-lint|actionlint|shellcheck|apidiff}
 case $name in
 golangci-lint) version=2.12.2 package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
 actionlint) version=1.7.12 package=github.com/rhysd/actionlint/cmd/actionlint ;;
+apidiff) version=0.0.0-20261121134650-e1094eeca1b5 package=golang.org/x/exp/cmd/apidiff ;;
 shellcheck) version=0.10.0 package='' ;;
 *) echo "tool.sh knows no tool $name" >&2 && exit 2 ;;
 esac
@@ -20,7 +21,7 @@ system_shellcheck() {
 }
 
 if [ ! -x "$dir/bin/$name" ]; then
-  if command -v micromamba >/dev/null; then
+  if command -v micromamba >/dev/null && [ "$name" != apidiff ]; then
     echo "Installing $name $version into $dir" >&2
     rm -rf "$dir"
     micromamba create --quiet --yes --prefix "$dir" --channel conda-forge "$name==$version" >&2

@@ -17,10 +17,11 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 300
+    timeout-minutes: 360
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        # The promises are checked against the last release.
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod}
       # The lab needs root.

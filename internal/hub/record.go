@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/lossless"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -26,18 +26,18 @@ const (
 // Record reads what the member has noted. It is zero if it has never registered.
 func Record(ctx context.Context, member *kube.Client) (plan.HubRecord, error) {
 	_, record, err := readRecord(ctx, member)
-	return record, err
+	return record.Value, err
 }
 
-func readRecord(ctx context.Context, member *kube.Client) (stored corev1.ConfigMap, record plan.HubRecord, err error) {
+func readRecord(ctx context.Context, member *kube.Client) (stored corev1.ConfigMap, record lossless.Record[plan.HubRecord], err error) {
 	stored, found, err := find[corev1.ConfigMap](ctx, member, recordPath)
 	if !found {
 		return stored, record, err
 	}
-	if err := json.Unmarshal([]byte(stored.Data[recordKey]), &record); err != nil {
+	if err := record.Decode([]byte(stored.Data[recordKey])); err != nil {
 		return stored, record, fmt.Errorf("ConfigMap kube-system/%s is damaged; delete it and it is made again: %w", ourName, err)
 	}
-	_, record.Left = stored.Annotations[leftAnnotation]
+	_, record.Value.Left = stored.Annotations[leftAnnotation]
 	return stored, record, nil
 }
 
@@ -58,14 +58,15 @@ func updateRecord(ctx context.Context, member *kube.Client, change func(*plan.Hu
 }
 
 func updateRecordOnce(ctx context.Context, member *kube.Client, change func(*plan.HubRecord)) error {
-	stored, record, err := readRecord(ctx, member)
+	stored, whole, err := readRecord(ctx, member)
 	if err != nil {
 		return err
 	}
+	record := &whole.Value
 	// Compared in our own encoding, which is the same for the same record.
 	before, _ := json.Marshal(record) // It has no value that cannot be encoded.
 	wasLeft := record.Left
-	change(&record)
+	change(record)
 	after, _ := json.Marshal(record)
 	if string(before) == string(after) && wasLeft == record.Left {
 		return nil
@@ -73,7 +74,11 @@ func updateRecordOnce(ctx context.Context, member *kube.Client, change func(*pla
 	if stored.Data == nil {
 		stored.Data = map[string]string{}
 	}
-	stored.Data[recordKey] = edited(stored.Data[recordKey], before, after)
+	encoded, err := whole.Encode()
+	if err != nil {
+		return err
+	}
+	stored.Data[recordKey] = string(encoded)
 	if delete(stored.Annotations, leftAnnotation); record.Left {
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, leftAnnotation, "true")
 	}
@@ -84,29 +89,6 @@ func updateRecordOnce(ctx context.Context, member *kube.Client, change func(*pla
 	stored.Name = ourName
 	_, err = kube.Create(ctx, member, system+"/configmaps", stored)
 	return err
-}
-
-// edited changes only those keys of stored in which before and after differ, so that a newer release's keys stay.
-func edited(stored string, before, after []byte) string {
-	all, was, is := keysOf([]byte(stored)), keysOf(before), keysOf(after)
-	for key := range was {
-		if is[key] == nil {
-			delete(all, key)
-		}
-	}
-	for key, value := range is {
-		if !bytes.Equal(value, was[key]) {
-			all[key] = value
-		}
-	}
-	return encode(all)
-}
-
-func keysOf(record []byte) (keys map[string]json.RawMessage) {
-	if json.Unmarshal(record, &keys) != nil || keys == nil {
-		return map[string]json.RawMessage{}
-	}
-	return keys
 }
 
 // find is Get for an object that may be missing.

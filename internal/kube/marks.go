@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/lossless"
 )
 
 // marksAnnotation lists the labels and taints that came from the cloud-config, so that only those are ever removed.
@@ -87,7 +88,13 @@ func (c *Client) SetMarks(ctx context.Context, changes MarkChanges, taints bool)
 	}
 	var annotation any
 	if len(record.Labels)+len(record.Taints) > 0 {
-		encoded, _ := json.Marshal(record) // Strings always encode.
+		var stored lossless.Record[Marks]
+		_ = stored.Decode([]byte(changes.node.Annotations[marksAnnotation])) // With none, there is nothing to keep.
+		stored.Value = record
+		encoded, err := stored.Encode()
+		if err != nil {
+			return err
+		}
 		annotation = string(encoded)
 	}
 	fields["metadata"] = map[string]any{

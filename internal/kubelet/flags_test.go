@@ -36,3 +36,10 @@ func TestFlagsGoWithTheKubeletThatDroppedThem(t *testing.T) {
 		}
 	}
 }
+
+func TestWrittenFlagsAreReadBack(t *testing.T) {
+	path, flags := t.TempDir()+"/flags.env", []Flag{{Name: "node-labels", Value: `a="b c",d=$e\f`}, {Name: "v", Value: "2"}}
+	if err := WriteFlags(path, flags); err != nil || !slices.Equal(ReadFlags(path), flags) {
+		t.Errorf("got %q, %v", ReadFlags(path), err)
+	}
+}

@@ -200,7 +200,11 @@ func (s *step) publish(ctx context.Context, api *kube.Client, documents render.D
 }
 
 func (s *step) accept(member *state.Member, review settings.Review) {
-	member.Cluster, member.Applied, member.Generation, member.Adopted = &review.File, review.Target, review.Generation, false
+	// The stored one may hold keys of a later release.
+	if member.Cluster == nil || settings.Fingerprint(*member.Cluster) != settings.Fingerprint(review.File) {
+		member.Cluster = &review.File
+	}
+	member.Applied, member.Generation, member.Adopted = review.Target, review.Generation, false
 	if !s.plan.StillRejected() {
 		member.Rejected = nil
 	}

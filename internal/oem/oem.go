@@ -6,6 +6,7 @@ package oem
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/kairos-io/kairos-sdk/collector"
 	"gopkg.in/yaml.v3"
+
+	"kairos-kubeadm/internal/throttle"
 )
 
 const (
@@ -105,15 +108,23 @@ func (s Sources) addRemote(ctx context.Context, part *collector.Config, hopsLeft
 func fetch(ctx context.Context, url string) (text []byte, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, false
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, false
-	}
-	defer response.Body.Close()
-	text, err = io.ReadAll(response.Body)
-	return text, err == nil && response.StatusCode == http.StatusOK
+	text, err := throttle.Repeat(ctx, fetchTimeout, func() ([]byte, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+		if err != nil {
+			return nil, err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		switch response.StatusCode {
+		case http.StatusOK:
+			return io.ReadAll(response.Body)
+		case http.StatusTooManyRequests:
+			return nil, throttle.Busy(errors.New(response.Status), response.Header)
+		}
+		return nil, errors.New(response.Status)
+	})
+	return text, err == nil
 }

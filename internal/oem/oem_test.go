@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
@@ -30,7 +31,12 @@ func sourcesOf(t *testing.T, files map[string]string) Sources {
 
 func serve(t *testing.T, pages map[string]string) string {
 	t.Helper()
+	var asked sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, again := asked.LoadOrStore(r.URL.Path, true); r.URL.Path == "/busy" && !again {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
 		page, found := pages[r.URL.Path]
 		if !found {
 			w.WriteHeader(http.StatusNotFound)
@@ -81,5 +87,12 @@ func TestAConfigURLThatCannotBeFollowedIsNamedButNotShown(t *testing.T) {
 		if !strings.Contains(said, "10.yaml: ") || !strings.Contains(said, want) || strings.Contains(said, "secret") {
 			t.Errorf("%s: got %q, want %q", path, said, want)
 		}
+	}
+}
+
+func TestABusyConfigURLIsAskedAgain(t *testing.T) {
+	const page = "#cloud-config\nhostname: a\n"
+	if text, ok := fetch(t.Context(), serve(t, map[string]string{"/busy": page})+"/busy"); !ok || string(text) != page {
+		t.Errorf("got %q, %t", text, ok)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/settings"
@@ -62,6 +63,12 @@ func TestReconfigure(t *testing.T) {
 		w.State.Member.Rejected = &state.Rejection{File: settings.Fingerprint(*w.Cluster), Outcome: w.next().Review.Fingerprint(), Error: "it exits"}
 		return w
 	}
+	failed := func(trials int, ago time.Duration) *world {
+		w := rejected()
+		w.Now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		w.State.Member.Rejected.Schedule(trials, w.Now.Add(-ago))
+		return w
+	}
 	check(t, []example{
 		{"new argument", settled(founder), addArgument("2"), "Working:Reconfigure"},
 		{"not while unwell", settled(founder), func(w *world) { addArgument("2")(w); w.Kubelet.Error = "refused" }, "Waiting:KubeletNotReady"},
@@ -69,6 +76,11 @@ func TestReconfigure(t *testing.T) {
 		{"interrupted, with no API server", settled(founder), func(w *world) { w.State.Change, w.Member.APIError = &state.Change{}, "refused" }, "Working:RollBack"},
 		{"rejected file is not tried again", rejected(), nil, "Blocked:ChangeRolledBack"},
 		{"nor after an unrelated edit", rejected(), func(w *world) { w.Cluster.ImportLocalImages = true }, "Blocked:ChangeRolledBack"},
+		{"a fault that may pass: not at once", failed(1, time.Second), nil, "Blocked:ChangeRolledBack"},
+		{"but after a pause", failed(1, 2*time.Minute), nil, "Working:Reconfigure"},
+		{"then a longer one", failed(2, 2*time.Minute), nil, "Blocked:ChangeRolledBack"},
+		{"also if the clock is set back", failed(2, -time.Hour), nil, "Working:Reconfigure"},
+		{"and not for ever", failed(3, 1000*time.Hour), nil, "Blocked:ChangeRolledBack"},
 		{"corrected file is tried", rejected(), addArgument("2"), "Working:Reconfigure"},
 		{"reverted file clears the rejection", rejected(), func(w *world) { w.Cluster = fileFor(founder) }, "Working:RecordSettings"},
 	})

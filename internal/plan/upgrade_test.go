@@ -45,6 +45,10 @@ func TestUpgradeOrder(t *testing.T) {
 		{"worker waits, and stays cordoned", booted(worker, v134), func(w *world) { w.Member.Record.OldestAPIServer, w.Member.Cordoned = v133, true }, "Waiting:ControlPlanesNotUpgraded"},
 		{"worker's turn", booted(worker, v134), func(w *world) { w.Member.Record.OldestAPIServer = v134 }, "Working:UpgradeKubelet"},
 		{"worker takes pods again", settled(worker), func(w *world) { w.Member.Cordoned = true }, "Working:Uncordon"},
+		{"an interrupted switch is proved without the cluster", booted(founder, v134), func(w *world) {
+			kubeletDone(w)
+			w.State.Change, w.Kubelet.Error, w.Member.APIError = &state.Change{Upgrade: v134, KubeletOnly: true, From: v133}, "it exits", "refused"
+		}, "Working:ProveKubelet"},
 		{"add-ons wait for the nodes", booted(founder, v134), func(w *world) { kubeletDone(w); w.Member.NodesBehind = []string{"w"} }, "Waiting:AddonsWaitForNodes"},
 		{"add-ons go last", booted(founder, v134), kubeletDone, "Working:UpgradeAddons"},
 	})

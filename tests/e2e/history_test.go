@@ -10,11 +10,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"kairos-kubeadm/tests/lab"
 )
 
 // history records what happens during an upgrade from previous to current.
@@ -24,11 +19,10 @@ type history struct {
 	cps  []*node
 	stop func()
 
-	attempts     int
-	acknowledged []string
-	lastOldAPI   []time.Time // for each control plane, when it last served the previous version
-	upgraded     map[string]bool
-	overlaps     []string
+	writes     *writes
+	lastOldAPI []time.Time // for each control plane, when it last served the previous version
+	upgraded   map[string]bool
+	overlaps   []string
 }
 
 func record(cps []*node) *history {
@@ -50,8 +44,7 @@ func record(cps []*node) *history {
 		})
 	}
 
-	balanced := cps[0].api().Balanced()
-	repeat(func() { h.write(ctx, balanced) })
+	h.writes = cps[0].keepWriting(cps[0].api().Balanced())
 	repeat(h.sampleUpgrades)
 	for i, n := range cps {
 		api := n.api()
@@ -64,14 +57,6 @@ func record(cps []*node) *history {
 		})
 	}
 	return h
-}
-
-func (h *history) write(ctx context.Context, api *lab.API) {
-	h.attempts++
-	name := "write-" + strconv.Itoa(h.attempts)
-	if api.Create(ctx, configMaps, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
-		h.acknowledged = append(h.acknowledged, name)
-	}
 }
 
 func (h *history) sampleUpgrades() {
@@ -95,15 +80,8 @@ func (h *history) sampleUpgrades() {
 
 func (h *history) checkNoWriteLost(via *node) {
 	h.c.t.Helper()
-	h.c.lab.Logf("%d of %d writes were acknowledged", len(h.acknowledged), h.attempts)
-	if len(h.acknowledged) < h.attempts/2 {
+	if h.writes.checkNoneLost(via); h.writes.count() < h.writes.attempts/2 {
 		h.c.t.Fatal("the cluster refused most writes")
-	}
-	stored := get[metav1.PartialObjectMetadataList](via, configMaps).Items
-	for _, name := range h.acknowledged {
-		if !slices.ContainsFunc(stored, func(o metav1.PartialObjectMetadata) bool { return o.Name == name }) {
-			h.c.t.Fatalf("%s was acknowledged and is gone", name)
-		}
 	}
 }
 

@@ -29,6 +29,9 @@ const lockPath = "/run/lock/kairos-kubeadm-lab.lock"
 
 // Lab is a network with nodes on it.
 type Lab struct {
+	// Patience multiplies the limit of every Wait.
+	Patience int
+
 	site   site
 	keeper *keeper
 	nodes  []*Node
@@ -58,7 +61,7 @@ func Start(ctx context.Context, name Name, log func(format string, args ...any))
 	if err != nil {
 		return nil, errors.Join(err, s.remove(context.WithoutCancel(ctx)))
 	}
-	return &Lab{site: s, keeper: k, log: log, start: time.Now()}, nil
+	return &Lab{Patience: 1, site: s, keeper: k, log: log, start: time.Now()}, nil
 }
 
 // Close removes the nodes, their disks and the network.

@@ -43,7 +43,7 @@ func (l *Lab) Wait(ctx context.Context, what string, limit time.Duration, check 
 // WaitEvery is Wait with a chosen interval, for catching a short moment.
 func (l *Lab) WaitEvery(ctx context.Context, what string, limit, interval time.Duration, check func() error) error {
 	l.Logf("waiting until %s", what)
-	err := Poll(ctx, limit, interval, func() error {
+	err := Poll(ctx, limit*time.Duration(l.Patience), interval, func() error {
 		if err := l.observe(ctx); err != nil {
 			return Fatal(err)
 		}

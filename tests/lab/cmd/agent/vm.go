@@ -33,7 +33,7 @@ func setUpVM(address netip.Addr) error {
 		syscall.Mount("tmpfs", "/tmp", "tmpfs", 0, "mode=1777"),
 		syscall.Mount("/dev/vdb", "/usr/local", "ext4", 0, "noinit_itable"),
 		syscall.Mount("/dev/vdc", "/oem", "ext4", 0, ""),
-		runProgram("", "swapon", "/dev/vdd"),
+		runProgram("", "sh", "-c", "swapon /dev/vdd && echo swap is on"),
 		runProgram(fmt.Sprintf("link set lo up\nlink set eth0 up\naddress add %s/%d dev eth0\nroute add default via %s\n", address, subnet.Bits, subnet.Hub),
 			"ip", "-batch", "-"),
 		writeFile("/run/systemd/system/lab-shell.service", shellUnit),

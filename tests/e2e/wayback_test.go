@@ -1,0 +1,135 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"go.etcd.io/bbolt"
+
+	"kairos-kubeadm/tests/lab"
+	"kairos-kubeadm/tests/lab/image"
+)
+
+// brokenKubelet passes for a kubelet until it is run as one.
+const brokenKubelet = `#!/bin/sh
+[ "$1" != --version ] || exec echo Kubernetes v` + current + `
+echo "Error: this kubelet is broken" >&2
+exit 1
+`
+
+// TestBrokenKubelet cuts the power just after a lone control plane has switched to a kubelet that does not work.
+func TestBrokenKubelet(t *testing.T) {
+	c := newCluster(t, firstNode)
+	cp := c.add("cp1", roleInit, previous)
+	c.powerOn(cp)
+	c.settle(cp)
+	checkData := cp.plantData()
+
+	cp.Image = lab.Image{Kubernetes: current, Files: fstest.MapFS{"usr/bin/kubelet": {Data: []byte(brokenKubelet), Mode: 0o755}}}
+	c.reboot(cp)
+	cp.cutPowerWhen("the new kubelet has been started", "journalctl -b -t kubelet | grep 'is broken'")
+	c.powerOn(cp)
+	c.waitReady(cp)
+	checkData(cp)
+	c.equal("the kubelet that serves", cp.kubeletVersion(cp), previous)
+	c.wait("the status names the cause", short, cp.succeeds("kairos-kubeadm status | grep 'this kubelet is broken'"))
+}
+
+// TestPassingFault has good settings fail their trial for a reason that then goes away.
+func TestPassingFault(t *testing.T) {
+	const policy = "/etc/kubernetes/pki/audit.yaml"
+	c := newCluster(t, firstNode)
+	cp := c.add("cp1", roleInit, current)
+	c.powerOn(cp)
+	c.settle(cp)
+
+	cp.MayBlock = []lab.Reason{"ChangeRolledBack"}
+	cp.configure("clusterConfiguration: {apiServer: {extraArgs: {audit-policy-file: " + policy + "}}}")
+	cp.checkApplyBlocks("ChangeRolledBack", "it is tried again")
+	cp.write(policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}")
+	c.settle(cp)
+	cp.sh("pgrep -ax kube-apiserver | grep -e --audit-policy-file")
+}
+
+// setEtcdMember writes or, given nil, deletes an entry in the list of members in a stopped node's database.
+func (n *node) setEtcdMember(id string, entry []byte) {
+	n.c.t.Helper()
+	n.c.must(n.WithDisk(n.c.ctx, "/var/lib/etcd", func(dir string) error {
+		database, err := bbolt.Open(filepath.Join(dir, "member/snap/db"), 0o600, nil)
+		if err != nil {
+			return err
+		}
+		defer database.Close()
+		return database.Update(func(tx *bbolt.Tx) error {
+			if entry == nil {
+				return tx.Bucket([]byte("members")).Delete([]byte(id))
+			}
+			return tx.Bucket([]byte("members")).Put([]byte(id), entry)
+		})
+	}))
+}
+
+// TestEtcdVersion takes etcd from 3.5 to 3.6: not with a stale member, and never back.
+func TestEtcdVersion(t *testing.T) {
+	const newer = "clusterConfiguration: {etcd: {local: {imageTag: 3.6.5-0}}}"
+	c := newCluster(t, firstNode)
+	cp := c.add("cp1", roleInit, previous)
+	cp.MayBlock = []lab.Reason{"UpgradeRefused", "ChangeRolledBack", "ChangeRefused"}
+	c.powerOn(cp)
+	c.settle(cp)
+	checkData, manifests := cp.plantData(), cp.manifests()
+
+	c.must(cp.Shutdown(c.ctx))
+	cp.setEtcdMember("abc", fmt.Appendf(nil, `{"id":%d,"peerURLs":["https://192.0.2.99:2380"],"name":"gone"}`, 0xabc))
+	c.swapImage(current, cp)
+	held := cp.waitStatus(lab.Blocked, "UpgradeRefused")
+	c.contains("the status", held.Message, "removed member abc")
+	c.contains("the notes", fmt.Sprint(held.Notes), "3.5.26")
+	c.equal("manifests of the held upgrade", cp.manifests(), manifests)
+	c.must(cp.Shutdown(c.ctx))
+	cp.setEtcdMember("abc", nil)
+
+	layer, _, err := image.Parts(c.ctx, current)
+	c.must(err)
+	archive, err := os.ReadFile(filepath.Join(layer, image.Archives, "registry.k8s.io_etcd_3.6.5-0.tar"))
+	c.must(err)
+	cp.Image = lab.Image{Kubernetes: previous, Files: fstest.MapFS{"opt/kube-images/etcd.tar": {Data: archive}}}
+	c.powerOn(cp)
+	c.settle(cp)
+
+	checkNewer := func() {
+		t.Helper()
+		c.waitReady(cp)
+		c.equal("etcd is still 3.6", strings.Contains(cp.sh("etcdctl endpoint status"), "3.6."), true)
+		checkData(cp)
+	}
+	cp.configure(newer, crashingChange)
+	cp.checkApplyBlocks("ChangeRolledBack", "kube-apiserver")
+	checkNewer()
+	cp.sh("find " + stateDir + "/snapshots -name '*before-etcd-image.db' -size +100k | grep .")
+
+	cp.configure(newer)
+	cp.mustCLI("apply")
+	cp.configure()
+	cp.checkApplyBlocks("ChangeRefused", "go back")
+	checkNewer()
+}
+
+// TestPatchRelease has a control plane join, without a registry, from an image of another patch release.
+func TestPatchRelease(t *testing.T) {
+	c := newCluster(t, firstNode)
+	cp1, cp2 := c.add("cp1", roleInit, current), c.add("cp2", roleControlPlane, "1.34.0")
+	cp2.MayBlock = []lab.Reason{"VersionMismatch"}
+	c.powerOn(cp1, cp2)
+	c.contains("the status", cp2.waitStatus(lab.Blocked, "VersionMismatch").Message, "kube-apiserver:v"+current, "Boot an image with v"+current)
+	c.checkEtcd(cp1)
+	c.swapImage(current, cp2)
+	c.settle(cp1, cp2)
+	c.checkEtcd(cp1, cp2)
+}

@@ -1,0 +1,67 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"kairos-kubeadm/tests/lab"
+)
+
+// writes is a client that stores a new object twice a second, and remembers which were acknowledged.
+type writes struct {
+	c    *cluster
+	stop func()
+
+	mu           sync.Mutex
+	attempts     int
+	acknowledged []string
+}
+
+func (n *node) keepWriting(api *lab.API) *writes {
+	ctx, cancel := context.WithCancel(n.c.ctx)
+	var running sync.WaitGroup
+	w := &writes{c: n.c, stop: func() { cancel(); running.Wait() }}
+	n.c.t.Cleanup(w.stop)
+	running.Go(func() {
+		for tick := time.Tick(500 * time.Millisecond); ctx.Err() == nil; <-tick {
+			w.attempts++
+			name := "write-" + strconv.Itoa(w.attempts)
+			if api.Create(ctx, configMaps, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
+				w.mu.Lock()
+				w.acknowledged = append(w.acknowledged, name)
+				w.mu.Unlock()
+			}
+		}
+	})
+	return w
+}
+
+func (w *writes) count() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.acknowledged)
+}
+
+// checkNoneLost stops the client.
+func (w *writes) checkNoneLost(via *node) {
+	w.c.t.Helper()
+	w.stop()
+	w.c.lab.Logf("%d of %d writes were acknowledged", len(w.acknowledged), w.attempts)
+	if len(w.acknowledged) == 0 {
+		w.c.t.Fatal("the cluster took no write")
+	}
+	stored := get[metav1.PartialObjectMetadataList](via, configMaps).Items
+	for _, name := range w.acknowledged {
+		if !slices.ContainsFunc(stored, func(o metav1.PartialObjectMetadata) bool { return o.Name == name }) {
+			w.c.t.Fatalf("%s was acknowledged and is gone", name)
+		}
+	}
+}
