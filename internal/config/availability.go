@@ -124,7 +124,11 @@ func (s securitySection) settings() domain.Security {
 // shortestSecret is long because a worker can test guesses against the uploaded certificates, offline.
 const shortestSecret = 24
 
-var caHash = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+// ParseCAHash reads the pin of a CA, with or without its "sha256:".
+func ParseCAHash(text string) (hash string, ok bool) {
+	hash = "sha256:" + strings.TrimPrefix(strings.ToLower(text), "sha256:")
+	return hash, caCertHash.MatchString(hash)
+}
 
 func (l *loader) checkSecurity() {
 	const makeOne = "use the output of: openssl rand -hex 32"
@@ -138,7 +142,8 @@ func (l *loader) checkSecurity() {
 		l.refuse(secret, "it is short enough to be guessed", makeOne)
 	}
 	if e := l.config.get("security", "caHash"); e.text() != "" {
-		if e.value = "sha256:" + strings.TrimPrefix(strings.ToLower(e.text()), "sha256:"); !caHash.MatchString(e.text()) {
+		hash, ok := ParseCAHash(e.text())
+		if e.value = hash; !ok {
 			l.refuse(e, "it is not sha256: and 64 hexadecimal digits", "run `kairos-kubeadm ca-hash` on a node of the cluster")
 		}
 	}

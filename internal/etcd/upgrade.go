@@ -1,25 +1,36 @@
 package etcd
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"go.etcd.io/bbolt"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"kairos-kubeadm/domain"
 )
 
-// Version is that of the program behind the first URL, which needs no quorum to tell.
-func (c *Cluster) Version(ctx context.Context) (version domain.Version, err error) {
-	err = c.at(ctx, c.urls[0], timeout, func(ctx context.Context, client *clientv3.Client) error {
-		status, err := client.Status(ctx, c.urls[0])
-		if err == nil {
-			version, err = domain.ParseVersion(status.Version)
+// view reads a database's bucket, which may be nil. It fails if etcd holds the file for as long as wait.
+func view(path, bucket string, wait time.Duration, read func(*bbolt.Bucket) error) error {
+	database, err := bbolt.Open(path, 0o400, &bbolt.Options{ReadOnly: true, Timeout: wait})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = database.Close() }()
+	return database.View(func(tx *bbolt.Tx) error { return read(tx.Bucket([]byte(bucket))) })
+}
+
+// DataVersion is the version of the cluster that a database belongs to. An etcd of an earlier minor version refuses it.
+// It fails if etcd holds the file for as long as wait.
+func DataVersion(database string, wait time.Duration) (version domain.Version, err error) {
+	err = view(database, "cluster", wait, func(bucket *bbolt.Bucket) (err error) {
+		if bucket == nil {
+			return errors.New("the database names no version")
 		}
+		version, err = domain.ParseVersion(string(bucket.Get([]byte("clusterVersion"))))
 		return err
 	})
 	return version, err
@@ -28,14 +39,8 @@ func (c *Cluster) Version(ctx context.Context) (version domain.Version, err erro
 // StaleMembers describes where a snapshot's list of members differs from the one that the cluster goes by.
 // etcd 3.5 goes by its v2 store and 3.6 by the database, so 3.6 would wait for votes that never come.
 func StaleMembers(snapshot string, members []Member) (differences []string, err error) {
-	database, err := bbolt.Open(snapshot, 0o400, &bbolt.Options{ReadOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = database.Close() }()
 	isLearner := map[uint64]bool{}
-	if err := database.View(func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket([]byte("members"))
+	if err := view(snapshot, "members", timeout, func(bucket *bbolt.Bucket) error {
 		if bucket == nil {
 			return nil
 		}

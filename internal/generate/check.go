@@ -95,6 +95,10 @@ func (g *generator) validate() error {
 	}
 	report(append(problems, config.CheckCluster(results)...), g.Refuse)
 	report(warnings, g.Warn)
+	if i := slices.IndexFunc(results, shutsNodesOut); i >= 0 && len(results) > 1 {
+		g.Warn(yamltree.Position{File: g.Files[i].File}, "config.firewall.nodes", "without it, other nodes cannot reach pods on the host network, such as a webhook",
+			"list the machines' addresses there, or open those pods' ports in rules")
+	}
 	if i := slices.IndexFunc(g.Files, hasNoUser); i >= 0 {
 		g.Warn(yamltree.Position{File: g.Files[i].File}, "cloudConfig.users", "without a user nobody can log in, and Kairos may refuse to install",
 			"add one to a cluster file, unless the image has one")
@@ -132,4 +136,11 @@ func (o origins) trace(written, source *yamltree.Node, around yamltree.Position)
 		o[item.Line] = cmp.Or(source.Items[i].Position, source.Position)
 		o.trace(item, source.Items[i], o[item.Line])
 	}
+}
+
+func shutsNodesOut(result config.Result) bool {
+	if result.Cluster == nil || result.Cluster.Firewall == nil {
+		return false
+	}
+	return len(result.Cluster.Firewall.Nodes)+len(result.Cluster.Firewall.Rules) == 0
 }

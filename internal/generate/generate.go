@@ -77,7 +77,7 @@ func (g *generator) findSecrets() (err error) {
 	g.secrets, err = ReadSecrets(g.SecretsPath)
 	if g.NewSecrets = errors.Is(err, fs.ErrNotExist); g.NewSecrets {
 		g.secrets, err = newSecrets(time.Now())
-		g.secrets.Name, g.secrets.Source = g.cluster.Name, portable(g.Source)
+		g.secrets.Name, g.secrets.Source = g.cluster.Name, g.sourceFromSecrets()
 	}
 	if err != nil {
 		return err

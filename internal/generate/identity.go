@@ -2,7 +2,6 @@ package generate
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -27,26 +26,27 @@ func (g *generator) checkPin() error {
 // checkOwner keeps two sites with the same addresses from sharing one set of secrets.
 func (g *generator) checkOwner() error {
 	sameName := g.cluster.Name != "" && g.cluster.Name == g.secrets.Name
-	if g.NewSecrets || sameName || g.cluster.CAPin.Hash != "" || len(g.earlier) > 0 {
+	if g.NewSecrets || sameName || g.cluster.CAPin.Hash != "" {
 		return nil
 	}
 	confirm := fmt.Sprintf("give another cluster its own --secrets, or confirm this one with `caHash: %s` in a cluster file", g.secrets.caHash())
-	moveConfirmed := g.Options.Endpoint.Host != "" && g.initHasMoved()
-	if was := g.secrets.Source; was != "" && was != portable(g.Source) && !moveConfirmed {
-		return fmt.Errorf("%s was made for %s, and nothing shows that %s is the same cluster; %s", g.SecretsPath, was, g.Source, confirm)
+	was, moveConfirmed := g.secrets.Source, g.Options.Endpoint.Host != "" && g.initHasMoved()
+	switch another := was != "" && was != g.sourceFromSecrets(); {
+	case another && len(g.earlier) == 0 && !moveConfirmed:
+		return fmt.Errorf("%s was made for %s, and nothing shows that %s is the same cluster; %s. If the list has only moved, correct source in %[1]s", g.SecretsPath, was, g.Source, confirm)
+	case !another && len(g.earlier) > 0:
+		return nil
 	}
 	g.Warn(yamltree.Position{File: g.SecretsPath}, "", "these secrets are not new, so the machines in "+g.Dir+" will belong to the cluster that they were made for", confirm)
 	return nil
 }
 
-// portable spells a path the same way in every checkout.
-func portable(path string) string {
-	if here, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(here, path); err == nil {
-			path = relative
-		}
-	}
-	return filepath.ToSlash(filepath.Clean(path))
+// sourceFromSecrets is the way from the secrets file to the list, which is the same in every checkout and from any directory.
+func (g *generator) sourceFromSecrets() string {
+	secrets, _ := filepath.Abs(g.SecretsPath) // Without a working directory, neither could have been read.
+	source, _ := filepath.Abs(g.Source)
+	way, _ := filepath.Rel(filepath.Dir(secrets), source)
+	return filepath.ToSlash(way)
 }
 
 // earlierBlock is `cluster:` as an earlier run wrote it for a machine, or nil.

@@ -77,14 +77,15 @@ var (
 	kubeconfigTrust = trustKeys{"certificate-authority-data", "tls-server-name", "insecure-skip-tls-verify"}
 )
 
-// setTrust keeps a server name that it was not given for as long as the address that it went with.
+// setTrust keeps a server name that it was not given for as long as the address and the CA that it went with.
 func (c content) setTrust(settings map[string]any, keys trustKeys, formerAddress string) {
+	formerCA := settings[keys.ca]
 	if delete(settings, keys.ca); len(c.trust.CA) > 0 {
 		settings[keys.ca] = base64.StdEncoding.EncodeToString(c.trust.CA)
 	}
 	if c.trust.ServerName != "" {
 		settings[keys.serverName] = c.trust.ServerName
-	} else if formerAddress != c.Address {
+	} else if formerAddress != c.Address || formerCA != nil && formerCA != settings[keys.ca] {
 		delete(settings, keys.serverName)
 	}
 	// Clients refuse this beside a CA, and without one it would give the token to anybody.

@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -75,14 +74,12 @@ func (r *reader) readClusterFile(root *yamltree.Node) {
 	c.Workers = r.settings(r.fields(fields["workers"], "workers", settingsKeys))
 }
 
-var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
 func (r *reader) caPin(n *yamltree.Node) CAPin {
-	digits := strings.TrimPrefix(strings.ToLower(config.Trim(n.Text)), "sha256:")
-	if !sha256Hex.MatchString(digits) {
+	hash, ok := config.ParseCAHash(config.Trim(n.Text))
+	if !ok {
 		r.Refuse(n.Position, "caHash", "this is not the hash of a CA", `copy "sha256:" and the 64 digits from the head of one of the cluster's cloud-configs`)
 	}
-	return CAPin{n.Position, "sha256:" + digits}
+	return CAPin{n.Position, hash}
 }
 
 func (r *reader) endpoint(at yamltree.Position, key, text string) domain.Endpoint {

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,8 +59,8 @@ func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod stati
 	return pod, made && pod.Image() != present.Image(), err
 }
 
-// keepEtcdVersion changes the checkpoint so that a rollback does not take etcd back from a newer minor version that has
-// run, and may have converted its data. It waits for at most limit to see whether it does.
+// keepEtcdVersion changes the checkpoint so that a rollback does not take etcd back from a newer minor version that may
+// have converted its data. That version gets at most limit to start.
 func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	saved := filepath.Join(paths.Checkpoint, paths.Manifests)
 	before, err := staticpod.Read(saved, settings.Etcd)
@@ -69,10 +68,10 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	if err != nil || errNow != nil || before.Version().IsZero() || now.Version().Minor <= before.Version().Minor {
 		return nil
 	}
-	if !s.etcdRuns(ctx, now.Version(), limit) {
+	if s.etcdDataIsStill(ctx, before.Version(), limit) || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	s.log.Warnf("etcd stays at %s, which has run. The snapshot from before it is in %s.", now.Version(), paths.Snapshots)
+	s.log.Warnf("etcd stays at %s, which may have converted its data. The snapshot from before it is in %s.", now.Version(), paths.Snapshots)
 	source, oldImage := staticpod.Path(saved, settings.Etcd), before.Image()
 	if before.Spec.Containers[0].Image = now.Image(); s.refusalOf(ctx, before, render.Documents{}) != "" {
 		// It has dropped one of the former flags.
@@ -85,18 +84,16 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	return atomicfile.Write(staticpod.Path(saved, settings.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
 }
 
-func (s *step) etcdRuns(ctx context.Context, wanted domain.Version, limit time.Duration) bool {
-	return s.withAdmin(func(admin access) error {
-		own, err := etcd.New([]string{admin.ownEtcd}, admin.etcdCA, admin.etcdClient)
-		if err != nil {
-			return err
+// etcdDataIsStill reports whether etcd keeps failing to run, and its database is known to be of the former version.
+// One that runs holds the database, with or without a quorum, and its peers may have moved on for having seen it.
+func (s *step) etcdDataIsStill(ctx context.Context, former domain.Version, limit time.Duration) (still bool) {
+	database := filepath.Join(s.files().EtcdData(), "snap/db")
+	_ = retry.Until(ctx, limit, time.Second, func(context.Context) error {
+		version, err := etcd.DataVersion(database, steady)
+		if still = err == nil && version.Minor <= former.Minor; still {
+			return errors.New("the new etcd may yet start")
 		}
-		return retry.Until(ctx, limit, time.Second, func(ctx context.Context) error {
-			running, err := own.Version(ctx)
-			if err == nil && running.Minor != wanted.Minor {
-				err = fmt.Errorf("%s still runs", running)
-			}
-			return err
-		})
-	}) == nil
+		return nil
+	})
+	return still
 }

@@ -71,6 +71,17 @@ func servedCluster(ctx context.Context) (string, error) {
 	return id, err
 }
 
+func checkOwnCluster(ctx context.Context, member *state.Member) error {
+	if member == nil || member.ClusterID == "" {
+		return nil
+	}
+	served, err := servedCluster(ctx)
+	if served != "" && served != member.ClusterID {
+		return fmt.Errorf("the API server answers for the cluster %s, and this node belongs to %s", served, member.ClusterID)
+	}
+	return err
+}
+
 func (s *step) recordCluster(context.Context) error {
 	if s.Member.ClusterID == noNamespace {
 		return errors.New("the cluster has no namespace kube-system")
@@ -113,14 +124,9 @@ func CheckAPIServer(ctx context.Context) error {
 		return nil
 	}
 	// A state that cannot be read names no cluster, and must not cost the cluster its address.
-	if stored, _ := state.Load(paths.State); stored.Member != nil && stored.Member.ClusterID != "" {
-		served, err := servedCluster(ctx)
-		if err != nil {
-			return err
-		}
-		if served != "" && served != stored.Member.ClusterID {
-			return fmt.Errorf("it serves the cluster %s, and this node belongs to %s", served, stored.Member.ClusterID)
-		}
+	stored, _ := state.Load(paths.State)
+	if err := checkOwnCluster(ctx, stored.Member); err != nil {
+		return err
 	}
 	_ = os.WriteFile(identityChecked, nil, 0o600) // Without it, the next check asks again.
 	return nil

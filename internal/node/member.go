@@ -30,6 +30,7 @@ func (s *step) observeMember(ctx context.Context) {
 		return
 	}
 	s.Member.ControlPlaneError = errorText(s.checkControlPlane(ctx))
+	s.Member.RunsNoPod = s.State.Change != nil && s.runsNoPod(ctx)
 	s.Member.ClusterID, _ = servedCluster(ctx) // APIError says why not.
 	s.Disk.Torn = append(s.Disk.Torn, s.failedManifests(ctx)...)
 	s.Member.APIError = errorText(s.withAdmin(func(admin access) error { return s.observeAsControlPlane(ctx, admin) }))

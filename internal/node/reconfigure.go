@@ -138,6 +138,10 @@ func (s *step) tryChanges(ctx context.Context, api *kube.Client, documents rende
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane); err != nil {
 		return err
 	}
+	// Another etcd, or another place in it, is healthy too.
+	if err := retry.Until(ctx, steady, time.Second, func(ctx context.Context) error { return checkOwnCluster(ctx, s.State.Member) }); err != nil {
+		return err
+	}
 	if settings.Reached(review.Changes, settings.KubeProxy) {
 		return s.replaceKubeProxy(ctx, api)
 	}

@@ -42,19 +42,26 @@ func (s *step) reject(ctx context.Context, cause error) error {
 		return err
 	}
 	// The trial has given etcd its time.
-	if err := s.keepEtcdVersion(ctx, 10*time.Second); err != nil {
+	if err := s.keepEtcdVersion(ctx, 3*steady); err != nil {
 		return err
 	}
-	if err := s.rollBack(ctx); err != nil || s.Disk.ControlPlane != plan.Yes {
+	if err := s.rollBack(ctx); err != nil {
 		return err
 	}
-	// The Lease is kept until this control plane is well again.
-	err := retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane)
-	if err != nil && mayPass {
-		// The former settings fare no better, so this trial has shown nothing.
-		err = errors.Join(err, s.remember(func(stored *state.State) { stored.Member.Rejected.Schedule(trials, time.Now()) }))
+	unwell := retry.Until(ctx, s.healthLimit(), time.Second, checkKubelet)
+	if unwell == nil && s.Disk.ControlPlane == plan.Yes {
+		// The Lease is kept until this control plane is well again.
+		unwell = retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane)
 	}
-	return err
+	if !mayPass {
+		return unwell
+	}
+	// If the former settings fare no better, this trial has shown nothing.
+	if unwell == nil {
+		trials++
+	}
+	// Again, so that the pause begins only now.
+	return errors.Join(unwell, s.remember(func(stored *state.State) { stored.Member.Rejected.Schedule(trials, time.Now()) }))
 }
 
 // rollBackInterrupted needs no Lease, since the API server may be what is broken. But an etcd that works is not restarted without one.
@@ -69,7 +76,14 @@ func (s *step) rollBackInterrupted(ctx context.Context) error {
 	if err := s.restoreFiles(ctx, slices.DeleteFunc(changed, func(name string) bool { return name == manifest })); err != nil {
 		return err
 	}
-	return s.withAdmin(func(admin access) error { return s.exclusively(ctx, admin, plan.MayRestart, s.rollBack) })
+	return s.withAdmin(func(admin access) error {
+		unanswered := retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error { return admin.api.Check(ctx, "/readyz") })
+		if unanswered != nil && ctx.Err() == nil {
+			// etcd's new settings may be what keeps the API server out.
+			return s.rollBack(ctx)
+		}
+		return s.exclusively(ctx, admin, plan.MayRestart, s.rollBack)
+	})
 }
 
 func (s *step) restoreFiles(ctx context.Context, changed []string) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
@@ -54,11 +55,8 @@ func (s *step) abandonUpgrade(context.Context) error { return s.endChange(func(*
 
 func (s *step) upgradeControlPlane(ctx context.Context) error {
 	return s.withAdmin(func(admin access) error {
-		// Before the Lease too, so that a node that is refused does not keep taking it.
-		if _, err := s.settingsForUpgrade(ctx, admin, s.Member.Live, s.Member.Record); err != nil {
-			return err
-		}
-		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
+		check := func(shared settings.Shared) error { return s.checkUpgrade(ctx, admin, shared) }
+		return s.runStage(ctx, admin, upgradeStage{check: check, run: func(ctx context.Context, shared settings.Shared, correct func() error) error {
 			err := admin.api.TakeOldLock(ctx, s.Hostname)
 			if held, ok := errors.AsType[*kube.HeldError](err); ok {
 				return plan.Wait(plan.LockHeld, "%s holds provider-kubeadm's upgrade lock. If it is not upgrading, run "+
@@ -68,22 +66,13 @@ func (s *step) upgradeControlPlane(ctx context.Context) error {
 			}
 			// If this fails, ReleaseOldLock or the next holder of the Lease clears it.
 			defer func() { _ = admin.api.ReleaseOldLock(ctx, s.Hostname) }()
-			return s.runControlPlaneUpgrade(ctx, admin)
-		})
+			return s.runControlPlaneUpgrade(ctx, admin, shared.Cluster, correct)
+		}})
 	})
 }
 
-func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
-	// Read under the Lease, since another control plane may have gone first meanwhile.
-	live, record, err := readSettings(ctx, admin.api)
-	if err != nil {
-		return err
-	}
-	mended, err := s.settingsForUpgrade(ctx, admin, live, record)
-	if err != nil {
-		return err
-	}
-	cluster, begun := mended.Cluster, s.State.Change
+func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access, cluster domain.Document, correct func() error) error {
+	begun := s.State.Change
 	first := kube.VersionIn(cluster).Before(s.Version) || begun != nil && begun.First
 	if begun == nil || begun.KubeletOnly {
 		if err := s.snapshot(ctx, admin, s.Version.String()); err != nil {
@@ -96,10 +85,7 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
 	if err := s.beginChange(state.Change{Upgrade: s.Version, First: first}); err != nil {
 		return err
 	}
-	if keys := live.KeysChangedIn(mended); len(keys) > 0 {
-		s.log.Infof("Taking these corrections into the upgrade: %s.", strings.Join(keys, ", "))
-	}
-	if err := admin.api.StoreSettings(ctx, live, mended); err != nil {
+	if err := correct(); err != nil {
 		return err
 	}
 	args := []string{"node"}
@@ -109,10 +95,10 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access) error {
 	s.progress(fmt.Sprintf("Running kubeadm upgrade %s to %s.", args[0], s.Version))
 	// Our own check stands in for these two. The Job would need the new pause image on whichever node it lands.
 	if err := s.kubeadmUpgrade(ctx, args, "CreateJob", "ControlPlaneNodesReady"); err != nil {
-		s.upgradeFailed = ctx.Err() == nil
 		return err
 	}
 	// kubeadm has made the node's files from the cluster's settings, which it may have stored in a new form.
+	var live settings.Shared
 	if err := retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
 		live, _, err = readSettings(ctx, admin.api)
 		return err

@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/refusal"
 	"kairos-kubeadm/internal/render"
 	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/command"
 )
@@ -53,23 +54,67 @@ func (s *step) judge(inputs string, check func() error) error {
 	return nil
 }
 
-// settingsForUpgrade are the cluster's, with the corrections in this node's file if the upgrade cannot do without them.
-func (s *step) settingsForUpgrade(ctx context.Context, admin access, live settings.Shared, record plan.Record) (settings.Shared, error) {
+// upgradeStage is the upgrade of a control plane's static pods, or of its kubelet.
+type upgradeStage struct {
+	kubeletOnly bool
+	check       func(settings.Shared) error
+	// run gets the cluster's settings. If they are corrected, it stores them with correct before it uses them.
+	run func(ctx context.Context, shared settings.Shared, correct func() error) error
+}
+
+// runStage runs a stage under the Lease, if its check passes.
+func (s *step) runStage(ctx context.Context, admin access, stage upgradeStage) error {
+	// Before the Lease too, so that a node that is refused does not keep taking it.
+	if _, err := s.settingsFor(stage, s.Member.Live, s.Member.Record); err != nil {
+		return err
+	}
+	return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
+		// Read under the Lease, since another control plane may have gone first meanwhile.
+		live, record, err := readSettings(ctx, admin.api)
+		if err != nil {
+			return err
+		}
+		correction, err := s.settingsFor(stage, live, record)
+		if err != nil {
+			return err
+		}
+		err = stage.run(ctx, correction.Shared, func() error { return s.storeCorrection(ctx, admin.api, live, correction) })
+		if _, postponed := errors.AsType[*plan.Decision](err); !postponed && ctx.Err() == nil {
+			s.upgradeFailed = err != nil
+		}
+		return err
+	})
+}
+
+// settingsFor are the cluster's, with the corrections in this node's file if the stage cannot do without them.
+func (s *step) settingsFor(stage upgradeStage, live settings.Shared, record plan.Record) (settings.Correction, error) {
 	check := func(shared settings.Shared) error {
-		return s.judge(settings.Fingerprint(shared), func() error { return s.checkUpgrade(ctx, admin, shared) })
+		return s.judge(fmt.Sprint(stage.kubeletOnly, settings.Fingerprint(shared)), func() error { return stage.check(shared) })
 	}
 	refused := check(live)
 	if _, isRefusal := errors.AsType[*plan.Decision](refused); !isRefusal && (refused != nil || !s.upgradeFailed) {
-		return live, refused
+		return settings.Correction{Shared: live}, refused
 	}
 	in := s.SettingsInput(s.config)
 	// The stored documents are in the format of the version that stored them.
 	in.Version, in.Live, in.History = cmp.Or(kube.VersionIn(live.Cluster), s.Version), live, record.Settings
-	mended, err := settings.Mend(in)
-	if err != nil || len(live.KeysChangedIn(mended)) == 0 {
-		return live, refused
+	correction, err := settings.Mend(in, stage.kubeletOnly)
+	if err != nil || len(live.KeysChangedIn(correction.Shared)) == 0 {
+		return correction, refused
 	}
-	return mended, check(mended)
+	return correction, check(correction.Shared)
+}
+
+func (s *step) storeCorrection(ctx context.Context, api *kube.Client, live settings.Shared, correction settings.Correction) error {
+	keys := live.KeysChangedIn(correction.Shared)
+	if len(keys) == 0 {
+		return nil
+	}
+	s.log.Infof("Taking these corrections into the upgrade: %s.", strings.Join(keys, ", "))
+	if err := api.StoreSettings(ctx, live, correction.Shared); err != nil {
+		return err
+	}
+	return s.remember(func(stored *state.State) { stored.Member.Cluster = &correction.Accepted })
 }
 
 // checkUpgrade refuses only on evidence. What it cannot find out is left to kubeadm, which rolls back a component that fails.
@@ -108,7 +153,7 @@ func (s *step) checkUpgrade(ctx context.Context, admin access, shared settings.S
 
 func (s *step) upgradeRefused(component settings.Component, said string) *plan.Decision {
 	return plan.Blocked(plan.UpgradeRefused, "The upgrade to %s is held, because its %s refuses a setting: %s. "+
-		"Correct that in the cloud-config that sets it, and run `kairos-kubeadm apply` there.", s.Version, component, said)
+		"Correct that in the cloud-config that sets it, and run `kairos-kubeadm apply` there. If none does, edit the cluster's ConfigMap of it in kube-system.", s.Version, component, said)
 }
 
 // preview returns the static pods that this control plane would get from a ClusterConfiguration.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -18,19 +19,27 @@ import (
 
 // upgradeKubelet is a node's last step: every API server already runs the new version.
 func (s *step) upgradeKubelet(ctx context.Context) error {
-	config := s.Member.Live.Kubelet
-	if err := s.judge(settings.Fingerprint(config), func() error { return s.checkKubeletUpgrade(ctx, config, nil) }); err != nil {
-		return err
+	check := func(shared settings.Shared) error {
+		return s.checkKubeletUpgrade(ctx, shared.Kubelet, shared.KubeProxy)
 	}
-	if s.Disk.ControlPlane != plan.Yes {
-		return s.withOwnAPI(func(api *kube.Client) error { return s.runKubeletUpgrade(ctx, api) })
+	if live := s.Member.Live; s.Disk.ControlPlane != plan.Yes {
+		if err := s.judge(settings.Fingerprint(live), func() error { return check(live) }); err != nil {
+			return err
+		}
+		return s.withOwnAPI(func(api *kube.Client) error { return s.runKubeletUpgrade(ctx, api, live.Kubelet) })
 	}
 	return s.withAdmin(func(admin access) error {
-		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error { return s.runKubeletUpgrade(ctx, admin.api) })
+		return s.runStage(ctx, admin, upgradeStage{kubeletOnly: true, check: check, run: func(ctx context.Context, shared settings.Shared, correct func() error) error {
+			if err := correct(); err != nil {
+				return err
+			}
+			return s.runKubeletUpgrade(ctx, admin.api, shared.Kubelet)
+		}})
 	})
 }
 
-func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client) error {
+// runKubeletUpgrade is given the configuration that the cluster has for its kubelets.
+func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client, config domain.Document) error {
 	s.progress(fmt.Sprintf("Upgrading the kubelet to %s.", s.Version))
 	old, oldSandbox := s.State.Member.Version, s.State.SandboxImage
 	if begun := s.State.Change; begun != nil && !begun.From.IsZero() {
@@ -55,13 +64,8 @@ func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client) error {
 	if err := s.mendKubeletFlags(ctx); err != nil {
 		return err
 	}
-	// A control plane got its kubelet's settings along with its manifests.
-	fetched := s.State.Member.Applied.Kubelet
-	if s.Disk.ControlPlane != plan.Yes {
-		fetched = s.Member.Live.Kubelet
-		if err := s.kubeadmUpgrade(ctx, []string{"node"}); err != nil {
-			return err
-		}
+	if err := s.fetchKubeletConfig(ctx, config); err != nil {
+		return err
 	}
 	if old.StepTo(s.Version) == domain.StepMinor {
 		if err := s.drain(ctx, api); err != nil {
@@ -77,8 +81,23 @@ func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client) error {
 		return errors.Join(err, s.switchKubelet(ctx, api, old, oldSandbox), s.uncordonOwn(ctx, api))
 	}
 	return s.endChange(func(member *state.Member) {
-		member.Applied.Kubelet, member.Applied.OwnKubelet = fetched, settings.OwnKubelet(s.config)
+		member.Applied.Kubelet, member.Applied.OwnKubelet = config, settings.OwnKubelet(s.config)
 	})
+}
+
+func (s *step) fetchKubeletConfig(ctx context.Context, config domain.Document) error {
+	if s.Disk.ControlPlane != plan.Yes {
+		return s.kubeadmUpgrade(ctx, []string{"node"})
+	}
+	// A control plane got it along with its manifests, but it may have been corrected since.
+	if applied := s.State.Member.Applied.Kubelet; applied == nil || len(settings.Diff(applied, config)) == 0 && !s.upgradeFailed {
+		return nil
+	}
+	args := []string{"upgrade", "node", "phase", "kubelet-config"}
+	if patches := userPatches(s.config); patches != "" {
+		args = append(args, "--patches="+patches)
+	}
+	return s.kubeadm().Run(ctx, args...)
 }
 
 // drain goes on at its limit: restarting a kubelet leaves containers running, so a budget is kept rather than broken.
@@ -110,10 +129,26 @@ func (s *step) uncordonOwn(ctx context.Context, api *kube.Client) error {
 // proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.
 func (s *step) proveKubelet(ctx context.Context) error {
 	err := cmp.Or(systemd.Start(ctx, systemd.Kubelet), s.waitForKubelet(ctx))
+	if err == nil && s.Disk.ControlPlane == plan.Yes {
+		err = retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
+			if s.runsNoPod(ctx) {
+				return errors.New("the kubelet starts none of the control plane's pods; see `journalctl -t kubelet`")
+			}
+			return nil
+		})
+	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	return errors.Join(err, s.runKubelet(ctx, s.State.Change.From, s.State.Change.FromSandbox))
+}
+
+// runsNoPod reports whether none of the static pods is known to run. The scheduler does so even with no quorum.
+func (s *step) runsNoPod(ctx context.Context) bool {
+	return !slices.ContainsFunc(settings.StaticPods, func(component settings.Component) bool {
+		run, err := s.container(ctx, component)
+		return err != nil || run.Running
+	})
 }
 
 func (s *step) runKubelet(ctx context.Context, version domain.Version, sandbox string) error {

@@ -74,6 +74,9 @@ func TestReconfigure(t *testing.T) {
 		{"not while unwell", settled(founder), func(w *world) { addArgument("2")(w); w.Kubelet.Error = "refused" }, "Waiting:KubeletNotReady"},
 		{"init becomes controlplane", settled(founder), func(w *world) { w.Cluster.Role = controlPlane }, "Working:RecordSettings"},
 		{"interrupted, with no API server", settled(founder), func(w *world) { w.State.Change, w.Member.APIError = &state.Change{}, "refused" }, "Working:RollBack"},
+		{"an undoing that waits starves no backup", settled(founder), func(w *world) {
+			w.State.Change, w.Backups = &state.Change{}, Backups{Scheduled: true, Due: true}
+		}, "Working:RollBack Working:TakeBackup"},
 		{"rejected file is not tried again", rejected(), nil, "Blocked:ChangeRolledBack"},
 		{"nor after an unrelated edit", rejected(), func(w *world) { w.Cluster.ImportLocalImages = true }, "Blocked:ChangeRolledBack"},
 		{"a fault that may pass: not at once", failed(1, time.Second), nil, "Blocked:ChangeRolledBack"},

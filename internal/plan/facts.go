@@ -169,6 +169,8 @@ type Member struct {
 	MarkersCurrent bool
 	// ControlPlaneError is why this node's static pods are not all healthy.
 	ControlPlaneError string
+	// RunsNoPod says that none of them runs at all. It is looked for only while a change is unfinished.
+	RunsNoPod bool
 	// ClusterID is that of the cluster which this node's own API server answers for, or "" if that is not known.
 	ClusterID string
 	// APIError is why the cluster could not be read. The fields below count only without one.

@@ -24,7 +24,9 @@ func (p *planner) etcdData() bool {
 	const wayOut = "If a disk is missing, mount it and reboot. Otherwise run `kairos-kubeadm reset --force` and `apply` to rejoin, " +
 		"or `restore` if this was the only control plane."
 	other := p.ServesAnotherCluster()
-	switch {
+	switch change := p.State.Change; {
+	case change != nil && change.Upgrade.IsZero():
+		// The settings on trial may be the cause, and they are undone next.
 	case other && p.Disk.EtcdPod != Yes:
 		return p.stop(Blocked(EtcdDataLost, "The external etcd holds another cluster than this node's, so the node changes nothing and holds no floating address. "+
 			"Give etcd its data back."))

@@ -12,10 +12,13 @@ func (p *planner) unfinishedChange() bool {
 	case change == nil:
 		return true
 	case change.Upgrade.IsZero():
-		return p.stop(Act(RollBack, "Undoing a change of settings or certificates that was interrupted; it will be tried again."))
+		p.add(Act(RollBack, "Undoing a change of settings or certificates that was interrupted; it will be tried again."))
+		// It may wait long for its turn at etcd.
+		p.backup()
+		return false
 	case len(p.Disk.Torn) > 0:
 		return p.stop(Act(RepairFiles, "Restoring files that an interrupted upgrade damaged.").with(p.Disk.Torn))
-	case !change.From.IsZero() && p.State.Member.Version != change.From && p.Kubelet.Error != "":
+	case !change.From.IsZero() && p.State.Member.Version != change.From && (p.Kubelet.Error != "" || p.Member.RunsNoPod):
 		// On a control plane, a kubelet that does not work leaves no cluster to ask.
 		return p.stop(Act(ProveKubelet, "Waiting for the %s kubelet of an interrupted upgrade; if it does not work, %s runs again.", change.Upgrade, change.From))
 	}

@@ -49,6 +49,10 @@ func TestUpgradeOrder(t *testing.T) {
 			kubeletDone(w)
 			w.State.Change, w.Kubelet.Error, w.Member.APIError = &state.Change{Upgrade: v134, KubeletOnly: true, From: v133}, "it exits", "refused"
 		}, "Working:ProveKubelet"},
+		{"also if it is healthy and starts no pod", booted(founder, v134), func(w *world) {
+			kubeletDone(w)
+			w.State.Change, w.Member.RunsNoPod, w.Member.APIError = &state.Change{Upgrade: v134, KubeletOnly: true, From: v133}, true, "refused"
+		}, "Working:ProveKubelet"},
 		{"add-ons wait for the nodes", booted(founder, v134), func(w *world) { kubeletDone(w); w.Member.NodesBehind = []string{"w"} }, "Waiting:AddonsWaitForNodes"},
 		{"add-ons go last", booted(founder, v134), kubeletDone, "Working:UpgradeAddons"},
 	})

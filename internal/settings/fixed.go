@@ -23,6 +23,9 @@ func screen(live domain.Document, edits []Edit) (allowed []Edit, refused []strin
 			// Leaving a fixed key out of the file does not ask for another value.
 		case slices.Contains(fixedKeys, key) && current != nil && !sameValue(current, edit.Value):
 			refused = append(refused, "clusterConfiguration."+key)
+		case edit.place() == "etcd.local.extraArgs.wal-dir" && len(Diff(live, Apply(live, []Edit{edit}))) > 0:
+			// etcd would not find its log, and found a new cluster over its data.
+			refused = append(refused, "clusterConfiguration."+key)
 		case strings.Contains(key, domain.EncryptionFlag+"]") || strings.HasSuffix(key, "."+domain.EncryptionFlag), key == "apiServer.extraVolumes[kairos-kubeadm]":
 			// Without its key the API server could not read the Secrets, and a key of ours cannot replace another.
 			edited, flag := Apply(live, []Edit{edit}), live.APIServerArg(domain.EncryptionFlag)

@@ -194,3 +194,12 @@ func TestWorkerChangesOnlyItsOwnKubelet(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestEtcdsLogCannotBeMoved(t *testing.T) {
+	const elsewhere = "cluster: {etcd: {local: {extraArgs: [{name: wal-dir, value: /var/lib/etcd/log}]}}}"
+	for _, change := range [][2]string{{"{}", elsewhere}, {elsewhere, "{}"}} {
+		if review := found(t, 34, change[0]).join(change[0]).review(file(change[1])); len(review.Refused) != 1 {
+			t.Errorf("from %s to %s: got %+v", change[0], change[1], review)
+		}
+	}
+}

@@ -41,7 +41,7 @@ func TestBrokenKubelet(t *testing.T) {
 	c.wait("the status names the cause", short, cp.succeeds("kairos-kubeadm status | grep 'this kubelet is broken'"))
 }
 
-// TestPassingFault has good settings fail their trial for a reason that then goes away.
+// TestPassingFault has good settings fail their trial for a reason that then goes away, and others hide the cluster's data.
 func TestPassingFault(t *testing.T) {
 	const policy = "/etc/kubernetes/pki/audit.yaml"
 	c := newCluster(t, firstNode)
@@ -55,6 +55,12 @@ func TestPassingFault(t *testing.T) {
 	cp.write(policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}")
 	c.settle(cp)
 	cp.sh("pgrep -ax kube-apiserver | grep -e --audit-policy-file")
+	checkData := cp.plantData()
+
+	// With this the API server is healthy, but finds an empty cluster.
+	cp.configure("clusterConfiguration: {apiServer: {extraArgs: {etcd-prefix: /elsewhere}}}")
+	cp.checkApplyBlocks("ChangeRolledBack", "this node belongs to")
+	checkData(cp)
 }
 
 // setEtcdMember writes or, given nil, deletes an entry in the list of members in a stopped node's database.
@@ -109,9 +115,18 @@ func TestEtcdVersion(t *testing.T) {
 		c.equal("etcd is still 3.6", strings.Contains(cp.sh("etcdctl endpoint status"), "3.6."), true)
 		checkData(cp)
 	}
+	// One that never starts is rolled back.
+	cp.configure(newer, "clusterConfiguration: {etcd: {local: {extraArgs: {no-such-flag: x}}}}")
+	cp.checkApplyBlocks("ChangeRolledBack", "no-such-flag")
+	c.contains("etcd", cp.sh("etcdctl endpoint status"), "3.5.")
+
 	cp.configure(newer, crashingChange)
-	cp.checkApplyBlocks("ChangeRolledBack", "kube-apiserver")
+	_, _ = cp.cli("apply --timeout 1s")
+	cp.cutPowerWhen("the trial has gone on from etcd", "grep no-such-flag /etc/kubernetes/manifests/kube-apiserver.yaml")
+	c.powerOn(cp)
+	c.contains("the status", cp.waitStatus(lab.Blocked, "ChangeRolledBack").Message, "kube-apiserver")
 	checkNewer()
+	cp.sh("if grep -r 'invalid downgrade' /var/log/pods; then exit 1; fi")
 	cp.sh("find " + stateDir + "/snapshots -name '*before-etcd-image.db' -size +100k | grep .")
 
 	cp.configure(newer)

@@ -4,6 +4,7 @@ package command
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -42,6 +43,18 @@ func Go(ctx context.Context, dir string, args ...string) (string, error) {
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOWORK=off")
 	out, err := Output(cmd)
 	return strings.TrimSpace(out), err
+}
+
+// Module is where a downloaded Go module lies.
+type Module struct{ Dir, GoMod string }
+
+// Download fetches a Go module, given with its version. dir must not be in the checkout, whose go.sum would change.
+func Download(ctx context.Context, dir, release string) (module Module, err error) {
+	out, err := Go(ctx, dir, "mod", "download", "-json", release)
+	if err == nil {
+		err = json.Unmarshal([]byte(out), &module)
+	}
+	return module, err
 }
 
 func tail(b *bytes.Buffer) []byte {

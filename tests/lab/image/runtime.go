@@ -45,12 +45,17 @@ func OldRuntime(ctx context.Context) (string, error) {
 	})
 }
 
-// kairosAgentPackage is the agent that the Dockerfile's kairos-init installs.
+// kairosAgentPackage is older than the agent of the Dockerfile's kairos-init, whose plugin contract is the same.
 const kairosAgentPackage = "github.com/kairos-io/kairos-agent/v2@v2.30.2"
 
 func kairosAgentLayer(ctx context.Context) (string, error) {
 	return cache.Dir(ctx, cache.Key("kairos-agent", kairosAgentPackage), func(dir string) error {
-		return goInstall(ctx, filepath.Join(dir, "usr/bin"), "0", "-ldflags=-s -w", kairosAgentPackage)
+		// Built where it is downloaded: go install would also need the list of its versions, which not every proxy has.
+		module, err := command.Download(ctx, dir, kairosAgentPackage)
+		if err == nil {
+			_, err = command.Go(ctx, module.Dir, "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "usr/bin/kairos-agent"), ".")
+		}
+		return err
 	})
 }
 

@@ -2,7 +2,6 @@ package kubebin
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,12 +43,8 @@ func fromSource(ctx context.Context, v domain.Version, dir string, programs ...s
 		return err
 	}
 	release := "k8s.io/kubernetes@" + v.String()
-	out, err := command.Go(ctx, module, "mod", "download", "-json", release)
+	download, err := command.Download(ctx, module, release)
 	if err != nil {
-		return err
-	}
-	var download struct{ GoMod string }
-	if err := json.Unmarshal([]byte(out), &download); err != nil {
 		return err
 	}
 	upstream, err := os.ReadFile(download.GoMod)
