@@ -52,7 +52,7 @@ func TestPassingFault(t *testing.T) {
 	cp.MayBlock = []lab.Reason{"ChangeRolledBack"}
 	cp.configure("clusterConfiguration: {apiServer: {extraArgs: {audit-policy-file: " + policy + "}}}")
 	cp.checkApplyBlocks("ChangeRolledBack", "it is tried again")
-	cp.write(policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}")
+	cp.write(policy, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]\n")
 	c.settle(cp)
 	cp.sh("pgrep -ax kube-apiserver | grep -e --audit-policy-file")
 	checkData := cp.plantData()
