@@ -10,6 +10,7 @@ import (
 )
 
 const releasedSections = `
+security: {controlPlaneSecret: only-control-planes-know-this-one}
 hardening: {profile: cis, encryptSecrets: true}
 addons:
   prune: true

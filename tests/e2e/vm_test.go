@@ -18,7 +18,10 @@ import (
 const noSyncs = "[Service]\nSystemCallFilter=~fsync:0 fdatasync:0 sync:0 syncfs:0\n"
 
 // emulated gives Kubernetes the time that it needs without KVM. The lab's usual Settings are left out: a virtual machine needs none.
-const emulated = `    initConfiguration:
+// It goes on where cloudConfig ends, inside clusterConfiguration.
+const emulated = `      controllerManager: {extraArgs: {leader-elect: "false"}}
+      scheduler: {extraArgs: {leader-elect: "false"}}
+    initConfiguration:
       timeouts: {controlPlaneComponentHealthCheck: 15m}
 `
 

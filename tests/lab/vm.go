@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -33,13 +34,14 @@ func (*vm) kind() image.Hardware { return image.VM }
 
 func (v *vm) on() bool { return v.power.Load() != nil }
 
-// accelerator is KVM only where the processor has what it needs: /dev/kvm can be there without.
-func accelerator() string {
+// processor is the host's own where it has what KVM needs: /dev/kvm can be there without.
+// An emulated one is old on purpose: QEMU is slow at the newer instructions, such as those that copy memory.
+func processor() []string {
 	cpu, _ := os.ReadFile("/proc/cpuinfo")
 	if exists("/dev/kvm") && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpu) {
-		return "kvm"
+		return []string{"-accel", "kvm", "-cpu", "host"}
 	}
-	return "tcg,tb-size=1024"
+	return []string{"-accel", "tcg,tb-size=1024", "-cpu", "Nehalem"}
 }
 
 func (v *vm) start(ctx context.Context) error {
@@ -59,14 +61,14 @@ func (v *vm) start(ctx context.Context) error {
 	const noWriteBack = "sysctl.vm.dirty_writeback_centisecs=0 sysctl.vm.dirty_background_ratio=60 sysctl.vm.dirty_ratio=80"
 	cmdline := fmt.Sprintf("console=ttyS0 quiet net.ifnames=0 mitigations=off root=/dev/vda ro %s LAB_CNI=%t init=%s -- init %s",
 		noWriteBack, !v.Image.NoCNI, image.Agent, v.Address)
-	args := append([]string{
+	args := slices.Concat([]string{
 		"--net=" + namespacePath(s.hub()), "qemu-system-x86_64", "-daemonize", "-pidfile", s.qemuPID(v.Name),
 		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:" + v.consolePath(),
-		"-machine", "q35", "-accel", accelerator(), "-cpu", "max", "-smp", "2", "-m", "6G", "-device", "virtio-rng-pci",
+		"-machine", "q35", "-smp", "2", "-m", "6G", "-device", "virtio-rng-pci",
 		"-kernel", kernel + "/vmlinuz", "-initrd", kernel + "/initrd.img", "-append", cmdline,
 		"-netdev", "tap,id=lab,script=no,downscript=no,ifname=" + port(v.Name),
 		"-device", "virtio-net-pci,romfile=,netdev=lab,mac=" + macOf(v.Address),
-	}, drives...)
+	}, processor(), drives)
 	if err := os.WriteFile(s.vmAddressFile(v.Name), []byte(v.Address.String()), 0o600); err != nil {
 		return err
 	}
