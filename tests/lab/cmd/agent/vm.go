@@ -36,9 +36,22 @@ func setUpVM(address netip.Addr) error {
 		runProgram("", "sh", "-c", "swapon /dev/vdd && echo swap is on"),
 		runProgram(fmt.Sprintf("link set lo up\nlink set eth0 up\naddress add %s/%d dev eth0\nroute add default via %s\n", address, subnet.Bits, subnet.Hub),
 			"ip", "-batch", "-"),
+		switchTasksRarely(),
 		writeFile("/run/systemd/system/lab-shell.service", shellUnit),
 		makeDirs(wanted),
 		os.Symlink("../lab-shell.service", wanted+"/lab-shell.service"),
+	)
+}
+
+// switchTasksRarely keeps an emulated processor at work. QEMU empties its caches at each switch between tasks,
+// and the timers of a dozen Go programs would otherwise cause so many that the API server never gets ready.
+func switchTasksRarely() error {
+	const scheduler = "/sys/kernel/debug/sched/"
+	return errors.Join(
+		writeFile("/run/systemd/system.conf.d/lab.conf", "[Manager]\nTimerSlackNSec=20ms\n"),
+		syscall.Mount("debugfs", "/sys/kernel/debug", "debugfs", 0, ""),
+		os.WriteFile(scheduler+"features", []byte("NO_WAKEUP_PREEMPTION"), 0),
+		os.WriteFile(scheduler+"min_granularity_ns", []byte("20000000"), 0),
 	)
 }
 
