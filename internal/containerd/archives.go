@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/distribution/reference"
@@ -96,10 +97,19 @@ func (r Runtime) Import(ctx context.Context, archive string) error {
 		return err
 	}
 	defer done()
-	load := r.images("import", "-")
+	load := r.images(slices.Concat([]string{"import"}, r.syncFlags(ctx), []string{"-"})...)
 	load.Stdin = content
 	_, err = load.Run(ctx)
 	return err
+}
+
+// syncFlags make containerd sync a layer before it records it, if it can. Otherwise a power cut may leave a recorded
+// layer of empty files, which no later import replaces. Only a local import heeds the wish.
+func (r Runtime) syncFlags(ctx context.Context) []string {
+	if help, _ := r.images("import", "--help").Run(ctx); strings.Contains(help, "--sync-fs") {
+		return []string{"--local", "--sync-fs"}
+	}
+	return nil
 }
 
 // Pin protects an image from the kubelet's garbage collection, or ends that.

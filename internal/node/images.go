@@ -89,7 +89,7 @@ func (s *step) startImports(ctx context.Context, wanted []string) (finish func()
 			})
 		}
 		_ = imports.Wait()
-		// containerd does not sync what it unpacks, and a torn layer would outlive the record of it.
+		// An old containerd does not sync what it unpacks, and a torn layer would outlive the record of it.
 		syscall.Sync()
 	}()
 	return func() error {
