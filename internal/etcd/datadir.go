@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -66,4 +67,28 @@ func blank(path string) bool {
 	var length [8]byte
 	_, err = io.ReadFull(file, length[:])
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && length == [8]byte{}
+}
+
+// Unborn reports whether a member was stopped after it had made its log and before its first entry, which names the
+// members. It holds nothing, and it never elects a leader.
+func Unborn(log string) bool {
+	file, err := os.Open(filepath.Join(log, "0000000000000000-0000000000000000.wal"))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	// A log starts with a checksum, the member's ID and an empty snapshot.
+	for range 3 {
+		var frame uint64
+		if binary.Read(file, binary.LittleEndian, &frame) != nil || frame == 0 {
+			return false
+		}
+		length, padding := frame<<8>>8, frame>>56&7
+		if _, err := file.Seek(int64(length+padding), io.SeekCurrent); err != nil {
+			return false
+		}
+	}
+	var frame uint64
+	err = binary.Read(file, binary.LittleEndian, &frame)
+	return errors.Is(err, io.EOF) || err == nil && frame == 0
 }

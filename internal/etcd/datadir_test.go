@@ -1,8 +1,10 @@
 package etcd
 
 import (
+	"encoding/hex"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -52,4 +54,45 @@ func TestEveryPartialLossIsFound(t *testing.T) {
 			}
 		})
 	}
+}
+
+// unbornLog is how etcd 3.6.5 left its log when the power went during its first start.
+const unbornLog = "0400000000000084" + "0804100000000000" +
+	"1f00000000000081" + "080110c3d48ceb0e1a150898c7cae4d494f2bc2710dc85add6c0f5d6da840100" +
+	"0e00000000000082" + "080510f4e3efb3031a04080010000000"
+
+func unborn(t *testing.T, log []byte) bool {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "0000000000000000-0000000000000000.wal"), log, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Unborn(dir)
+}
+
+func TestOnlyALogWithoutAnEntryIsUnborn(t *testing.T) {
+	const zeros, entry = "0000000000000000", "0400000000000084" + "0802100000000000"
+	for text, want := range map[string]bool{
+		unbornLog + zeros + zeros: true, unbornLog: true,
+		unbornLog + entry + zeros: false, zeros + zeros + zeros + zeros: false, unbornLog[:32] + zeros: false, "": false,
+	} {
+		if log, err := hex.DecodeString(text); err != nil || unborn(t, log) != want {
+			t.Errorf("%s: want %t (%v)", text, want, err)
+		}
+	}
+	if Unborn(t.TempDir()) {
+		t.Error("a log whose first file is purged counts as unborn")
+	}
+}
+
+// FuzzUnborn checks that a log with a fourth record is never taken for empty, whatever follows.
+func FuzzUnborn(f *testing.F) {
+	f.Add([]byte{})
+	start, _ := hex.DecodeString(unbornLog + "01")
+	f.Fuzz(func(t *testing.T, rest []byte) {
+		unborn(t, rest)
+		if unborn(t, slices.Concat(start, rest)) {
+			t.Error("it counts as unborn")
+		}
+	})
 }

@@ -44,6 +44,7 @@ func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
 		log = pod.OnHost(moved)
 	}
 	disk.EtcdMissing = etcd.Missing(files.EtcdData(), log)
+	disk.EtcdUnborn = log != "" && etcd.Unborn(log)
 	disk.EtcdDisowned = exists(filepath.Join(files.EtcdData(), disowned)) == plan.Yes
 }
 

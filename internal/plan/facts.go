@@ -84,6 +84,8 @@ type Disk struct {
 	// EtcdMissing is a part of that data which is gone. EtcdDisowned says that it has turned out to be another cluster's.
 	EtcdMissing  string
 	EtcdDisowned bool
+	// EtcdUnborn says that etcd was stopped before its first entry, and cannot go on from there.
+	EtcdUnborn bool
 	// EtcdPod is the manifest of the cluster's own etcd.
 	EtcdPod Answer
 	// EtcdVersion is the tag in that manifest, or zero.

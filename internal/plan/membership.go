@@ -131,7 +131,8 @@ func (p *planner) served() Answer {
 func (p *planner) unfinishedEntry() *Decision {
 	intent := p.State.Intent
 	founding, unserved := intent.Cluster.Role == domain.RoleInit, p.served() == No
-	if unserved && (settings.Fingerprint(*p.Config) != intent.File || len(p.Disk.Torn) > 0 || founding && p.Entry.foundCluster()) {
+	damaged := len(p.Disk.Torn) > 0 || p.Disk.EtcdUnborn
+	if unserved && (settings.Fingerprint(*p.Config) != intent.File || damaged || founding && p.Entry.foundCluster()) {
 		return Act(SetAsideUnfinished, "Setting aside what an unfinished init or join left, to start over.")
 	}
 	if !founding {

@@ -20,14 +20,21 @@ spec:
   containers: [{name: mine, image: "` + image.Workload + `", args: [sleep, "86400"]}]`
 )
 
-// TestInterrupted cuts the power during init and during a join, and gives a worker wrong settings.
+// TestInterrupted cuts the power during the import of images, init and a join, and gives a worker wrong settings.
 func TestInterrupted(t *testing.T) {
 	c := newCluster(t, firstNode)
 	cp1, cp2, worker := c.add("cp1", roleInit, current), c.add("cp2", roleControlPlane, current), c.add("worker1", roleWorker, current)
 
 	c.powerOn(cp1)
+	cp1.cutPowerWhen("containerd has recorded a layer", "ctr -n k8s.io snapshots ls | grep Committed")
+	c.powerOn(cp1)
 	cp1.write(userManifestPath, userManifest)
-	cp1.cutPowerWhen("init has started etcd", "test -d /var/lib/etcd/member && pgrep -x kubeadm")
+	// The moment between etcd's log and its first entry is too short to hit, so the log is cut back to its 80 bytes of heading.
+	const log = "/var/lib/etcd/member/wal/0000000000000000-0000000000000000.wal"
+	cp1.cutPowerWhen("etcd has made its log", "test -f "+log+" && pkill -STOP -x etcd && truncate -s 80 "+log+" && sync")
+	c.powerOn(cp1)
+	cp1.cutPowerWhen("init has started a new etcd", "test $(stat -c %s "+log+") -gt 80 && pgrep -x kubeadm && "+
+		"journalctl -b -u kairos-kubeadm | grep SetAsideUnfinished")
 	c.powerOn(cp1)
 	c.settle(cp1)
 	checkData := cp1.plantData()
