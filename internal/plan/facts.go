@@ -90,7 +90,7 @@ type Disk struct {
 	EtcdPod Answer
 	// EtcdVersion is the tag in that manifest, or zero.
 	EtcdVersion domain.Version
-	// KubeletCertificate is one that the cluster has issued.
+	// KubeletCertificate is one that the cluster has issued. A founder's kubelet copies kubeadm's as soon as it starts.
 	KubeletCertificate Answer
 	// NodeName is the name in the kubelet's certificate, if that could be read.
 	NodeName string

@@ -117,7 +117,11 @@ func (p *planner) join() *Decision {
 func (p *planner) served() Answer {
 	intent := p.State.Intent
 	switch {
-	case intent.Served || p.Disk.KubeletCertificate == Yes:
+	case intent.Served:
+		return Yes
+	case intent.Cluster.Role == domain.RoleInit && p.Disk.EtcdUnborn:
+		return No
+	case p.Disk.KubeletCertificate == Yes:
 		return Yes
 	case intent.Cluster.Role == domain.RoleControlPlane && p.Disk.EtcdData == Yes:
 		// It may hold a vote in etcd. Only the cluster can say, and ResumeJoin asks it.

@@ -51,11 +51,14 @@ func TestJoin(t *testing.T) {
 
 func TestUnfinishedInitOrJoin(t *testing.T) {
 	torn := []string{"/etc/kubernetes/pki/ca.key"}
+	unborn := func(w *world) { w.Disk.KubeletCertificate, w.Disk.EtcdData, w.Disk.EtcdUnborn = Yes, Yes, true }
 	check(t, []example{
 		{"init resumes", begun(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Yes }, "Working:ResumeInit"},
 		{"join resumes", begun(worker), func(w *world) { w.Disk.Kubeconfig = Yes }, "Working:ResumeJoin"},
 		{"torn files, never served", begun(founder), func(w *world) { w.Disk.Torn = torn }, "Working:SetAsideUnfinished"},
-		{"etcd without its first entry", begun(founder), func(w *world) { w.Disk.EtcdData, w.Disk.EtcdUnborn = Yes, true }, "Working:SetAsideUnfinished"},
+		{"etcd without its first entry", begun(founder), unborn, "Working:SetAsideUnfinished"},
+		{"an emptied log, served", begun(founder), func(w *world) { unborn(w); w.State.Intent.Served = true }, "Working:ResumeInit"},
+		{"no first entry, may hold a vote", begun(controlPlane), unborn, "Working:ResumeJoin"},
 		{"corrected config, never served", begun(worker), func(w *world) { w.Cluster.Token = "another" }, "Working:SetAsideUnfinished"},
 		{"torn files, served", begun(founder), func(w *world) { w.Disk.Torn, w.State.Intent.Served = torn, true }, "Working:ResumeInit"},
 		{"torn files, may hold a vote", begun(controlPlane), func(w *world) { w.Disk.Torn, w.Disk.EtcdData = torn, Yes }, "Working:ResumeJoin"},
