@@ -48,6 +48,8 @@ kubeadm-compat:
 
 fuzz:
 	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m ./internal/config
+	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/inventory
+	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/etcd
 
 demo: bin/lab
 	bin/lab demo
