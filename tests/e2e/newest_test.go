@@ -75,6 +75,8 @@ func TestNewest(t *testing.T) {
 
 	// A backup from before kubeadm made this binding, as of 1.36.0, lacks it.
 	cp.sh("systemctl stop kairos-kubeadm; kubectl delete clusterrolebinding kubeadm:apiserver-kubelet-client")
+	// A kubelet remembers a permission for five minutes.
+	worker.sh("systemctl restart kubelet")
 	c.wait("logs are forbidden without the binding", short, cp.succeeds("kubectl logs deploy/client 2>&1 | grep -i forbidden"))
 	cp.mustCLI("restore " + cp.sh("kairos-kubeadm backup create") + " --yes --timeout 8m")
 	c.settle(cp, worker)
