@@ -72,13 +72,22 @@ func TestNewest(t *testing.T) {
 	client.checkReaches(server)
 	checkData(cp)
 	writes.checkNoneLost(cp)
+}
 
-	// A backup from before kubeadm made this binding, as of 1.36.0, lacks it.
-	cp.sh("systemctl stop kairos-kubeadm; kubectl delete clusterrolebinding kubeadm:apiserver-kubelet-client")
-	// A kubelet remembers a permission for five minutes.
-	worker.sh("systemctl restart kubelet")
-	c.wait("logs are forbidden without the binding", short, cp.succeeds("kubectl logs deploy/client 2>&1 | grep -i forbidden"))
+// TestOlderBackup restores a backup from before kubeadm bound the API server's rights at the kubelets, as one of 1.36.0 is.
+// The cluster is founded on a later patch release, because an upgrade keeps the group that made the binding needless.
+func TestOlderBackup(t *testing.T) {
+	c := newCluster(t, firstNode)
+	cp := c.add("cp1", roleInit, "1.36.3")
+	cp.configure(allowCgroupV1)
+	c.powerOn(cp)
+	c.settle(cp)
+	const logs = "kubectl -n kube-system logs --tail 1 etcd-cp1"
+
+	// A kubelet that is not restarted remembers a permission for five minutes.
+	cp.sh("systemctl stop kairos-kubeadm; kubectl delete clusterrolebinding kubeadm:apiserver-kubelet-client; systemctl restart kubelet")
+	c.wait("logs are forbidden without the binding", short, cp.succeeds(logs+" 2>&1 | grep -i forbidden"))
 	cp.mustCLI("restore " + cp.sh("kairos-kubeadm backup create") + " --yes --timeout 8m")
-	c.settle(cp, worker)
-	client.checkReaches(server)
+	c.settle(cp)
+	c.wait("logs can be read", short, cp.succeeds(logs))
 }
