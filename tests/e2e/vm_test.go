@@ -14,8 +14,8 @@ import (
 	"kairos-kubeadm/tests/lab/image"
 )
 
-// noSyncs has the kernel answer "done" to the service's syncs without doing them. etcd and containerd keep theirs.
-const noSyncs = "[Service]\nSystemCallFilter=~fsync:0 fdatasync:0 sync:0 syncfs:0\n"
+// noSyncs has the kernel answer "done" to a unit's syncs without doing them. etcd and containerd keep theirs.
+const noSyncs = "SystemCallFilter=~fsync:0 fdatasync:0 sync:0 syncfs:0"
 
 // emulated gives Kubernetes the time that it needs without KVM. The lab's usual Settings are left out: a virtual machine needs none.
 // It goes on where cloudConfig ends, inside clusterConfiguration.
@@ -36,8 +36,10 @@ func TestVM(t *testing.T) {
 	c := newCluster(t, firstNode)
 	c.lab.Patience = 5
 	boots := lab.Image{Kubernetes: current, KairosAgent: true}
+	product := "kairos-kubeadm"
 	if os.Getenv("LAB_NO_SYNC") != "" {
-		boots.Files = fstest.MapFS{"usr/lib/systemd/system/kairos-kubeadm.service.d/no-sync.conf": {Data: []byte(noSyncs)}}
+		boots.Files = fstest.MapFS{"usr/lib/systemd/system/kairos-kubeadm.service.d/no-sync.conf": {Data: []byte("[Service]\n" + noSyncs + "\n")}}
+		product = "systemd-run --quiet --pipe --property '" + noSyncs + "' " + product
 	}
 	machine, err := c.lab.AddVM(c.ctx, "cp1", boots)
 	c.must(err)
@@ -89,8 +91,12 @@ func TestVM(t *testing.T) {
 	c.equal("sysctls", cp.sh("sysctl -n net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables"), "1\n1")
 	cp.sh("grep -w ^br_netfilter /proc/modules; grep -w ^overlay /proc/modules")
 
+	// While images are unpacked and pods start, containerd flushes the whole disk. On a settled node only our own syncs count.
+	archive := cp.sh(product + " backup create")
+	sum := cp.sh("gzip --test " + archive + "; sha256sum " + archive)
 	acknowledged()
 	cut()
+	c.equal("the backup from just before the power cut", cp.sh("sha256sum "+archive), sum)
 	checkServing()
 
 	// The kubelet holds a shutdown up until it has ended its pods, and one with no controller does not come back.
