@@ -55,7 +55,11 @@ func (s *step) checkControlPlane(ctx context.Context) error {
 			continue
 		}
 		if run, _ := s.container(ctx, component); run.Exited {
-			return fmt.Errorf("%s is not running; it last said: %s", component, s.runtime().LastWords(ctx, run.ID))
+			// A power cut may have taken its log.
+			if said := s.runtime().LastWords(ctx, run.ID); said != "" {
+				return fmt.Errorf("%s is not running; it last said: %s", component, said)
+			}
+			return fmt.Errorf("%s is not running", component)
 		}
 		return fmt.Errorf("%s is not ready: %w", component, err)
 	}
