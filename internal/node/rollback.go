@@ -91,7 +91,10 @@ func (s *step) restoreFiles(ctx context.Context, changed []string) error {
 		return err
 	}
 	start := systemd.Start
-	if slices.ContainsFunc(changed, func(name string) bool { return filepath.Dir(name) == paths.Kubelet }) {
+	// A kubelet that has not reached an API server since it started may never start the successor of a static pod.
+	if slices.ContainsFunc(changed, func(name string) bool {
+		return filepath.Dir(name) == paths.Kubelet || filepath.Dir(name) == paths.Manifests
+	}) {
 		start = systemd.Restart
 	}
 	return start(ctx, systemd.Kubelet)

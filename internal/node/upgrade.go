@@ -49,7 +49,7 @@ func (s *step) endChange(outcome func(*state.Member)) error {
 	return s.files().DropCheckpoint()
 }
 
-func (s *step) repairFiles(context.Context) error { return s.files().Restore(s.Disk.Torn) }
+func (s *step) repairFiles(ctx context.Context) error { return s.restoreFiles(ctx, s.Disk.Torn) }
 
 func (s *step) abandonUpgrade(context.Context) error { return s.endChange(func(*state.Member) {}) }
 
