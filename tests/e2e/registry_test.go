@@ -60,8 +60,8 @@ func TestRegistry(t *testing.T) {
 	mirrorCA, privateCA := server.serveRegistry(mirrorHost), server.serveRegistry(privateHost)
 	server.write("/run/proxy", `exec /run/bin/microsocks -p 1080 -u edge -P "$(cat /run/password)"`)
 	server.sh(fmt.Sprintf(`systemd-run --unit proxy sh /run/proxy; systemd-run --service-type notify containerd
-		for archive in /opt/kube-images/*; do if busybox tar -xOf "$archive" manifest.json | grep -qF %[1]s; then ctr -n lab images import --no-unpack "$archive"; fi; done
-		ctr -n lab images push --local --skip-verify --user "edge:$(cat /run/password)" %[2]s/team/app:1 %[1]s`, image.Workload, mirrorHost))
+		for archive in /%[3]s/*; do if busybox tar -xOf "$archive" manifest.json | grep -qF %[1]s; then ctr -n lab images import --no-unpack "$archive"; fi; done
+		ctr -n lab images push --local --skip-verify --user "edge:$(cat /run/password)" %[2]s/team/app:1 %[1]s`, image.Workload, mirrorHost, image.Archives))
 
 	proxy := url.URL{Scheme: "socks5", User: url.UserPassword("edge", punctuation), Host: server.Address.String() + ":1080"}
 	file := cloudConfig(cp1.Name, roleInit, clusterToken, c.endpoint) +
