@@ -40,7 +40,7 @@ race:
 	CGO_ENABLED=1 go test -race ./domain/... ./internal/... ./stages/... ./utils/... ./tests/lab/...
 
 e2e: bin/lab
-	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/etcd ./internal/containerd)
+	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/driver/etcd ./internal/driver/containerd)
 	scripts/e2e.sh $(RUN)
 
 kubeadm-compat:
@@ -48,8 +48,8 @@ kubeadm-compat:
 
 fuzz:
 	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m ./internal/config
-	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/inventory
-	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/etcd
+	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
+	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
 
 demo: bin/lab
 	bin/lab demo

@@ -5,8 +5,8 @@ package main
 import (
 	"os"
 
+	_ "kairos-kubeadm/internal/base/startup" // It speeds up each start.
 	"kairos-kubeadm/internal/cli"
-	_ "kairos-kubeadm/internal/startup" // It speeds up each start.
 )
 
 func main() {

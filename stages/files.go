@@ -9,7 +9,7 @@ import (
 	yip "github.com/mudler/yip/pkg/schema"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 var (

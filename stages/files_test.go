@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/stages"
 )
 

@@ -11,7 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 const configName = "kairos-kubeadm"

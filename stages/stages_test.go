@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/stages"
 )
 

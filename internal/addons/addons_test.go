@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/addons/manifest"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -33,7 +33,7 @@ var kinds = map[string][]string{
 // It serves Widgets once it has a CRD, and refuses what has the name "bad".
 type cluster struct {
 	t       *testing.T
-	api     *kube.Client
+	client  *kube.Client
 	record  domain.Document
 	writes  []string
 	saves   int
@@ -47,7 +47,7 @@ func newCluster(t *testing.T) *cluster {
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
 	var err error
-	if c.api, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
+	if c.client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -62,7 +62,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.saves++
 		c.record.Set(fmt.Sprint(c.saves), "metadata", "resourceVersion")
 		answer = c.record
-	case name == recordName && c.record != nil:
+	case name == shared.Name && c.record != nil:
 		answer = c.record
 	case r.Method == http.MethodDelete:
 		if c.objects[name] != nil {
@@ -94,13 +94,13 @@ func (c *cluster) pass(n *Node, section domain.Addons, dir, want string) plan.Ad
 	c.t.Helper()
 	n.Addons, n.Unreadable = Collect(section, dir)
 	n.Prune, c.writes = section.Prune, nil
-	if err := n.Apply(c.t.Context(), c.api); err != nil {
+	if err := n.Apply(c.t.Context(), c.client); err != nil {
 		c.t.Fatal(err)
 	}
 	if got := strings.Join(c.writes, " "); got != want {
 		c.t.Fatalf("wrote %q, want %q", got, want)
 	}
-	facts, seen, err := n.Observe(c.t.Context(), c.api)
+	facts, seen, err := n.Observe(c.t.Context(), c.client)
 	if n.Seen = seen; err != nil {
 		c.t.Fatal(err)
 	}

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"sync"
 
-	"kairos-kubeadm/internal/addons/manifest"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 // Apply makes one attempt at the add-ons that have work left. What the cluster refuses goes
 // into its record and is no error. The caller sees to it that only one node is at it.
-func (n Node) Apply(ctx context.Context, api *kube.Client) error {
-	ledger, err := kube.OpenLedger[record](ctx, api, recordName)
+func (n Node) Apply(ctx context.Context, client *kube.Client) error {
+	ledger, err := shared.Open(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (n Node) Apply(ctx context.Context, api *kube.Client) error {
 	if err := ledger.Save(ctx); err != nil {
 		return err
 	}
-	server := newServer(api)
+	server := newServer(client)
 	problems := applyAll(ctx, server, tasks, cluster)
 	wanted := sync.OnceValues(n.wanted)
 	for _, t := range tasks {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"kairos-kubeadm/internal/addons/manifest"
+	"kairos-kubeadm/internal/config/manifest"
 )
 
 // holdsData reports whether deleting the object may take data with it that no manifest brings back.

@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/addons/manifest"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/store"
 )
 
-const recordName = "kairos-kubeadm-addons"
+var shared = store.Ledger[record]{Name: "kairos-kubeadm-addons", Mending: "give all control planes the same settings, then delete it, and its work is done again"}
 
 // record is what the cluster knows of each add-on, by name.
 type record map[string]entry
@@ -67,8 +68,8 @@ type review struct {
 }
 
 // Observe compares the node's add-ons with the cluster's in one request. It also returns what Seen should become.
-func (n Node) Observe(ctx context.Context, api *kube.Client) (plan.Addons, map[string]settings.Seen, error) {
-	ledger, err := kube.OpenLedger[record](ctx, api, recordName)
+func (n Node) Observe(ctx context.Context, client *kube.Client) (plan.Addons, map[string]settings.Seen, error) {
+	ledger, err := shared.Open(ctx, client)
 	if err != nil {
 		return plan.Addons{}, n.Seen, err
 	}

@@ -14,9 +14,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"kairos-kubeadm/internal/addons/manifest"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/status"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -33,15 +33,15 @@ var errNotServed = errors.New("the cluster has no such kind yet")
 
 // server is the API during one attempt.
 type server struct {
-	api *kube.Client
+	client *kube.Client
 	// resources are what discovery has said, by apiVersion.
 	resources map[string][]metav1.APIResource
 	// expected has the time until which a kind is waited for, by GroupKind.
 	expected map[string]time.Time
 }
 
-func newServer(api *kube.Client) *server {
-	return &server{api: api, resources: map[string][]metav1.APIResource{}, expected: map[string]time.Time{}}
+func newServer(client *kube.Client) *server {
+	return &server{client: client, resources: map[string][]metav1.APIResource{}, expected: map[string]time.Time{}}
 }
 
 func base(ref manifest.Ref) string {
@@ -54,7 +54,7 @@ func base(ref manifest.Ref) string {
 func (s *server) resource(ctx context.Context, ref manifest.Ref) (metav1.APIResource, error) {
 	isIt := func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") }
 	if !slices.ContainsFunc(s.resources[ref.APIVersion], isIt) {
-		list, err := kube.Get[metav1.APIResourceList](ctx, s.api, base(ref))
+		list, err := kube.Get[metav1.APIResourceList](ctx, s.client, base(ref))
 		if err != nil && !kube.Is(err, http.StatusNotFound) {
 			return metav1.APIResource{}, err
 		}
@@ -97,7 +97,7 @@ func (s *server) apply(ctx context.Context, addon string, object manifest.Object
 		object = object.Annotated(createdMark, "true")
 	}
 	manager := "kairos-kubeadm/" + addon
-	if _, err := kube.Apply(ctx, s.api, path, manager[:min(len(manager), longestManager)], object.JSON); err != nil {
+	if _, err := kube.Apply(ctx, s.client, path, manager[:min(len(manager), longestManager)], object.JSON); err != nil {
 		return err
 	}
 	var crd struct {
@@ -114,7 +114,7 @@ func (s *server) apply(ctx context.Context, addon string, object manifest.Object
 
 // isForeign reports whether there is an object at path that no add-on has created.
 func (s *server) isForeign(ctx context.Context, path string) (bool, error) {
-	object, err := kube.Get[metav1.PartialObjectMetadata](ctx, s.api, path)
+	object, err := kube.Get[metav1.PartialObjectMetadata](ctx, s.client, path)
 	if kube.Is(err, http.StatusNotFound) {
 		return false, nil
 	}
@@ -137,11 +137,11 @@ func (s *server) deleteUnless(ctx context.Context, ref manifest.Ref, kept []mani
 	if foreign, err := s.isForeign(ctx, pathOf(ref, resource)); foreign || err != nil {
 		return err
 	}
-	return s.api.Delete(ctx, pathOf(ref, resource))
+	return s.client.Delete(ctx, pathOf(ref, resource))
 }
 
 func describe(ref manifest.Ref, err error) problem {
-	p := problem{Object: ref, Message: status.Redact(err.Error())}
+	p := problem{Object: ref, Message: api.Redact(err.Error())}
 	// The API server answers a field that does not fit the schema with 500.
 	p.Invalid = kube.Is(err, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge) ||
 		strings.Contains(p.Message, "failed to create typed patch object")

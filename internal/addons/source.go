@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/fingerprint"
 )
 
 // ImageDirectory is where an image keeps its add-ons. It need not exist.
@@ -58,7 +58,7 @@ func Collect(section domain.Addons, imageDirectory string) (addons []Addon, unre
 		maps.Copy(byName, found)
 	}
 	for name, text := range section.Manifests {
-		byName[name] = Addon{Name: name, Revision: fromConfig + settings.Revision(text), text: text}
+		byName[name] = Addon{Name: name, Revision: fromConfig + fingerprint.Short(text), text: text}
 	}
 	for _, name := range section.Remove {
 		byName[name] = Addon{Name: name, Revision: removed}
@@ -87,7 +87,7 @@ func readDirectory(dir string) (map[string]Addon, error) {
 		if other, taken := found[addon.Name]; taken {
 			addon.err = fmt.Errorf("%s has the same name", other.File)
 		}
-		addon.Revision = fromFile + settings.Revision(addon.text)
+		addon.Revision = fromFile + fingerprint.Short(addon.text)
 		found[addon.Name] = addon
 		return nil
 	})

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/generate"
-	"kairos-kubeadm/internal/inventory"
+	"kairos-kubeadm/internal/workstation/generate"
+	"kairos-kubeadm/internal/workstation/inventory"
 )
 
 func generateCommands() []*cobra.Command {

@@ -12,8 +12,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/hub"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/hubaccess"
+	"kairos-kubeadm/internal/driver/hub"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 func hubCommands() []*cobra.Command {
@@ -66,10 +67,10 @@ func (f *hubFlags) checkEntries() error {
 		return wrongCall{errors.New("name the hub with --hub-context or --hub-kubeconfig")}
 	case len(namespaces) == 0:
 		return wrongCall{errors.New("give --argocd-namespace, --cluster-profile-namespace or both")}
-	case slices.ContainsFunc(namespaces, func(name string) bool { return !hub.ValidNamespace(name) }):
+	case slices.ContainsFunc(namespaces, func(name string) bool { return !hubaccess.ValidNamespace(name) }):
 		return wrongCall{errors.New("a namespace's name has up to 63 lower-case letters, digits and -")}
-	case r.Name != "" && !hub.ValidName(r.Name):
-		return wrongCall{errors.New("--name: " + hub.NameRule)}
+	case r.Name != "" && !hubaccess.ValidName(r.Name):
+		return wrongCall{errors.New("--name: " + hubaccess.NameRule)}
 	}
 	return nil
 }
@@ -78,7 +79,7 @@ func (f *hubFlags) checkEntries() error {
 type kubeContext struct {
 	name   string
 	config *rest.Config
-	api    *kube.Client
+	client *kube.Client
 }
 
 // openContext takes an empty file or name as kubectl does. The result has its name even on an error.
@@ -101,7 +102,7 @@ func openContext(file, name string) (opened kubeContext, err error) {
 	if opened.config, err = clientcmd.NewNonInteractiveClientConfig(*loaded, opened.name, &clientcmd.ConfigOverrides{}, rules).ClientConfig(); err != nil {
 		return opened, err
 	}
-	opened.api, err = kube.AsKubectl(opened.config)
+	opened.client, err = kube.AsKubectl(opened.config)
 	return opened, err
 }
 
@@ -114,7 +115,7 @@ func (f *hubFlags) openHub() (*kube.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the hub: %w", err)
 	}
-	return opened.api, nil
+	return opened.client, nil
 }
 
 // eachContext goes on past a context that fails, and fails at the end.
@@ -130,8 +131,8 @@ func (f *hubFlags) eachContext(command *cobra.Command, hubAPI *kube.Client, work
 			prefix = member.name + ": "
 		}
 		if failure == nil {
-			failure = work(command.Context(), hub.Link{Member: member.api, Hub: hubAPI, Patience: f.timeout, Say: sayTo(command, prefix)}, member)
-			member.api.Close()
+			failure = work(command.Context(), hub.Link{Member: member.client, Hub: hubAPI, Patience: f.timeout, Say: sayTo(command, prefix)}, member)
+			member.client.Close()
 		}
 		if failure != nil {
 			command.PrintErrf("error: %s%v\n", prefix, failure)

@@ -12,7 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/hub"
+	"kairos-kubeadm/internal/config/hubaccess"
+	"kairos-kubeadm/internal/driver/hub"
 )
 
 func hubJoinCommand() *cobra.Command {
@@ -68,20 +69,20 @@ func (f *hubFlags) checkJoin(labels []string) (err error) {
 	if len(domain.Distinct(f.contexts)) > 1 && r.Name+r.Address != "" {
 		return errors.New("--name and --address are for one context at a time")
 	}
-	if !hub.ValidRole(r.ClusterRole) {
+	if !hubaccess.ValidRole(r.ClusterRole) {
 		return errors.New("--cluster-role is not the name of a ClusterRole")
 	}
 	if r.Address != "" {
-		if r.Address, err = hub.ParseAddress(r.Address); err != nil {
+		if r.Address, err = hubaccess.ParseAddress(r.Address); err != nil {
 			return fmt.Errorf("--address: %w", err)
 		}
 	}
 	r.Labels = map[string]string{}
 	for _, label := range labels {
 		key, value, paired := strings.Cut(label, "=")
-		if !paired || !hub.ValidLabel(key, value) {
+		if !paired || !hubaccess.ValidLabel(key, value) {
 			return fmt.Errorf("--label %q is not a valid label; write it like region=north", label)
-		} else if hub.ReservedLabel(key) {
+		} else if hubaccess.ReservedLabel(key) {
 			return fmt.Errorf("--label %s is set by the command itself; leave it out", key)
 		}
 		r.Labels[key] = value
@@ -94,14 +95,14 @@ func requestFor(r domain.Registration, member kubeContext) (request hub.Request,
 	request = hub.Request{Registration: r, ByCommand: true}
 	if r.Name == "" {
 		// As in kubernetes-admin@shop-12.
-		if request.Name = member.name[strings.LastIndexAny(member.name, "@/")+1:]; !hub.ValidName(request.Name) {
-			return request, errors.New("the context's name cannot name a cluster; give --name, and " + hub.NameRule)
+		if request.Name = member.name[strings.LastIndexAny(member.name, "@/")+1:]; !hubaccess.ValidName(request.Name) {
+			return request, errors.New("the context's name cannot name a cluster; give --name, and " + hubaccess.NameRule)
 		}
 	}
 	if r.Address != "" {
 		return request, nil
 	}
-	if request.Address, err = hub.ParseServer(member.api.Server()); err != nil {
+	if request.Address, err = hubaccess.ParseServer(member.client.Server()); err != nil {
 		return request, fmt.Errorf("the hub cannot use the context's server: %w; give --address", err)
 	}
 	if server, _ := url.Parse(request.Address); server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/hub"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/hub"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 func hubLeaveCommand() *cobra.Command {

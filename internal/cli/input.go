@@ -10,7 +10,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
-	"kairos-kubeadm/internal/kubeadm"
+	"kairos-kubeadm/internal/driver/kubeadm"
 )
 
 // defaultKubernetes is checked for when nothing else names a version.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/generate"
-	"kairos-kubeadm/internal/kubeconfig"
+	"kairos-kubeadm/internal/workstation/generate"
+	"kairos-kubeadm/internal/workstation/kubeconfig"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/kubeadm"
-	"kairos-kubeadm/internal/logging"
+	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/reconcile"
+	"kairos-kubeadm/internal/report/logging"
 )
 
 // nodeCommands are those that run on a node, as root.

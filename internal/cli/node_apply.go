@@ -5,17 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/oem"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/plugin"
-	"kairos-kubeadm/internal/status"
 )
 
 // collect reads the node's cloud-config as Kairos would at the next boot.
 func collect(command *cobra.Command) (config.Result, error) {
-	sources := oem.Sources{Dirs: plugin.ConfigDirs, CommandLine: "/proc/cmdline", Warn: func(message string) { command.PrintErrln("warning:", message) }}
+	sources := kairos.Sources{Dirs: plugin.ConfigDirs, CommandLine: "/proc/cmdline", Warn: func(message string) { command.PrintErrln("warning:", message) }}
 	merged, err := sources.Merge(command.Context())
 	if err != nil {
 		return config.Result{}, err
@@ -41,14 +41,14 @@ func planCommand() *cobra.Command {
 		facts := thisNode(command).Facts(command.Context(), loaded.Desired())
 		// As `apply` would.
 		facts.Held = false
-		planned := status.Of(plan.Next(loaded.Desired(), facts), facts).Redacted()
+		planned := plan.StatusOf(plan.Next(loaded.Desired(), facts), facts).Redacted()
 		if output.JSON() {
 			err = writeJSON(command.OutOrStdout(), planned)
 		} else {
 			_, err = fmt.Fprint(command.OutOrStdout(), planned.PlanText())
 		}
 		for _, concern := range planned.Concerns {
-			if err == nil && concern.Kind == plan.KindBlocked {
+			if err == nil && concern.Kind == api.KindBlocked {
 				err = exitError{exitFailure}
 			}
 		}
@@ -74,7 +74,7 @@ func applyCommand() *cobra.Command {
 			return err
 		}
 		if desired := loaded.Desired(); desired.Cluster == nil {
-			return printStatus(command, status.Status{Decision: *plan.Unusable(desired)}, output)
+			return printStatus(command, api.Status{Decision: *plan.Unusable(desired)}, output)
 		}
 		if err := plugin.WriteStages(loaded); err != nil {
 			return err

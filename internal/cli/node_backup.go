@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/backup"
+	"kairos-kubeadm/internal/driver/archive"
 )
 
 func backupCommands() []*cobra.Command {
@@ -55,7 +55,7 @@ func backupListCommand() *cobra.Command {
 	output := outputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		local, remote, err := thisNode(command).ListBackups(command.Context())
-		entries := append([]backup.Entry{}, slices.Concat(local, remote)...)
+		entries := append([]archive.Entry{}, slices.Concat(local, remote)...)
 		switch {
 		case output.JSON():
 			return cmp.Or(err, writeJSON(command.OutOrStdout(), entries))
@@ -69,11 +69,11 @@ func backupListCommand() *cobra.Command {
 	return command
 }
 
-func writeBackups(w io.Writer, entries []backup.Entry) error {
+func writeBackups(w io.Writer, entries []archive.Entry) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "PLACE\tCREATED (UTC)\tNODE\tCLUSTER\tSIZE\tNAME")
 	for _, e := range entries {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Place, e.Created.Format(time.DateTime), e.Node, e.Cluster, backup.Size(e.Size), e.Name)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Place, e.Created.Format(time.DateTime), e.Node, e.Cluster, archive.Size(e.Size), e.Name)
 	}
 	return table.Flush()
 }

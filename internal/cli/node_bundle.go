@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/bundle"
 	"kairos-kubeadm/internal/node"
+	"kairos-kubeadm/internal/report/bundle"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/command"
 )

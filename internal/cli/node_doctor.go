@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/doctor"
-	"kairos-kubeadm/internal/status"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/report/doctor"
 )
 
 func doctorCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func doctorCommand() *cobra.Command {
 		}
 		var text strings.Builder
 		for i, finding := range findings {
-			findings[i].Message = status.Redact(finding.Message)
+			findings[i].Message = api.Redact(finding.Message)
 			fmt.Fprintf(&text, "%-5s %-9s %s\n", finding.Result, finding.Check, findings[i].Message)
 			if finding.Fix != "" {
 				fmt.Fprintf(&text, "%-15s fix: %s\n", "", finding.Fix)

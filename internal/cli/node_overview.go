@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/publish"
+	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/utils/retry"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/backup"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/paths"
 )
 
 func restoreCommand() *cobra.Command {
@@ -86,7 +86,7 @@ func describeRestore(preview node.RestorePreview) string {
 	var text strings.Builder
 	m := preview.Manifest
 	fmt.Fprintf(&text, "%s is sound. %s took it of the cluster %s, with Kubernetes %s, on %s UTC.\n",
-		preview.Source, m.Node, backup.ShortID(m.ClusterID), m.Version, m.Created.UTC().Format(time.DateTime))
+		preview.Source, m.Node, archive.ShortID(m.ClusterID), m.Version, m.Created.UTC().Format(time.DateTime))
 	fmt.Fprintf(&text, "%s becomes that cluster's only control plane.\n", preview.Node)
 	if preview.Replaces {
 		fmt.Fprintf(&text, "Its present keys go to %s, and its etcd data to set-aside-* in etcd's directory.\n", paths.SetAside)

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/status"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -45,28 +45,28 @@ func statusCommand() *cobra.Command {
 }
 
 // currentStatus does not pass on a status that may be out of date.
-func currentStatus(command *cobra.Command) status.Status {
+func currentStatus(command *cobra.Command) api.Status {
 	read := thisNode(command).ConfigRead()
-	current, err := status.Read(paths.Status)
+	current, err := api.Read(paths.Status)
 	switch {
 	case read.IsZero():
-		return status.Status{Decision: *plan.Wait(plan.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+
+		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+
 			"If /oem has one with a `cluster:` block, run `kairos-kubeadm apply`.")}
 	case !node.Claimed():
-		return status.Status{Decision: *plan.Wait(plan.ServiceNotRunning, "The service is not running. If this lasts, see `systemctl status kairos-kubeadm`.")}
+		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "The service is not running. If this lasts, see `systemctl status kairos-kubeadm`.")}
 	case err != nil:
-		return status.Status{Decision: *plan.Wait(plan.Starting, "The service is taking its first look at the node.")}
-	case !current.ConfigRead.Equal(read) && current.Kind != plan.KindAct:
-		return status.Status{Decision: *plan.Wait(plan.Starting, "The service is reading the new cloud-config.")}
+		return api.Status{Decision: *api.Wait(plan.Starting, "The service is taking its first look at the node.")}
+	case !current.ConfigRead.Equal(read) && current.Kind != api.KindAct:
+		return api.Status{Decision: *api.Wait(plan.Starting, "The service is reading the new cloud-config.")}
 	}
 	return current
 }
 
 // waitForStatus returns the first status that will not change by itself, or the last one before the limit.
-func waitForStatus(command *cobra.Command, limit time.Duration) (current status.Status) {
+func waitForStatus(command *cobra.Command, limit time.Duration) (current api.Status) {
 	var shown string
 	_ = retry.Until(command.Context(), limit, 200*time.Millisecond, func(context.Context) error {
-		if current = currentStatus(command); current.Kind == plan.KindConverged || current.Kind == plan.KindBlocked {
+		if current = currentStatus(command); current.Kind == api.KindConverged || current.Kind == api.KindBlocked {
 			return nil
 		}
 		if current.Message != shown {
@@ -78,13 +78,13 @@ func waitForStatus(command *cobra.Command, limit time.Duration) (current status.
 	return current
 }
 
-func printStatus(command *cobra.Command, current status.Status, output *outputFormat) (err error) {
+func printStatus(command *cobra.Command, current api.Status, output *outputFormat) (err error) {
 	if output.JSON() {
 		err = writeJSON(command.OutOrStdout(), current)
 	} else {
 		_, err = fmt.Fprint(command.OutOrStdout(), current.Text(time.Now()))
 	}
-	if err == nil && current.Kind != plan.KindConverged {
+	if err == nil && current.Kind != api.KindConverged {
 		return exitError{exitFailure}
 	}
 	return err

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/stages"
 )
 

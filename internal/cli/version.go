@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/kubeadm"
+	"kairos-kubeadm/internal/driver/kubeadm"
 )
 
 // version and commit are set by the linker, in scripts/build.sh.

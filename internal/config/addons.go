@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/addons/manifest"
+	"kairos-kubeadm/internal/config/manifest"
 )
 
 type addonsSection struct {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/config/yamltree"
-	"kairos-kubeadm/internal/render"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/base/pki"
 )
 
 const bootstrapNever = "never"

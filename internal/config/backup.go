@@ -13,7 +13,7 @@ import (
 	"filippo.io/age"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 type backupSection struct {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/base/pki"
 )
 
 type caSection struct {

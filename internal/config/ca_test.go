@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/base/pki"
 )
 
 func TestGivenCA(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/config/render"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/config/yamltree"
 )
 
 // decode checks n against s and fills e with its clean form.

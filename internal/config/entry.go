@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/base/yamltree"
 )
 
 type entryKind uint8

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/config/render"
 )
 
 // FuzzLoad holds that any input gives findings of one line each, or a context

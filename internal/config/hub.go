@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/hub"
+	"kairos-kubeadm/internal/config/hubaccess"
 )
 
 type hubSection struct {
@@ -40,7 +40,7 @@ func (h *hubSection) settings() *domain.Hub {
 		Registration: domain.Registration{Name: h.Name, Labels: h.Labels, Address: h.Address, ClusterRole: cmp.Or(h.ClusterRole, domain.DefaultHubRole)},
 	}
 	if h.Kubeconfig != "" {
-		settings.Access, _ = hub.ParseKubeconfig(string(h.Kubeconfig)) // checkHubAccess has passed it.
+		settings.Access, _ = hubaccess.ParseKubeconfig(string(h.Kubeconfig)) // checkHubAccess has passed it.
 	}
 	if h.ArgoCD != nil {
 		settings.Registration.ArgoCDNamespace = cmp.Or(h.ArgoCD.Namespace, "argocd")
@@ -61,21 +61,21 @@ func (l *loader) checkHub() {
 		section.remove()
 		return
 	}
-	if e := section.get("name"); e.text() != "" && !hub.ValidName(e.text()) {
-		l.refuse(e, l.quote(e.text())+" cannot name a cluster", hub.NameRule)
+	if e := section.get("name"); e.text() != "" && !hubaccess.ValidName(e.text()) {
+		l.refuse(e, l.quote(e.text())+" cannot name a cluster", hubaccess.NameRule)
 	}
 	for _, e := range section.get("labels").all() {
-		if hub.ReservedLabel(e.name) {
+		if hubaccess.ReservedLabel(e.name) {
 			l.refuse(e, "the node sets this label itself", "remove it")
 		} else {
 			l.checkKeyAndValue(e, e.name, e)
 		}
 	}
-	if e := section.get("clusterRole"); e.text() != "" && !hub.ValidRole(e.text()) {
+	if e := section.get("clusterRole"); e.text() != "" && !hubaccess.ValidRole(e.text()) {
 		l.refuse(e, l.quote(e.text())+" is not the name of a ClusterRole", "write one such as view")
 	}
 	for _, kind := range []string{"argoCD", "clusterProfile"} {
-		if e := section.get(kind, "namespace"); e.text() != "" && !hub.ValidNamespace(e.text()) {
+		if e := section.get(kind, "namespace"); e.text() != "" && !hubaccess.ValidNamespace(e.text()) {
 			l.refuse(e, l.quote(e.text())+" is not the name of a namespace", "use up to 63 lower-case letters, digits and -")
 		}
 	}
@@ -90,7 +90,7 @@ func (l *loader) checkHubAddress(e *entry) {
 	if e.text() == "" {
 		return
 	}
-	address, err := hub.ParseAddress(e.text())
+	address, err := hubaccess.ParseAddress(e.text())
 	if err != nil {
 		l.refuse(e, err.Error(), "write it like shop-12.example.com:6443")
 		return
@@ -118,14 +118,14 @@ func (l *loader) checkHubAccess(section *entry) {
 	case given("kubeconfig") && (given("server") || given("ca") || given("token")):
 		l.refuse(e, "the hub is also given by server, ca or token", "keep one of the two forms")
 	case e.text() != "":
-		if _, problem := hub.ParseKubeconfig(e.text()); problem != nil {
+		if _, problem := hubaccess.ParseKubeconfig(e.text()); problem != nil {
 			l.refuse(e, problem.Message, problem.Fix)
 		}
 	case !given("kubeconfig") && (!given("server") || !given("token")):
 		l.refuse(section, "it does not say how to reach the hub", "add server and token, or kubeconfig")
 	}
 	if e := section.get("server"); e.text() != "" {
-		if server, err := hub.ParseServer(e.text()); err != nil {
+		if server, err := hubaccess.ParseServer(e.text()); err != nil {
 			l.refuse(e, err.Error(), "write one such as https://hub.example.com:6443")
 		} else {
 			e.value = server
@@ -134,7 +134,7 @@ func (l *loader) checkHubAccess(section *entry) {
 	if e := section.get("ca"); e.text() != "" && !normalisePEM(e) {
 		l.refuse(e, "this is not a certificate", "paste the PEM text after a |")
 	}
-	if e := section.get("token"); !hub.ValidToken(e.text()) {
+	if e := section.get("token"); !hubaccess.ValidToken(e.text()) {
 		l.refuse(e, "it has a space, a line break or a character that no token has", "write the token alone, on one line")
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/render"
 )
 
 // checkKubeletFlag refuses a misspelt flag and a value of the wrong type. Any other

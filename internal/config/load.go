@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/base/yamltree"
 )
 
 const clusterKey = "cluster"

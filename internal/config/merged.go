@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/base/yamltree"
 )
 
 // mergedName stands for the file where a value is in none, as with one from the kernel's command line.

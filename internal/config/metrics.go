@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 type metricsSection struct {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/base/yamltree"
 )
 
 // maxFindings bounds each list, so that a huge broken file gives a report of useful size.

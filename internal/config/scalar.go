@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/config/yamltree"
 )
 
 // trim removes the spaces, visible or not, that pasting leaves around a value.

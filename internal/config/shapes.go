@@ -12,8 +12,8 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta3"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/render"
 )
 
 // pinnedMinor is the Kubernetes minor of the API types in go.mod.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/stages"
 )
 

@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"kairos-kubeadm/internal/config/yamltree"
+	"kairos-kubeadm/internal/base/yamltree"
 )
 
 const (

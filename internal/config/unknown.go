@@ -9,8 +9,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/config/yamltree"
 )
 
 // decodeUnknown handles a key that the object s does not have.

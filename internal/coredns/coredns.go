@@ -9,13 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 // Surplus returns a pod that shares its node with another and could run on a node that has none, or nil.
 // settled says that nothing is left to spread, rather than that it cannot be done just now.
-func Surplus(ctx context.Context, api *kube.Client) (surplus *corev1.Pod, settled bool, err error) {
-	list, err := kube.Get[corev1.PodList](ctx, api, "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns")
+func Surplus(ctx context.Context, client *kube.Client) (surplus *corev1.Pod, settled bool, err error) {
+	list, err := kube.Get[corev1.PodList](ctx, client, "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns")
 	if err != nil {
 		return nil, false, err
 	}
@@ -37,7 +37,7 @@ func Surplus(ctx context.Context, api *kube.Client) (surplus *corev1.Pod, settle
 		return nil, true, nil
 	}
 	room := false
-	err = api.EachNode(ctx, func(node corev1.Node) { room = room || !taken[node.Name] && fits(surplus.Spec, node) })
+	err = client.EachNode(ctx, func(node corev1.Node) { room = room || !taken[node.Name] && fits(surplus.Spec, node) })
 	if err != nil || !room {
 		return nil, err == nil, err
 	}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 type cluster struct {
@@ -76,11 +76,11 @@ func TestSurplus(t *testing.T) {
 			tt.change(&c)
 			server := httptest.NewServer(&c)
 			defer server.Close()
-			api, err := kube.New(&rest.Config{Host: server.URL})
+			client, err := kube.New(&rest.Config{Host: server.URL})
 			if err != nil {
 				t.Fatal(err)
 			}
-			pod, settled, err := Surplus(t.Context(), api)
+			pod, settled, err := Surplus(t.Context(), client)
 			got := ""
 			if pod != nil {
 				got = pod.Name

@@ -9,9 +9,12 @@ import (
 	"net/http"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/store"
 )
 
 const (
@@ -27,10 +30,12 @@ const (
 	bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 )
 
+var shared = store.Ledger[record]{Name: ourName, Mending: "give all control planes the same settings, then delete it, and its work is done again"}
+
 // record is what the cluster knows of its latest run.
 type record struct {
 	settings.Revisions
-	Run plan.GitOpsSummary `json:"run"`
+	Run api.GitOpsSummary `json:"run"`
 }
 
 // Node is one control plane's side of the comparison. Only one at a time may Start or Finish.
@@ -39,85 +44,85 @@ type Node struct {
 	Settings *domain.GitOps
 	Seen     settings.Seen
 	// LastRun is the run as the node last saw it running.
-	LastRun plan.GitOpsSummary
+	LastRun api.GitOpsSummary
 }
 
 // Observe makes one request unless a Job is running. It also returns what Seen should become.
-func (n Node) Observe(ctx context.Context, api *kube.Client) (plan.GitOps, settings.Seen, error) {
-	_, facts, seen, err := n.look(ctx, api)
+func (n Node) Observe(ctx context.Context, client *kube.Client) (plan.GitOps, settings.Seen, error) {
+	_, facts, seen, err := n.look(ctx, client)
 	return facts, seen, err
 }
 
-func (n Node) look(ctx context.Context, api *kube.Client) (ledger *kube.Ledger[record], facts plan.GitOps, seen settings.Seen, err error) {
-	if ledger, err = kube.OpenLedger[record](ctx, api, ourName); err != nil {
+func (n Node) look(ctx context.Context, client *kube.Client) (ledger *store.Page[record], facts plan.GitOps, seen settings.Seen, err error) {
+	if ledger, err = shared.Open(ctx, client); err != nil {
 		return nil, plan.GitOps{}, n.Seen, err
 	}
 	facts, seen = plan.GitOps{Wanted: n.Settings != nil, Run: ledger.Value.Run}, n.Seen
 	if facts.Wanted {
-		facts.Standing, seen = ledger.Value.Judge(settings.Revision(n.Settings), n.Seen)
+		facts.Standing, seen = ledger.Value.Judge(fingerprint.Short(n.Settings), n.Seen)
 		facts.Unrecorded = seen != n.Seen
 	}
-	if state := facts.Run.State; state == plan.RunStarting || state == plan.RunRunning {
-		err = n.observeJob(ctx, api, &facts)
+	if state := facts.Run.State; state == api.RunStarting || state == api.RunRunning {
+		err = n.observeJob(ctx, client, &facts)
 	}
 	return ledger, facts, seen, err
 }
 
 // Start runs the Job with this node's settings, unless another node was there first. It resumes a start that was cut short.
-func (n Node) Start(ctx context.Context, api *kube.Client, site Site) error {
-	ledger, facts, _, err := n.look(ctx, api)
+func (n Node) Start(ctx context.Context, client *kube.Client, site Site) error {
+	ledger, facts, _, err := n.look(ctx, client)
 	if err != nil {
 		return err
 	}
 	stored := &ledger.Value
 	switch {
 	case facts.Standing == settings.News && !facts.Applying:
-		revisions := stored.With(settings.Revision(n.Settings))
+		revisions := stored.With(fingerprint.Short(n.Settings))
 		name := fmt.Sprintf("%s-%d", ourName, revisions.Generation)
-		if err := errors.Join(api.DeleteLabelled(ctx, jobs, ourLabel), revoke(ctx, api)); err != nil {
+		if err := errors.Join(client.DeleteLabelled(ctx, jobs, ourLabel), revoke(ctx, client)); err != nil {
 			return err
 		}
 		// First, so that no rights exist that the record does not know.
-		*stored = record{revisions, plan.GitOpsSummary{State: plan.RunStarting, Job: name}}
+		*stored = record{revisions, api.GitOpsSummary{State: api.RunStarting, Job: name}}
 		ledger.Replaces("run")
 		if err := ledger.Save(ctx); err != nil {
 			return err
 		}
-	case facts.Standing != settings.Current || facts.Run.State != plan.RunStarting:
+	case facts.Standing != settings.Current || facts.Run.State != api.RunStarting:
 		return nil
 	}
 	r := run{name: stored.Run.Job, GitOps: *n.Settings, site: site}
-	if err := errors.Join(create(ctx, api, secrets, r.secret()), create(ctx, api, accounts, r.account()), create(ctx, api, bindings, r.binding())); err != nil {
+	if err := errors.Join(create(ctx, client, secrets, r.secret()), create(ctx, client, accounts, r.account()), create(ctx, client, bindings, r.binding())); err != nil {
 		return err
 	}
-	if err := create(ctx, api, jobs, r.job()); err != nil {
+	if err := create(ctx, client, jobs, r.job()); err != nil {
 		return err
 	}
-	stored.Run.State = plan.RunRunning
+	stored.Run.State = api.RunRunning
 	return ledger.Save(ctx)
 }
 
 // Finish takes the rights and credentials of a Job that has ended, and then records its result. The Job stays, for its log.
-func (n Node) Finish(ctx context.Context, api *kube.Client) error {
-	ledger, facts, _, err := n.look(ctx, api)
+func (n Node) Finish(ctx context.Context, client *kube.Client) error {
+	ledger, facts, _, err := n.look(ctx, client)
 	if err != nil || !facts.Ended {
 		return err
 	}
-	if err := revoke(ctx, api); err != nil {
+	if err := revoke(ctx, client); err != nil {
 		return err
 	}
 	ledger.Value.Run = facts.Run
 	return ledger.Save(ctx)
 }
 
-func create[T any](ctx context.Context, api *kube.Client, collection string, object T) error {
-	if _, err := kube.Create(ctx, api, collection, object); !kube.Is(err, http.StatusConflict) {
+func create[T any](ctx context.Context, client *kube.Client, collection string, object T) error {
+	if _, err := kube.Create(ctx, client, collection, object); !kube.Is(err, http.StatusConflict) {
 		return err
 	}
 	return nil
 }
 
 // revoke goes by the label, so that it also finds a run that a deleted record knew of.
-func revoke(ctx context.Context, api *kube.Client) error {
-	return errors.Join(api.DeleteLabelled(ctx, bindings, ourLabel), api.DeleteLabelled(ctx, accounts, ourLabel), api.DeleteLabelled(ctx, secrets, ourLabel))
+func revoke(ctx context.Context, client *kube.Client) error {
+	return errors.Join(client.DeleteLabelled(ctx, bindings, ourLabel), client.DeleteLabelled(ctx, accounts, ourLabel), client.DeleteLabelled(ctx, secrets, ourLabel))
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 func TestNewRunKeepsTheFieldsOfALaterReleaseButNotThoseOfTheLastRun(t *testing.T) {
@@ -28,14 +28,14 @@ func TestNewRunKeepsTheFieldsOfALaterReleaseButNotThoseOfTheLastRun(t *testing.T
 		_, _ = w.Write(stored)
 	}))
 	defer server.Close()
-	api, err := kube.New(&rest.Config{Host: server.URL})
+	client, err := kube.New(&rest.Config{Host: server.URL})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := (Node{Settings: &domain.GitOps{}}).Start(t.Context(), api, Site{}); err != nil {
+	if err := (Node{Settings: &domain.GitOps{}}).Start(t.Context(), client, Site{}); err != nil {
 		t.Fatal(err)
 	}
-	configMap, err := kube.Get[corev1.ConfigMap](t.Context(), api, "/api/v1/namespaces/kube-system/configmaps/"+ourName)
+	configMap, err := kube.Get[corev1.ConfigMap](t.Context(), client, "/api/v1/namespaces/kube-system/configmaps/"+ourName)
 	var got domain.Document
 	if err != nil || json.Unmarshal([]byte(configMap.Data["record.json"]), &got) != nil ||
 		got.Text("run", "job") == "" || got.Get("later") == nil || got.Get("run", "later") != nil {

@@ -11,39 +11,39 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/status"
 )
 
 const longestError = 600
 
 // observeJob brings the facts of a run that the record calls unfinished up to date.
-func (n Node) observeJob(ctx context.Context, api *kube.Client, facts *plan.GitOps) error {
-	job, err := kube.Get[batchv1.Job](ctx, api, jobs+"/"+facts.Run.Job)
+func (n Node) observeJob(ctx context.Context, client *kube.Client, facts *plan.GitOps) error {
+	job, err := kube.Get[batchv1.Job](ctx, client, jobs+"/"+facts.Run.Job)
 	if kube.Is(err, http.StatusNotFound) {
 		switch {
-		case facts.Run.State == plan.RunRunning:
-			facts.Ended, facts.Run.State, facts.Run.Error = true, plan.RunFailed, "it was deleted before its result was known"
+		case facts.Run.State == api.RunRunning:
+			facts.Ended, facts.Run.State, facts.Run.Error = true, api.RunFailed, "it was deleted before its result was known"
 		case n.Settings == nil:
-			facts.Ended, facts.Run.State, facts.Run.Error = true, plan.RunFailed, "the gitops section was removed before it could start"
+			facts.Ended, facts.Run.State, facts.Run.Error = true, api.RunFailed, "the gitops section was removed before it could start"
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	list, err := kube.Get[corev1.PodList](ctx, api, pods+"?labelSelector="+url.QueryEscape(batchv1.ControllerUidLabel+"="+string(job.UID)))
+	list, err := kube.Get[corev1.PodList](ctx, client, pods+"?labelSelector="+url.QueryEscape(batchv1.ControllerUidLabel+"="+string(job.UID)))
 	if err != nil {
 		return err
 	}
 	facts.Run = n.outcome(job, list.Items)
-	facts.Ended = facts.Run.State != plan.RunRunning
+	facts.Ended = facts.Run.State != api.RunRunning
 	facts.Applying = !facts.Ended && slices.ContainsFunc(list.Items, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
 	return nil
 }
 
-func (n Node) outcome(job batchv1.Job, pods []corev1.Pod) plan.GitOpsSummary {
-	run := plan.GitOpsSummary{State: plan.RunRunning, Job: job.Name}
+func (n Node) outcome(job batchv1.Job, pods []corev1.Pod) api.GitOpsSummary {
+	run := api.GitOpsSummary{State: api.RunRunning, Job: job.Name}
 	if n.LastRun.Job == job.Name {
 		run.Error = n.LastRun.Error
 	}
@@ -59,20 +59,20 @@ func (n Node) outcome(job batchv1.Job, pods []corev1.Pod) plan.GitOpsSummary {
 		// Failed comes only when all pods are gone, which on a dead node they never are.
 		failed := condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobFailureTarget
 		switch {
-		case condition.Status != corev1.ConditionTrue || run.State != plan.RunRunning:
+		case condition.Status != corev1.ConditionTrue || run.State != api.RunRunning:
 		case condition.Type == batchv1.JobComplete:
-			run.State, run.Error = plan.RunSucceeded, ""
+			run.State, run.Error = api.RunSucceeded, ""
 		case failed && condition.Reason == batchv1.JobReasonDeadlineExceeded:
-			run.State, run.Error = plan.RunFailed, strings.TrimSuffix("it did not succeed within gitops.timeout: "+run.Error, ": ")
+			run.State, run.Error = api.RunFailed, strings.TrimSuffix("it did not succeed within gitops.timeout: "+run.Error, ": ")
 		case failed:
-			run.State, run.Error = plan.RunFailed, cmp.Or(run.Error, condition.Message)
+			run.State, run.Error = api.RunFailed, cmp.Or(run.Error, condition.Message)
 		}
 	}
 	return run
 }
 
 // read takes the commit and the tool from a pod's report, and returns the pod's trouble, if any.
-func (n Node) read(pod corev1.Pod, run *plan.GitOpsSummary) string {
+func (n Node) read(pod corev1.Pod, run *api.GitOpsSummary) string {
 	for _, container := range pod.Status.ContainerStatuses {
 		if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
 			return n.tidy(waiting.Message)
@@ -112,7 +112,7 @@ func (n Node) tidy(output string) string {
 	if n.Settings != nil && n.Settings.Token != "" {
 		output = strings.ReplaceAll(output, string(n.Settings.Token), "REDACTED")
 	}
-	output = strings.Join(strings.Fields(status.Redact(output)), " ")
+	output = strings.Join(strings.Fields(api.Redact(output)), " ")
 	if len(output) > longestError {
 		return "…" + strings.ToValidUTF8(output[len(output)-longestError:], "")
 	}

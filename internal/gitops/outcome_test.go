@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/api"
 )
 
 func podIn(state corev1.ContainerState) corev1.Pod {
@@ -22,7 +22,7 @@ func TestOutcome(t *testing.T) {
 	}
 	failed := ended(1, "report abc helmfile\nno hush\nat https://me:word@proxy")
 	pulling := podIn(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: "no image"}})
-	n := Node{Settings: &domain.GitOps{Token: "hush"}, LastRun: plan.GitOpsSummary{Job: "job", Error: "seen before"}}
+	n := Node{Settings: &domain.GitOps{Token: "hush"}, LastRun: api.GitOpsSummary{Job: "job", Error: "seen before"}}
 	for _, tt := range []struct {
 		condition batchv1.JobConditionType
 		reason    string

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/api"
 )
 
 // token means something to a shell, to the kubelet and to a URL.
@@ -46,7 +46,7 @@ func serveGit(t *testing.T) (*httptest.Server, string) {
 }
 
 // runScript runs the Job's script with the real git, and a kubectl that succeeds if it is among the manifests.
-func runScript(t *testing.T, r run) plan.GitOpsSummary {
+func runScript(t *testing.T, r run) api.GitOpsSummary {
 	given, work := t.TempDir(), t.TempDir()
 	files := r.files()
 	files["kubectl"] = "#!/bin/sh\ntest -f object.yaml\n"
@@ -65,7 +65,7 @@ func runScript(t *testing.T, r run) plan.GitOpsSummary {
 	if err != nil || strings.Contains(string(log), "hush") {
 		t.Fatalf("%v\n%s", err, log)
 	}
-	var result plan.GitOpsSummary
+	var result api.GitOpsSummary
 	result.Error = Node{}.read(podIn(corev1.ContainerState{
 		Terminated: &corev1.ContainerStateTerminated{ExitCode: int32(cmd.ProcessState.ExitCode()), Message: string(message)},
 	}), &result)
@@ -78,7 +78,7 @@ func TestScriptOverHTTPS(t *testing.T) {
 		GitOps: domain.GitOps{URL: server.URL + "/site", Ref: commit, Path: "a $(b)", Token: token},
 		site:   Site{CACerts: []string{string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}},
 	}
-	if got := runScript(t, sound); got != (plan.GitOpsSummary{Commit: commit, Tool: "manifests"}) {
+	if got := runScript(t, sound); got != (api.GitOpsSummary{Commit: commit, Tool: "manifests"}) {
 		t.Errorf("got %#v", got)
 	}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/utils/command"
 )
 

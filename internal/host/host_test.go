@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 func TestSteps(t *testing.T) {

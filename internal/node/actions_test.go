@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/api"
 )
 
 // The planner's source is read, because no set of facts is sure to reach every action.
 func TestThePlannerAndTheNodeKnowTheSameActions(t *testing.T) {
 	files, _ := filepath.Glob("../plan/*.go")
 	call := regexp.MustCompile(`\bAct\(([A-Z]\w+),`)
-	planned := map[plan.Reason]bool{}
+	planned := map[api.Reason]bool{}
 	for _, file := range files {
 		if strings.HasSuffix(file, "_test.go") {
 			continue
@@ -24,7 +24,7 @@ func TestThePlannerAndTheNodeKnowTheSameActions(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, match := range call.FindAllSubmatch(source, -1) {
-			planned[plan.Reason(match[1])] = true
+			planned[api.Reason(match[1])] = true
 		}
 	}
 	for reason := range planned {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/addons"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -40,8 +40,8 @@ func (s *step) ownAddons() addons.Node {
 func (s *step) observeAddons(ctx context.Context) {
 	own := s.ownAddons()
 	if len(own.Addons) > 0 {
-		err := s.withOwnAPI(func(api *kube.Client) (err error) {
-			s.Addons, _, err = own.Observe(ctx, api)
+		err := s.withOwnAPI(func(client *kube.Client) (err error) {
+			s.Addons, _, err = own.Observe(ctx, client)
 			return err
 		})
 		s.Addons.Error = errorText(err)
@@ -72,8 +72,8 @@ func (s *step) applyAddons(ctx context.Context) error {
 
 func (s *step) recordAddons(ctx context.Context) error {
 	own := s.ownAddons()
-	return s.withOwnAPI(func(api *kube.Client) error {
-		facts, seen, err := own.Observe(ctx, api)
+	return s.withOwnAPI(func(client *kube.Client) error {
+		facts, seen, err := own.Observe(ctx, client)
 		if err != nil || !facts.Unrecorded {
 			return err
 		}

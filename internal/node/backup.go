@@ -11,29 +11,29 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/backup"
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
 )
 
 const (
 	defaultBackups = paths.StateDir + "/backups"
 
-	takeTask   = backup.Task(paths.Run + "/backup")
-	uploadTask = backup.Task(paths.Run + "/backup-upload")
+	takeTask   = archive.Task(paths.Run + "/backup")
+	uploadTask = archive.Task(paths.Run + "/backup-upload")
 	// glance outlasts another process's look at a task.
 	glance = time.Second
 	// uploadLimit ends an upload that creeps, so that a newer backup gets its turn.
 	uploadLimit = 12 * time.Hour
 )
 
-func backupDirectory(config domain.ClusterContext) backup.Directory {
-	return backup.Directory(cmp.Or(config.Backup.Directory, defaultBackups))
+func backupDirectory(config domain.ClusterContext) archive.Directory {
+	return archive.Directory(cmp.Or(config.Backup.Directory, defaultBackups))
 }
 
 func (s *step) observeBackups(ctx context.Context) {
@@ -44,10 +44,10 @@ func (s *step) observeBackups(ctx context.Context) {
 	// A directory that cannot be read makes a backup due, whose failure then says why.
 	entries, _ := backupDirectory(s.config).List()
 	// Without the cluster, the last one's backups are the best guess. They are then only shown.
-	known := s.Member.APIError == "" && s.withOwnAPI(func(api *kube.Client) error {
-		id, err := api.ClusterID(ctx)
+	known := s.Member.APIError == "" && s.withOwnAPI(func(client *kube.Client) error {
+		id, err := client.ClusterID(ctx)
 		if err == nil {
-			entries = backup.Of(entries, s.name(), id)
+			entries = archive.Of(entries, s.name(), id)
 		}
 		return err
 	}) == nil
@@ -59,11 +59,11 @@ func (s *step) observeBackups(ctx context.Context) {
 		b.Due = known && (s.State.Member.BackupOwed || newest.Due(time.Now(), wanted.Every()))
 		b.Uploaded = b.WantsUpload && backupDirectory(s.config).Uploaded(newest, wanted)
 	}
-	b.Due = b.Due && b.Scheduled && checkStaticPod(ctx, settings.Etcd) == nil
+	b.Due = b.Due && b.Scheduled && checkStaticPod(ctx, part.Etcd) == nil
 	s.Backups = b
 }
 
-func (s *step) observeTask(task backup.Task) plan.BackupWork {
+func (s *step) observeTask(task archive.Task) plan.BackupWork {
 	failure := task.Failure()
 	// A new cloud-config may have removed the cause.
 	mended := s.ConfigRead().After(failure.At) && !s.ConfigRead().After(time.Now())
@@ -92,7 +92,7 @@ func (s *step) takeBackup(ctx context.Context) error {
 // uploadBackup returns at once, since a slow link must not hold up the loop.
 func (s *step) uploadBackup(ctx context.Context) error {
 	entries, err := backupDirectory(s.config).List()
-	i := slices.IndexFunc(entries, func(e backup.Entry) bool { return e.Name == s.Backups.Newest })
+	i := slices.IndexFunc(entries, func(e archive.Entry) bool { return e.Name == s.Backups.Newest })
 	if i < 0 {
 		return err
 	}
@@ -115,10 +115,10 @@ func (s *step) uploadBackup(ctx context.Context) error {
 	return nil
 }
 
-func upload(ctx context.Context, config domain.ClusterContext, entry backup.Entry) error {
+func upload(ctx context.Context, config domain.ClusterContext, entry archive.Entry) error {
 	ctx, cancel := context.WithTimeout(ctx, uploadLimit)
 	defer cancel()
-	remote, err := backup.NewRemote(config.Backup, config.Environment())
+	remote, err := archive.NewRemote(config.Backup, config.Environment())
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func upload(ctx context.Context, config domain.ClusterContext, entry backup.Entr
 	return nil
 }
 
-func (s *step) writeBackup(ctx context.Context) (entry backup.Entry, err error) {
+func (s *step) writeBackup(ctx context.Context) (entry archive.Entry, err error) {
 	database, err := os.Stat(filepath.Join(s.files().EtcdData(), "snap/db"))
 	if err != nil {
 		return entry, err
@@ -145,11 +145,11 @@ func (s *step) writeBackup(ctx context.Context) (entry backup.Entry, err error) 
 		if !slices.ContainsFunc(v.members, func(m etcd.Member) bool { return s.isOwn(m) && m.Healthy }) {
 			return errors.New("this node's etcd member is not in touch with a quorum")
 		}
-		manifest, err := s.describeCluster(ctx, admin.api, v.planes)
+		manifest, err := s.describeCluster(ctx, admin.client, v.planes)
 		if err != nil {
 			return err
 		}
-		entry, err = backupDirectory(s.config).Take(backup.Job{
+		entry, err = backupDirectory(s.config).Take(archive.Job{
 			Manifest: manifest, Files: s.filesToBackUp(), Keep: s.config.Backup.Kept(),
 			SnapshotSize: database.Size(), Snapshot: func(path string) error { return v.etcd.Snapshot(ctx, path) },
 		})
@@ -158,15 +158,15 @@ func (s *step) writeBackup(ctx context.Context) (entry backup.Entry, err error) 
 	return entry, err
 }
 
-func (s *step) describeCluster(ctx context.Context, api *kube.Client, planes []kube.ControlPlane) (m backup.Manifest, err error) {
-	m = backup.Manifest{Created: time.Now().UTC().Truncate(time.Second), Node: s.name(), ControlPlanes: map[string]string{}}
-	if m.ClusterID, err = api.ClusterID(ctx); err != nil {
+func (s *step) describeCluster(ctx context.Context, client *kube.Client, planes []kube.ControlPlane) (m archive.Manifest, err error) {
+	m = archive.Manifest{Created: time.Now().UTC().Truncate(time.Second), Node: s.name(), ControlPlanes: map[string]string{}}
+	if m.ClusterID, err = client.ClusterID(ctx); err != nil {
 		return m, err
 	}
-	if m.Cluster, err = api.ClusterConfiguration(ctx); err != nil {
+	if m.Cluster, err = client.ClusterConfiguration(ctx); err != nil {
 		return m, err
 	}
-	if m.Kubelet, err = api.KubeletConfiguration(ctx); err != nil {
+	if m.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return m, err
 	}
 	// In mid-upgrade, the newer version may already have written to etcd.
@@ -180,28 +180,28 @@ func (s *step) describeCluster(ctx context.Context, api *kube.Client, planes []k
 }
 
 // filesToBackUp leaves out what kubeadm can make again.
-func (s *step) filesToBackUp() []backup.Source {
+func (s *step) filesToBackUp() []archive.Source {
 	files := s.files()
-	var sources []backup.Source
-	for _, key := range backup.SharedKeys {
+	var sources []archive.Source
+	for _, key := range archive.SharedKeys {
 		// An external CA's key is not here.
 		if path := filepath.Join(files.Layout.CertificatesDir, key); exists(path) != plan.No {
-			sources = append(sources, backup.Source{Member: backup.KeysFolder + key, Path: path})
+			sources = append(sources, archive.Source{Member: archive.KeysFolder + key, Path: path})
 		}
 	}
 	var others []string
 	for _, path := range s.config.Backup.ExtraFiles {
 		others = append(others, filepath.Clean(path))
 	}
-	for _, component := range settings.StaticPods {
+	for _, component := range part.StaticPods {
 		if pod, err := staticpod.Read(paths.Manifests, component); err == nil {
-			others = append(others, backup.NamedFiles(pod.Spec)...)
+			others = append(others, archive.NamedFiles(pod.Spec)...)
 		}
 	}
 	kubeadms := files.Existing()
 	for _, path := range domain.Distinct(others) {
 		if !slices.Contains(kubeadms, path) {
-			sources = append(sources, backup.Source{Member: backup.FileMember(path), Path: path})
+			sources = append(sources, archive.Source{Member: archive.FileMember(path), Path: path})
 		}
 	}
 	return sources
@@ -250,15 +250,15 @@ func (n *Node) CreateBackup(ctx context.Context) (path string, err error) {
 }
 
 // ListBackups returns those on this node and those in S3, each oldest first. If S3 fails, it still returns the former.
-func (n *Node) ListBackups(ctx context.Context) (local, remote []backup.Entry, err error) {
+func (n *Node) ListBackups(ctx context.Context) (local, remote []archive.Entry, err error) {
 	return listBackups(ctx, n.lookForRestore(ctx).config)
 }
 
-func listBackups(ctx context.Context, config domain.ClusterContext) (local, remote []backup.Entry, err error) {
+func listBackups(ctx context.Context, config domain.ClusterContext) (local, remote []archive.Entry, err error) {
 	if local, err = backupDirectory(config).List(); err != nil || config.Backup.S3 == nil {
 		return local, nil, err
 	}
-	storage, err := backup.NewRemote(config.Backup, config.Environment())
+	storage, err := archive.NewRemote(config.Backup, config.Environment())
 	if err == nil {
 		remote, err = storage.Entries(ctx)
 	}

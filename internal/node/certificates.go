@@ -16,15 +16,16 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -40,17 +41,17 @@ const (
 // leaves are kubeadm's certificates. etcd and kubectl read theirs at each connection, so nothing restarts for them.
 var leaves = []struct {
 	name, file, ca string
-	user           settings.Component
+	user           part.Name
 }{
 	{"etcd-server", "etcd/server.crt", "etcd/ca", ""},
 	{"etcd-peer", "etcd/peer.crt", "etcd/ca", ""},
 	{"etcd-healthcheck-client", "etcd/healthcheck-client.crt", "etcd/ca", ""},
-	{"apiserver", "apiserver.crt", "ca", settings.APIServer},
-	{"apiserver-etcd-client", "apiserver-etcd-client.crt", "etcd/ca", settings.APIServer},
-	{"apiserver-kubelet-client", "apiserver-kubelet-client.crt", "ca", settings.APIServer},
-	{"front-proxy-client", "front-proxy-client.crt", "front-proxy-ca", settings.APIServer},
-	{"controller-manager.conf", "", "ca", settings.ControllerManager},
-	{"scheduler.conf", "", "ca", settings.Scheduler},
+	{"apiserver", "apiserver.crt", "ca", part.APIServer},
+	{"apiserver-etcd-client", "apiserver-etcd-client.crt", "etcd/ca", part.APIServer},
+	{"apiserver-kubelet-client", "apiserver-kubelet-client.crt", "ca", part.APIServer},
+	{"front-proxy-client", "front-proxy-client.crt", "front-proxy-ca", part.APIServer},
+	{"controller-manager.conf", "", "ca", part.ControllerManager},
+	{"scheduler.conf", "", "ca", part.Scheduler},
 	{"admin.conf", "", "ca", ""},
 	{"super-admin.conf", "", "ca", ""},
 }
@@ -74,12 +75,12 @@ func (s *step) observeCertificates() {
 	if !s.Joined() {
 		return
 	}
-	describe := func(name string, content []byte) (plan.Certificate, bool) {
+	describe := func(name string, content []byte) (api.Certificate, bool) {
 		from, until := pki.Validity(content)
 		if s.Now.Before(from.Add(-issuerSlack)) {
 			s.ClockError = fmt.Sprintf("before its certificate %s was issued, on %s", name, from.UTC().Format(time.DateOnly))
 		}
-		return plan.Certificate{Name: name, Expires: until}, !until.IsZero()
+		return api.Certificate{Name: name, Expires: until}, !until.IsZero()
 	}
 	dir, found := s.files().Layout.CertificatesDir, &s.Certificates
 	for _, name := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
@@ -137,7 +138,7 @@ func (s *step) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var users []settings.Component
+	var users []part.Name
 	for _, leaf := range leaves {
 		if !slices.Contains(s.plan.Renewal.Names, leaf.name) {
 			continue
@@ -160,7 +161,7 @@ func (s *step) renew(ctx context.Context) error {
 }
 
 // restartUsers stops the containers that hold old certificates, and the kubelet starts them again.
-func (s *step) restartUsers(ctx context.Context, users []settings.Component) error {
+func (s *step) restartUsers(ctx context.Context, users []part.Name) error {
 	pods := map[string][]string{}
 	for _, component := range users {
 		pods[string(component)] = []string{string(component)}

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )

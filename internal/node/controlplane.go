@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -29,12 +29,12 @@ func (s *step) healthLimit() time.Duration {
 }
 
 func ownEtcdURL() string {
-	pod, _ := staticpod.Read(paths.Manifests, settings.Etcd)
+	pod, _ := staticpod.Read(paths.Manifests, part.Etcd)
 	first, _, _ := strings.Cut(pod.Annotations[kube.EtcdURLAnnotation], ",")
 	return first
 }
 
-func checkStaticPod(ctx context.Context, component settings.Component) error {
+func checkStaticPod(ctx context.Context, component part.Name) error {
 	pod, err := staticpod.Read(paths.Manifests, component)
 	if err != nil {
 		return err
@@ -42,16 +42,16 @@ func checkStaticPod(ctx context.Context, component settings.Component) error {
 	return pod.Check(ctx)
 }
 
-func (s *step) container(ctx context.Context, component settings.Component) (containerd.Container, error) {
+func (s *step) container(ctx context.Context, component part.Name) (containerd.Container, error) {
 	return s.runtime().Latest(ctx, string(component)+"-"+s.name(), string(component))
 }
 
 // checkControlPlane names the first of this node's static pods that is not healthy.
 func (s *step) checkControlPlane(ctx context.Context) error {
-	for _, component := range settings.StaticPods {
+	for _, component := range part.StaticPods {
 		err := checkStaticPod(ctx, component)
 		// etcd may be external, and a user may run the scheduler otherwise.
-		if err == nil || errors.Is(err, fs.ErrNotExist) && component != settings.APIServer {
+		if err == nil || errors.Is(err, fs.ErrNotExist) && component != part.APIServer {
 			continue
 		}
 		if run, _ := s.container(ctx, component); run.Exited {
@@ -82,7 +82,7 @@ func (s *step) withControlPlaneError(ctx context.Context, err error) error {
 }
 
 // waitForNewPod is nil once the pod that replaces before has stayed healthy. It gives up early on one that keeps exiting.
-func (s *step) waitForNewPod(ctx context.Context, component settings.Component, before containerd.Container) error {
+func (s *step) waitForNewPod(ctx context.Context, component part.Name, before containerd.Container) error {
 	var id string
 	var since time.Time
 	crashes := map[string]bool{}

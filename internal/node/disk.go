@@ -7,14 +7,14 @@ import (
 	"os"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
 )
 
 // IsMember reports whether this machine belongs to a cluster. It reads only files.
@@ -34,7 +34,7 @@ func usedKubeconfig(stored state.State) plan.Answer {
 	if found := exists(paths.KubeletKubeconfig); found != plan.Yes || stored.Member != nil {
 		return found
 	}
-	return anyExists(paths.KubeletConfig, paths.KubeletFlags, paths.KubeletClientCert, staticpod.Path(paths.Manifests, settings.APIServer))
+	return anyExists(paths.KubeletConfig, paths.KubeletFlags, paths.KubeletClientCert, staticpod.Path(paths.Manifests, part.APIServer))
 }
 
 // exists is No only if the file is known to be absent.
@@ -80,10 +80,10 @@ func layoutOf(stored state.State, config domain.ClusterContext) state.Layout {
 		return stored.Intent.Layout
 	}
 	layout := layoutIn(config.Kubeadm.Cluster)
-	if pod, err := staticpod.Read(paths.Manifests, settings.APIServer); err == nil {
+	if pod, err := staticpod.Read(paths.Manifests, part.APIServer); err == nil {
 		layout.CertificatesDir = cmp.Or(pod.HostPath("k8s-certs"), layout.CertificatesDir)
 	}
-	if pod, err := staticpod.Read(paths.Manifests, settings.Etcd); err == nil {
+	if pod, err := staticpod.Read(paths.Manifests, part.Etcd); err == nil {
 		layout.EtcdDir = cmp.Or(pod.HostPath("etcd-data"), layout.EtcdDir)
 	}
 	return layout
@@ -105,7 +105,7 @@ func observeDisk(stored state.State, config domain.ClusterContext) plan.Disk {
 	observeEtcdData(&disk, files)
 	var manifests []string
 	// Not etcd's: a worker may run one of the user's under that name.
-	for _, component := range settings.StaticPods[1:] {
+	for _, component := range part.StaticPods[1:] {
 		manifests = append(manifests, staticpod.Path(paths.Manifests, component))
 		pod, err := staticpod.Read(paths.Manifests, component)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/internal/coredns"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 // dnsSpreading slows down while evictions do not help, as when the other nodes are full.
@@ -17,9 +17,9 @@ type dnsSpreading struct {
 	next    time.Time
 }
 
-func (s *step) observeDNS(ctx context.Context, api *kube.Client) {
+func (s *step) observeDNS(ctx context.Context, client *kube.Client) {
 	// The next pass looks again, and the other facts say whether the cluster can be read.
-	surplus, settled, _ := coredns.Surplus(ctx, api)
+	surplus, settled, _ := coredns.Surplus(ctx, client)
 	if settled {
 		s.dns = dnsSpreading{}
 	}
@@ -32,7 +32,7 @@ func (s *step) observeDNS(ctx context.Context, api *kube.Client) {
 func (s *step) spreadDNS(ctx context.Context) error {
 	s.dns.pause = min(max(4*s.dns.pause, 30*time.Second), 24*time.Hour)
 	s.dns.next = time.Now().Add(s.dns.pause)
-	if err := s.withOwnAPI(func(api *kube.Client) error { return api.Evict(ctx, *s.dns.surplus) }); err != nil {
+	if err := s.withOwnAPI(func(client *kube.Client) error { return client.Evict(ctx, *s.dns.surplus) }); err != nil {
 		s.log.Warnf("%s stays where it is: %v", s.Member.SurplusDNS, err)
 	}
 	return nil

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/doctor"
-	"kairos-kubeadm/internal/kubeadm"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/report/doctor"
 )
 
 // Doctor checks this machine against a cloud-config. It changes nothing.
@@ -20,9 +21,9 @@ func (n *Node) Doctor(ctx context.Context, desired domain.Desired) []doctor.Find
 	machine := doctor.Machine{Facts: s.Facts, Desired: desired, Config: s.config, Images: map[string]bool{}}
 	if s.config.Role != "" {
 		if entrance, result := s.knock(ctx, ""); entrance != nil {
-			machine.Entry.Door = plan.DoorOurs
-			machine.Entry.Kubelet, _ = entrance.api.KubeletConfiguration(ctx) // The file's stands in for it.
-			entrance.api.Close()
+			machine.Entry.Door = discovery.DoorOurs
+			machine.Entry.Kubelet, _ = entrance.client.KubeletConfiguration(ctx) // The file's stands in for it.
+			entrance.client.Close()
 		} else {
 			machine.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err)}
 		}

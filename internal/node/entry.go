@@ -12,12 +12,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/discovery"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/pki"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
 )
 
 // joinAPIGroups are what a join uses beyond the core group. An API server lists them a moment after it starts.
@@ -26,7 +26,7 @@ var joinAPIGroups = []string{"certificates.k8s.io/v1", "coordination.k8s.io/v1",
 // door is the way into a cluster that has proved itself.
 type door struct {
 	// api has the rights of the bootstrap token.
-	api    *kube.Client
+	client *kube.Client
 	config *rest.Config
 	// standIn is the peer that it leads through, when the endpoint is this machine.
 	standIn string
@@ -35,7 +35,7 @@ type door struct {
 // findDoor tries the endpoint, and then the peers. The door is nil unless it is ours.
 func (s *step) findDoor(ctx context.Context) (*door, discovery.Result, []plan.PeerDoor) {
 	entrance, result := s.knock(ctx, "")
-	if entrance != nil || result.Door != plan.DoorSilent && s.State.Intent == nil || !s.config.Role.IsControlPlane() {
+	if entrance != nil || result.Door != discovery.DoorSilent && s.State.Intent == nil || !s.config.Role.IsControlPlane() {
 		return entrance, result, nil
 	}
 	peers := s.askPeers(ctx)
@@ -54,7 +54,7 @@ func (s *step) knock(ctx context.Context, standIn string) (*door, discovery.Resu
 	join := documents.Join
 	token := join.Text("discovery", "bootstrapToken", "token")
 	config := &rest.Config{}
-	result := discovery.Result{Door: plan.DoorOurs}
+	result := discovery.Result{Door: discovery.DoorOurs}
 	if file := join.Text("discovery", "file", "kubeConfigPath"); file != "" && s.config.Role != domain.RoleInit {
 		// The operator vouches for this file, so there is nothing to prove.
 		if config, err = discovery.FromFile(ctx, file); err != nil {
@@ -63,27 +63,27 @@ func (s *step) knock(ctx context.Context, standIn string) (*door, discovery.Resu
 	} else {
 		address := cmp.Or(standIn, join.Text("discovery", "bootstrapToken", "apiServerEndpoint"), s.config.Endpoint.String())
 		token = cmp.Or(token, s.config.Token.BootstrapToken())
-		if result = discovery.Probe(ctx, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != plan.DoorOurs {
+		if result = discovery.Probe(ctx, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != discovery.DoorOurs {
 			return nil, result
 		}
 		config.Host, config.CAData = "https://"+address, result.CA
 	}
 	config.BearerToken = cmp.Or(config.BearerToken, join.Text("discovery", "tlsBootstrapToken"), token)
-	api, err := kube.New(config)
+	client, err := kube.New(config)
 	if err != nil {
 		return nil, discovery.Result{Err: err}
 	}
-	return &door{api, config, standIn}, result
+	return &door{client, config, standIn}, result
 }
 
 func (s *step) observeEntry(ctx context.Context) {
 	entrance, result, peers := s.findDoor(ctx)
 	s.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err), Peers: peers, OwnAddress: host.HasAddress(s.config.Endpoint.Host)}
 	s.sawOurCluster = s.sawOurCluster || entrance != nil
-	if s.sawOurCluster && result.Door == plan.DoorSilent {
-		s.Entry.Peers = append(peers, plan.PeerDoor{Address: s.config.Endpoint.String(), Door: plan.DoorBusy, Error: "it answered earlier in this boot"})
+	if s.sawOurCluster && result.Door == discovery.DoorSilent {
+		s.Entry.Peers = append(peers, plan.PeerDoor{Address: s.config.Endpoint.String(), Door: discovery.DoorBusy, Error: "it answered earlier in this boot"})
 	}
-	if result.Door != plan.DoorSilent || slices.ContainsFunc(peers, func(peer plan.PeerDoor) bool { return peer.Door != plan.DoorSilent }) {
+	if result.Door != discovery.DoorSilent || slices.ContainsFunc(peers, func(peer plan.PeerDoor) bool { return peer.Door != discovery.DoorSilent }) {
 		s.silentSince = time.Time{}
 	} else {
 		s.silentSince = cmp.Or(s.silentSince, time.Now())
@@ -92,46 +92,46 @@ func (s *step) observeEntry(ctx context.Context) {
 	if entrance == nil {
 		return
 	}
-	defer entrance.api.Close()
-	err := s.observeBehindDoor(ctx, entrance.api)
+	defer entrance.client.Close()
+	err := s.observeBehindDoor(ctx, entrance.client)
 	if kube.Is(err, http.StatusUnauthorized) {
-		s.Entry.Door = plan.DoorForeign
+		s.Entry.Door = discovery.DoorForeign
 	}
 	s.Entry.Missing = errorText(err)
 }
 
 // observeBehindDoor returns what a join would still fail on.
-func (s *step) observeBehindDoor(ctx context.Context, api *kube.Client) error {
+func (s *step) observeBehindDoor(ctx context.Context, client *kube.Client) error {
 	for _, group := range joinAPIGroups {
-		if err := api.Check(ctx, "/apis/"+group); err != nil {
+		if err := client.Check(ctx, "/apis/"+group); err != nil {
 			return fmt.Errorf("the API group %s is not served: %w", group, err)
 		}
 	}
-	cluster, err := api.ClusterConfiguration(ctx)
+	cluster, err := client.ClusterConfiguration(ctx)
 	if err != nil {
 		return err
 	}
-	if s.Entry.Kubelet, err = api.KubeletConfiguration(ctx); err != nil {
+	if s.Entry.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return err
 	}
-	record, err := api.Record(ctx)
+	record, err := readRecord(ctx, client)
 	if err != nil {
 		return err
 	}
-	if s.Entry.Namesake, err = observeMachine(ctx, api, s.name()); err != nil {
+	if s.Entry.Namesake, err = observeMachine(ctx, client, s.name()); err != nil {
 		return err
 	}
 	s.Entry.Version = kube.VersionIn(cluster)
 	s.Entry.OldestAPIServer = cmp.Or(record.OldestAPIServer, s.Entry.Version)
 	if s.config.Role.IsControlPlane() {
-		_, err = s.downloadCertificates(ctx, api)
+		_, err = s.downloadCertificates(ctx, client)
 	}
 	return err
 }
 
 // downloadCertificates fetches the cluster's CAs and keys, by kubeadm's names for them.
-func (s *step) downloadCertificates(ctx context.Context, api *kube.Client) (map[string][]byte, error) {
-	uploaded, err := api.UploadedCertificates(ctx)
+func (s *step) downloadCertificates(ctx context.Context, client *kube.Client) (map[string][]byte, error) {
+	uploaded, err := client.UploadedCertificates(ctx)
 	if err != nil && !kube.Is(err, http.StatusForbidden) {
 		return nil, err
 	}

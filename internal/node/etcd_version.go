@@ -1,7 +1,5 @@
 package node
 
-// etcd's data follows its minor version, and only forward.
-
 import (
 	"bytes"
 	"context"
@@ -12,21 +10,23 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
 // checkEtcdStep blocks, under reason, a move of this node's etcd that its data would not survive.
-func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Version, reason plan.Reason) error {
+func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Version, reason api.Reason) error {
 	from := s.Disk.EtcdVersion
 	if why := plan.EtcdStepRefusal(from, to); why != "" {
-		return plan.Blocked(reason, "Nothing is changed, because %s. Set clusterConfiguration.etcd.local.imageTag to a release that it can take.", why)
+		return api.Blocked(reason, "Nothing is changed, because %s. Set clusterConfiguration.etcd.local.imageTag to a release that it can take.", why)
 	}
 	if from.Minor != 5 || to.Minor != 6 {
 		return nil
@@ -42,7 +42,7 @@ func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Versio
 	}
 	stale, err := etcd.StaleMembers(snapshot, v.members)
 	if len(stale) > 0 {
-		return plan.Blocked(reason, "etcd stays at %s, because 3.6 would go by a list of members that is wrong on this node: %s. "+
+		return api.Blocked(reason, "etcd stays at %s, because 3.6 would go by a list of members that is wrong on this node: %s. "+
 			"etcd 3.5.26 and later mend it: set clusterConfiguration.etcd.local.imageTag to one of those first, and take it out once that runs.", from, strings.Join(stale, ", and "))
 	}
 	return err
@@ -50,12 +50,12 @@ func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Versio
 
 // etcdAfter is the pod that a change of settings would give this node's etcd, if that has another image.
 func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod staticpod.Pod, changes bool, err error) {
-	present, err := staticpod.Read(paths.Manifests, settings.Etcd)
-	if err != nil || !settings.Reached(review.Changes, settings.Etcd) {
+	present, err := staticpod.Read(paths.Manifests, part.Etcd)
+	if err != nil || !settings.Reached(review.Changes, part.Etcd) {
 		return pod, false, nil
 	}
 	_, pods, err := s.preview(ctx, review.Target.Cluster)
-	pod, made := pods[settings.Etcd]
+	pod, made := pods[part.Etcd]
 	return pod, made && pod.Image() != present.Image(), err
 }
 
@@ -63,8 +63,8 @@ func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod stati
 // have converted its data. That version gets at most limit to start.
 func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	saved := filepath.Join(paths.Checkpoint, paths.Manifests)
-	before, err := staticpod.Read(saved, settings.Etcd)
-	now, errNow := staticpod.Read(paths.Manifests, settings.Etcd)
+	before, err := staticpod.Read(saved, part.Etcd)
+	now, errNow := staticpod.Read(paths.Manifests, part.Etcd)
 	if err != nil || errNow != nil || before.Version().IsZero() || now.Version().Minor <= before.Version().Minor {
 		return nil
 	}
@@ -72,16 +72,16 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 		return ctx.Err()
 	}
 	s.log.Warnf("etcd stays at %s, which may have converted its data. The snapshot from before it is in %s.", now.Version(), paths.Snapshots)
-	source, oldImage := staticpod.Path(saved, settings.Etcd), before.Image()
+	source, oldImage := staticpod.Path(saved, part.Etcd), before.Image()
 	if before.Spec.Containers[0].Image = now.Image(); s.refusalOf(ctx, before, render.Documents{}) != "" {
 		// It has dropped one of the former flags.
-		source = staticpod.Path(paths.Manifests, settings.Etcd)
+		source = staticpod.Path(paths.Manifests, part.Etcd)
 	}
 	manifest, err := os.ReadFile(source)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	return atomicfile.Write(staticpod.Path(saved, settings.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
+	return atomicfile.Write(staticpod.Path(saved, part.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
 }
 
 // etcdDataIsStill reports whether etcd keeps failing to run, and its database is known to be of the former version.

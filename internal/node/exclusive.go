@@ -12,11 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"kairos-kubeadm/internal/etcd"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/pki"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -24,7 +25,7 @@ import (
 
 // access is an administrator's way to the API servers and etcd.
 type access struct {
-	api *kube.Client
+	client *kube.Client
 	// etcdCA is nil where etcd is external.
 	etcdCA     []byte
 	etcdClient pki.Pair
@@ -34,11 +35,11 @@ type access struct {
 
 // diskAccess uses a control plane's own files. It prefers the API server at local, if that is given.
 func diskAccess(layout state.Layout, local string) (a access, err error) {
-	if a.api, err = kube.FromKubeconfig(paths.AdminKubeconfig); err != nil {
+	if a.client, err = kube.FromKubeconfig(paths.AdminKubeconfig); err != nil {
 		return a, err
 	}
 	if local != "" {
-		a.api.Prefer(local)
+		a.client.Prefer(local)
 	}
 	if layout.EtcdDir == "" {
 		return a, nil
@@ -64,21 +65,21 @@ func (s *step) withAdmin(use func(access) error) error {
 	if err != nil {
 		return err
 	}
-	defer admin.api.Close()
+	defer admin.client.Close()
 	return use(admin)
 }
 
 // withOwnAPI gives a node the best credentials that it has.
 func (s *step) withOwnAPI(use func(*kube.Client) error) error {
 	if s.Disk.ControlPlane == plan.Yes {
-		return s.withAdmin(func(admin access) error { return use(admin.api) })
+		return s.withAdmin(func(admin access) error { return use(admin.client) })
 	}
-	api, err := kube.FromKubeconfig(paths.KubeletKubeconfig)
+	client, err := kube.FromKubeconfig(paths.KubeletKubeconfig)
 	if err != nil {
 		return err
 	}
-	defer api.Close()
-	return use(api)
+	defer client.Close()
+	return use(client)
 }
 
 // view is one look at all the control planes.
@@ -92,12 +93,12 @@ type view struct {
 }
 
 func (a access) apiServers(ctx context.Context) ([]kube.ControlPlane, []plan.APIServer, error) {
-	planes, err := a.api.ControlPlanes(ctx)
+	planes, err := a.client.ControlPlanes(ctx)
 	servers := make([]plan.APIServer, len(planes))
 	var probes sync.WaitGroup
 	for i, plane := range planes {
 		probes.Go(func() {
-			servers[i] = plan.APIServer{Node: plane.Name, Version: a.api.ReadyVersion(ctx, plane.APIAddress)}
+			servers[i] = plan.APIServer{Node: plane.Name, Version: a.client.ReadyVersion(ctx, plane.APIAddress)}
 		})
 	}
 	probes.Wait()
@@ -170,11 +171,11 @@ func (s *step) peers(v view) []plan.Peer {
 }
 
 // exclusively runs work under the Lease, if the cluster's health allows it. Otherwise it returns why not, as a decision.
-func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Peer) *plan.Decision, work func(context.Context) error) error {
+func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Peer) *api.Decision, work func(context.Context) error) error {
 	check := func(ctx context.Context) (view, error) {
 		v, err := admin.view(ctx)
 		if err != nil {
-			return v, plan.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health: %v. If this lasts, see `status` on the others.", err)
+			return v, api.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health: %v. If this lasts, see `status` on the others.", err)
 		}
 		if refusal := may(s.peers(v)); refusal != nil {
 			return v, refusal
@@ -183,14 +184,14 @@ func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Pe
 	}
 	holder := cmp.Or(s.holder, s.name())
 	// A holder's own restarts look like ill health, so name the holder first.
-	if err := s.lock.Free(ctx, admin.api, holder); err != nil {
+	if err := s.lock.Free(ctx, admin.client, holder); err != nil {
 		return lockError(err)
 	}
 	// Checked before, so that waiting writes nothing.
 	if _, err := check(ctx); err != nil {
 		return err
 	}
-	held, release, err := s.lock.Try(ctx, admin.api, holder)
+	held, release, err := s.lock.Try(ctx, admin.client, holder)
 	if err != nil {
 		return lockError(err)
 	}
@@ -205,7 +206,7 @@ func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Pe
 	}
 	// The Lease must be renewed while this node's API server restarts, and the endpoint may be this node.
 	for _, address := range v.readyServers() {
-		admin.api.Also(address)
+		admin.client.Also(address)
 	}
 	err = work(held)
 	if cause := context.Cause(held); err != nil && errors.Is(cause, kube.ErrLeaseLost) && !errors.Is(err, cause) {
@@ -216,21 +217,21 @@ func (s *step) exclusively(ctx context.Context, admin access, may func([]plan.Pe
 
 func lockError(err error) error {
 	if held, ok := errors.AsType[*kube.HeldError](err); ok {
-		return plan.Wait(plan.LockHeld, "Control planes change one at a time, and it is %s's turn.", held.Holder)
+		return api.Wait(plan.LockHeld, "Control planes change one at a time, and it is %s's turn.", held.Holder)
 	}
-	return plan.Wait(plan.ClusterUnreachable, "Cannot reach the control planes' Lease: %v.", err)
+	return api.Wait(plan.ClusterUnreachable, "Cannot reach the control planes' Lease: %v.", err)
 }
 
 // turnLimit is how long a command waits for its turn.
 const turnLimit = 5 * time.Minute
 
 // whileWaiting has a command try again for as long as it must wait for one of reasons. The service's loop does that by itself.
-func (s *step) whileWaiting(ctx context.Context, try func(context.Context) error, reasons ...plan.Reason) error {
+func (s *step) whileWaiting(ctx context.Context, try func(context.Context) error, reasons ...api.Reason) error {
 	var said string
 	// The limit is for getting a turn, not for taking it.
 	return retry.Until(ctx, turnLimit, 2*time.Second, func(context.Context) error {
 		err := try(ctx)
-		wait, _ := errors.AsType[*plan.Decision](err)
+		wait, _ := errors.AsType[*api.Decision](err)
 		if err != nil && (wait == nil || !slices.Contains(reasons, wait.Reason)) {
 			return retry.Stop(err)
 		}

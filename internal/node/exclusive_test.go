@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 )
 

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/gitops"
-	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -26,22 +27,22 @@ func (s *step) observeGitOps(ctx context.Context) {
 	if own.Settings == nil && own.Seen.Revision == "" {
 		return
 	}
-	err := s.withOwnAPI(func(api *kube.Client) (err error) {
-		s.GitOps, _, err = own.Observe(ctx, api)
+	err := s.withOwnAPI(func(client *kube.Client) (err error) {
+		s.GitOps, _, err = own.Observe(ctx, client)
 		return err
 	})
-	if s.GitOps.Error = errorText(err); s.GitOps.Run.State == plan.RunRunning {
+	if s.GitOps.Error = errorText(err); s.GitOps.Run.State == api.RunRunning {
 		s.workloads.lastRun = s.GitOps.Run
 	}
 }
 
 func (s *step) startGitOps(ctx context.Context) error {
-	err := s.inTurn(ctx, func(ctx context.Context, api *kube.Client) error {
-		node, err := api.Node(ctx, s.name())
+	err := s.inTurn(ctx, func(ctx context.Context, client *kube.Client) error {
+		node, err := client.Node(ctx, s.name())
 		if err != nil {
 			return err
 		}
-		return s.ownGitOps().Start(ctx, api, gitops.Site{
+		return s.ownGitOps().Start(ctx, client, gitops.Site{
 			Endpoint: s.config.Endpoint, Environ: s.environ(), CACerts: s.config.CACerts, Hosts: s.config.Node.Hosts, Taints: node.Spec.Taints,
 		})
 	})
@@ -52,8 +53,8 @@ func (s *step) startGitOps(ctx context.Context) error {
 func (s *step) finishGitOps(ctx context.Context) error { return s.inTurn(ctx, s.ownGitOps().Finish) }
 
 func (s *step) recordGitOps(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error {
-		facts, seen, err := s.ownGitOps().Observe(ctx, api)
+	return s.withOwnAPI(func(client *kube.Client) error {
+		facts, seen, err := s.ownGitOps().Observe(ctx, client)
 		if err != nil || !facts.Unrecorded {
 			return err
 		}

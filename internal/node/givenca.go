@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"time"
 
-	"kairos-kubeadm/internal/kubeconfig"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/workstation/kubeconfig"
 )
 
 func (s *step) givenCA() (ca pki.Pair, given bool) {
@@ -27,12 +28,12 @@ func (s *step) checkGivenCA() error {
 		return nil
 	}
 	if from, until := pki.Validity(ca.Cert); time.Now().Before(from) || time.Now().After(until) {
-		return plan.Wait(plan.ClockImplausible, "By this machine's clock, security.ca is not valid: it lasts from %s to %s. Set the clock, or give a CA that is valid.",
+		return api.Wait(plan.ClockImplausible, "By this machine's clock, security.ca is not valid: it lasts from %s to %s. Set the clock, or give a CA that is valid.",
 			from.UTC().Format(time.DateOnly), until.UTC().Format(time.DateOnly))
 	}
 	err := s.files().CheckRoomForCA(ca)
 	if errors.Is(err, nodefiles.ErrOtherCA) {
-		return plan.Blocked(plan.CAMismatch, "%s holds another CA than security.ca, so no cluster is founded. Move ca.crt and ca.key away, or take security.ca out.",
+		return api.Blocked(plan.CAMismatch, "%s holds another CA than security.ca, so no cluster is founded. Move ca.crt and ca.key away, or take security.ca out.",
 			s.files().Layout.CertificatesDir)
 	}
 	return err

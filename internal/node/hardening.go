@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/encryption"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -56,7 +57,7 @@ func writeEncryptionConfig(key []byte, encrypt bool) error {
 
 // prepareAPIServer writes the files of ours that cluster names, before a manifest does.
 // api is nil for a cluster that is being founded. Whatever this node's own file says, it follows the cluster.
-func (s *step) prepareAPIServer(ctx context.Context, api *kube.Client, cluster domain.Document) error {
+func (s *step) prepareAPIServer(ctx context.Context, client *kube.Client, cluster domain.Document) error {
 	if cluster.APIServerArg("audit-policy-file") == domain.AuditPolicy {
 		if err := atomicfile.Write(domain.AuditPolicy, []byte(auditPolicy), 0o600); err != nil {
 			return err
@@ -67,19 +68,19 @@ func (s *step) prepareAPIServer(ctx context.Context, api *kube.Client, cluster d
 	}
 	own, fresh := ownEncryptionKey(), make([]byte, 32)
 	_, _ = rand.Read(fresh) // It never fails.
-	if api == nil {
+	if client == nil {
 		if own != nil {
 			return nil
 		}
 		return errors.Join(writeEncryptionConfig(fresh, true), atomicfile.Write(encryptedMark, nil, 0o600))
 	}
-	live, record, err := readSettings(ctx, api)
+	live, record, err := readSettings(ctx, client)
 	if err != nil {
 		return err
 	}
-	shared, err := api.EncryptionKey(ctx)
+	shared, err := client.EncryptionKey(ctx)
 	if err == nil && !usesOurEncryption(live.Cluster) {
-		shared, err = api.ShareEncryptionKey(ctx, fresh)
+		shared, err = client.ShareEncryptionKey(ctx, fresh)
 	}
 	switch {
 	case err != nil:
@@ -87,7 +88,7 @@ func (s *step) prepareAPIServer(ctx context.Context, api *kube.Client, cluster d
 	case shared == nil && own != nil && s.Joined(), shared != nil && slices.Equal(shared, own):
 		return nil
 	case shared == nil:
-		return plan.Wait(plan.ClusterNotReady, "No control plane has shared the key for Secrets yet. If this lasts, see `status` on one.")
+		return api.Wait(plan.ClusterNotReady, "No control plane has shared the key for Secrets yet. If this lasts, see `status` on one.")
 	case s.Joined() && exists(encryptedMark) != plan.No:
 		return errors.New("this node encrypts Secrets with another key than the one in the Secret kube-system/kairos-kubeadm-encryption; delete that Secret")
 	case record.Encrypting && !s.Joined():
@@ -97,11 +98,11 @@ func (s *step) prepareAPIServer(ctx context.Context, api *kube.Client, cluster d
 	return writeEncryptionConfig(shared, false)
 }
 
-func (s *step) observeEncryption(ctx context.Context, api *kube.Client, planes []kube.ControlPlane) error {
+func (s *step) observeEncryption(ctx context.Context, client *kube.Client, planes []kube.ControlPlane) error {
 	if !usesOurEncryption(s.Member.Live.Cluster) || ownEncryptionKey() == nil {
 		return nil
 	}
-	shared, err := api.EncryptionKey(ctx)
+	shared, err := client.EncryptionKey(ctx)
 	s.Member.Encryption = plan.Encryption{HasKey: true, Shared: shared != nil, Active: exists(encryptedMark) == plan.Yes, Without: withoutKey(planes)}
 	return err
 }
@@ -116,13 +117,13 @@ func withoutKey(planes []kube.ControlPlane) (names []string) {
 }
 
 func (s *step) shareEncryptionKey(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error {
+	return s.withOwnAPI(func(client *kube.Client) error {
 		if s.Member.Encryption.Active {
-			if err := api.UpdateRecord(ctx, func(record *plan.Record) { record.Encrypting = true }); err != nil {
+			if err := updateRecord(ctx, client, func(record *plan.Record) { record.Encrypting = true }); err != nil {
 				return err
 			}
 		}
-		_, err := api.ShareEncryptionKey(ctx, ownEncryptionKey())
+		_, err := client.ShareEncryptionKey(ctx, ownEncryptionKey())
 		return err
 	})
 }
@@ -132,16 +133,16 @@ func (s *step) encryptSecrets(ctx context.Context) error {
 	return s.withAdmin(func(admin access) error {
 		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
 			// Seen afresh, since one of them may have been rolled back meanwhile.
-			if planes, err := admin.api.ControlPlanes(ctx); err != nil || len(withoutKey(planes)) > 0 {
+			if planes, err := admin.client.ControlPlanes(ctx); err != nil || len(withoutKey(planes)) > 0 {
 				return err
 			}
 			if exists(restartedMark) != plan.Yes {
-				if err := s.restartEncrypting(ctx, admin.api); err != nil {
+				if err := s.restartEncrypting(ctx, admin.client); err != nil {
 					return err
 				}
 			}
 			s.progress("Encrypting the Secrets that exist.")
-			if err := admin.api.At(s.Disk.APIAddress).RewriteSecrets(ctx); err != nil {
+			if err := admin.client.At(s.Disk.APIAddress).RewriteSecrets(ctx); err != nil {
 				return err
 			}
 			return atomicfile.Write(encryptedMark, nil, 0o600)
@@ -149,15 +150,15 @@ func (s *step) encryptSecrets(ctx context.Context) error {
 	})
 }
 
-func (s *step) restartEncrypting(ctx context.Context, api *kube.Client) error {
+func (s *step) restartEncrypting(ctx context.Context, client *kube.Client) error {
 	s.progress("Restarting kube-apiserver to encrypt Secrets.")
-	if err := api.UpdateRecord(ctx, func(record *plan.Record) { record.Encrypting = true }); err != nil {
+	if err := updateRecord(ctx, client, func(record *plan.Record) { record.Encrypting = true }); err != nil {
 		return err
 	}
 	if err := writeEncryptionConfig(ownEncryptionKey(), true); err != nil {
 		return err
 	}
-	if err := s.restartUsers(ctx, []settings.Component{settings.APIServer}); err != nil {
+	if err := s.restartUsers(ctx, []part.Name{part.APIServer}); err != nil {
 		return err
 	}
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane); err != nil {

@@ -10,18 +10,18 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/backup"
-	"kairos-kubeadm/internal/hub"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/driver/hub"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/status"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
 	// hubTask lends its lock. hubAttempt says more than a task's own outcome could.
-	hubTask    = backup.Task(paths.Run + "/hub")
+	hubTask    = archive.Task(paths.Run + "/hub")
 	hubAttempt = paths.Run + "/hub-attempt.json"
 
 	hubPatience = 15 * time.Second
@@ -45,7 +45,7 @@ func (s *step) registration() domain.Registration {
 func (s *step) observeHub(ctx context.Context) {
 	// Before the rest, so that an attempt that ends in between is not taken for one that never ran.
 	running := hubTask.Running()
-	if err := s.withOwnAPI(func(api *kube.Client) error { return s.readHubFacts(ctx, api) }); err != nil {
+	if err := s.withOwnAPI(func(client *kube.Client) error { return s.readHubFacts(ctx, client) }); err != nil {
 		s.Hub = plan.Hub{Error: err.Error()}
 		return
 	}
@@ -53,22 +53,22 @@ func (s *step) observeHub(ctx context.Context) {
 	s.Hub.Work.Running = running
 }
 
-func (s *step) readHubFacts(ctx context.Context, api *kube.Client) (err error) {
-	if s.Hub.Record, err = hub.Record(ctx, api); err != nil {
+func (s *step) readHubFacts(ctx context.Context, client *kube.Client) (err error) {
+	if s.Hub.Record, err = hub.ReadRecord(ctx, client); err != nil {
 		return err
 	}
 	if section := s.config.Hub; section != nil {
-		node, err := api.Node(ctx, s.name())
+		node, err := client.Node(ctx, s.name())
 		if err != nil {
 			return err
 		}
-		s.Hub.File = &plan.HubFile{
+		s.Hub.File = &hub.File{
 			Node: s.name(), NodeUID: string(node.UID), Server: section.Access.Server, Name: section.Registration.Name,
 			Fingerprint: hub.Fingerprint(section.Access.Server, s.registration()),
 		}
 	}
 	if s.Hub.Record.Left {
-		s.Hub.Account, err = hub.HasAccount(ctx, api)
+		s.Hub.Account, err = hub.HasAccount(ctx, client)
 	}
 	return err
 }
@@ -84,14 +84,14 @@ func (s *step) hubGoal() string {
 	return fmt.Sprintf("%s at %d", goal, s.ConfigRead().UnixNano())
 }
 
-func lastHubAttempt() (attempt hub.Attempt) {
+func lastHubAttempt() (attempt plan.Attempt) {
 	data, _ := os.ReadFile(hubAttempt)
 	_ = json.Unmarshal(data, &attempt) // Without one, the next is due.
 	return attempt
 }
 
 func (s *step) recordHubSettings(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error { return hub.Note(ctx, api, *s.Hub.File) })
+	return s.withOwnAPI(func(client *kube.Client) error { return hub.Note(ctx, client, *s.Hub.File) })
 }
 
 func (s *step) registerWithHub(ctx context.Context) error {
@@ -126,8 +126,8 @@ func (s *step) talkToHub(ctx context.Context, work func(hub.Link) error) error {
 }
 
 func (s *step) withHub(work func(hub.Link) error) error {
-	return s.withOwnAPI(func(api *kube.Client) (err error) {
-		link := hub.Link{Member: api, Patience: hubPatience, Say: s.log.Infof}
+	return s.withOwnAPI(func(client *kube.Client) (err error) {
+		link := hub.Link{Member: client, Patience: hubPatience, Say: s.log.Infof}
 		if s.config.Hub != nil {
 			if link.Hub, err = hub.Connect(s.config.Hub.Access, s.config.Environment(), s.config.CACerts); err != nil {
 				return err
@@ -143,7 +143,7 @@ func (s *step) noteHubAttempt(goal string, outcome error) {
 		s.log.Errorf("The work with the hub failed: %v", outcome)
 	}
 	attempt := lastHubAttempt().Next(goal, time.Now(), outcome)
-	attempt.Error = status.Redact(attempt.Error)
+	attempt.Error = api.Redact(attempt.Error)
 	data, err := json.Marshal(attempt)
 	if err == nil {
 		err = atomicfile.Write(hubAttempt, data, 0o600)

@@ -1,7 +1,5 @@
 package node
 
-// Shortcuts through other programs' back-offs. Without them the same happens, only later.
-
 import (
 	"context"
 	"errors"
@@ -10,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/command"
 	"kairos-kubeadm/utils/retry"
 )
@@ -21,7 +19,7 @@ import (
 // hurryKubelet restarts a joining control plane's kubelet if it has no certificate when its API server is ready.
 // From 1.33 it asks that server for one, and has by then backed off for up to 15 seconds.
 func (s *step) hurryKubelet(ctx context.Context) {
-	err := retry.Until(ctx, s.healthLimit(), 200*time.Millisecond, func(ctx context.Context) error { return checkStaticPod(ctx, settings.APIServer) })
+	err := retry.Until(ctx, s.healthLimit(), 200*time.Millisecond, func(ctx context.Context) error { return checkStaticPod(ctx, part.APIServer) })
 	if err == nil && exists(paths.BootstrapKubeconfig) == plan.Yes && exists(paths.KubeletClientCert) == plan.No {
 		if err := systemd.Restart(ctx, systemd.Kubelet); err != nil {
 			s.log.Warn(err)
@@ -58,8 +56,8 @@ func FreeEarlyConnections(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	api := services.Masked().Addr().Next().String()
-	forget := command.Command{Name: "conntrack", Args: []string{"-D", "-p", "tcp", "--state", "SYN_SENT", "--orig-dst", api, "--reply-src", api}}
+	client := services.Masked().Addr().Next().String()
+	forget := command.Command{Name: "conntrack", Args: []string{"-D", "-p", "tcp", "--state", "SYN_SENT", "--orig-dst", client, "--reply-src", client}}
 	_ = retry.Until(ctx, 10*time.Second, 400*time.Millisecond, func(ctx context.Context) error {
 		// It fails when nothing matches, and in an image without conntrack.
 		_, _ = forget.Run(ctx)

@@ -9,15 +9,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -34,7 +34,7 @@ const (
 
 // observeEtcdData looks into the data of a node that has an etcd manifest.
 func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
-	pod, err := staticpod.Read(paths.Manifests, settings.Etcd)
+	pod, err := staticpod.Read(paths.Manifests, part.Etcd)
 	if err != nil || disk.EtcdData != plan.Yes {
 		return
 	}
@@ -51,18 +51,18 @@ func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
 // servedCluster is the ID of the cluster that this node's own API server answers for. It is "" if the node's credentials
 // cannot tell. They are the controller manager's, since in an empty cluster the administrator has no rights.
 func servedCluster(ctx context.Context) (string, error) {
-	pod, err := staticpod.Read(paths.Manifests, settings.APIServer)
+	pod, err := staticpod.Read(paths.Manifests, part.APIServer)
 	if err != nil {
 		return "", err
 	}
-	api, err := kube.FromKubeconfig(paths.Kubernetes + "/controller-manager.conf")
+	client, err := kube.FromKubeconfig(paths.Kubernetes + "/controller-manager.conf")
 	if address := pod.Annotations[kube.APIAddressAnnotation]; err == nil && address != "" {
-		defer api.Close()
-		api = api.At(address)
+		defer client.Close()
+		client = client.At(address)
 	} else {
 		return "", nil
 	}
-	id, err := api.ClusterID(ctx)
+	id, err := client.ClusterID(ctx)
 	switch {
 	case kube.Is(err, http.StatusNotFound):
 		return noNamespace, nil
@@ -102,7 +102,7 @@ func (s *step) holdKubelet(ctx context.Context) error {
 	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil || !other {
 		return err
 	}
-	for _, component := range settings.StaticPods[:2] {
+	for _, component := range part.StaticPods[:2] {
 		run, err := s.container(ctx, component)
 		if err == nil && run.Running {
 			err = s.runtime().Kill(ctx, run.ID)
@@ -116,7 +116,7 @@ func (s *step) holdKubelet(ctx context.Context) error {
 
 // CheckAPIServer is nil if this node's API server is ready and serves the node's own cluster, and so may hold the floating address.
 func CheckAPIServer(ctx context.Context) error {
-	if err := checkStaticPod(ctx, settings.APIServer); err != nil {
+	if err := checkStaticPod(ctx, part.APIServer); err != nil {
 		// Other data can only come in while it is not ready.
 		_ = os.Remove(identityChecked)
 		return err

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/containerd"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/kubeadm"
-	"kairos-kubeadm/internal/render"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/kubeadm"
 )
 
 // laterImages are kubeadm's images that a role can enter a cluster without. Any other might be a static pod's.

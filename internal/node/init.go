@@ -8,11 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -57,7 +58,7 @@ func (s *step) init(ctx context.Context) error {
 func (s *step) watchForService(ctx context.Context) (stop func()) {
 	return inBackground(ctx, func(ctx context.Context) {
 		_ = retry.Until(ctx, 24*time.Hour, 250*time.Millisecond, func(ctx context.Context) error {
-			if err := checkStaticPod(ctx, settings.APIServer); err != nil {
+			if err := checkStaticPod(ctx, part.APIServer); err != nil {
 				return err
 			}
 			if err := state.Update(paths.State, func(stored *state.State) { stored.Intent.Served = true }); err != nil {
@@ -82,23 +83,23 @@ func inBackground(ctx context.Context, work func(context.Context)) (stop func())
 // grantAdminRights does through the local API server what kubeadm does later through the endpoint.
 // A user's kube-vip needs admin.conf's rights before there is an endpoint.
 func grantAdminRights(ctx context.Context) error {
-	pod, err := staticpod.Read(paths.Manifests, settings.APIServer)
+	pod, err := staticpod.Read(paths.Manifests, part.APIServer)
 	if err != nil {
 		return err
 	}
-	api, err := kube.FromKubeconfig(paths.Kubernetes + "/super-admin.conf")
+	client, err := kube.FromKubeconfig(paths.Kubernetes + "/super-admin.conf")
 	if err != nil {
 		return retry.Stop(err)
 	}
-	defer api.Close()
-	return api.At(pod.Annotations[kube.APIAddressAnnotation]).BindClusterAdmins(ctx)
+	defer client.Close()
+	return client.At(pod.Annotations[kube.APIAddressAnnotation]).BindClusterAdmins(ctx)
 }
 
 // resumeInit first clears away what kubeadm would refuse and can make again.
 func (s *step) resumeInit(ctx context.Context) error {
 	files := s.files()
 	stale := s.Disk.Torn
-	if settings.Fingerprint(s.config) != s.State.Intent.File {
+	if fingerprint.Of(s.config) != s.State.Intent.File {
 		// These carry the endpoint and the SANs.
 		stale = slices.DeleteFunc(files.Own(s.State.Given), func(name string) bool {
 			base := filepath.Base(name)

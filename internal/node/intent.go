@@ -7,14 +7,16 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 )
 
 // begin records that what kubeadm is about to make is ours, and readies the
@@ -31,7 +33,7 @@ func (s *step) begin(ctx context.Context, as domain.ClusterContext, cluster doma
 	files := nodefiles.Files{Layout: layout}
 	if s.State.Intent == nil && layout.EtcdDir != "" && exists(files.EtcdData()) != plan.No {
 		// The cluster may name another directory than the one that the planner looked in.
-		return plan.Blocked(plan.OrphanedData, "%s holds etcd data from before. Move it away to let this node join.", files.EtcdData())
+		return api.Blocked(plan.OrphanedData, "%s holds etcd data from before. Move it away to let this node join.", files.EtcdData())
 	}
 	// A join that is resumed on a newer image keeps its kubelet. An init writes its manifests anew, so it moves with the image.
 	version := s.Version
@@ -46,7 +48,7 @@ func (s *step) begin(ctx context.Context, as domain.ClusterContext, cluster doma
 			stored.Given = files.Existing()
 		}
 		stored.Intent.Version = version
-		stored.Intent.Cluster, stored.Intent.File = as, settings.Fingerprint(s.config)
+		stored.Intent.Cluster, stored.Intent.File = as, fingerprint.Of(s.config)
 		stored.Member, stored.Change, stored.SandboxImage = nil, nil, sandbox
 	}); err != nil {
 		return err

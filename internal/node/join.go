@@ -8,14 +8,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -34,10 +36,10 @@ func (s *step) join(ctx context.Context) error {
 	}
 	return s.atDoor(ctx, func(entrance *door, cluster domain.Document) error {
 		if !s.config.Role.IsControlPlane() {
-			return s.runJoin(ctx, entrance, entrance.api, cluster)
+			return s.runJoin(ctx, entrance, entrance.client, cluster)
 		}
 		return s.asJoiningControlPlane(ctx, entrance, cluster, func(admin access) error {
-			if err := s.judge(settings.Fingerprint(cluster), func() error { return s.checkJoinImages(ctx, cluster) }); err != nil {
+			if err := s.judge(fingerprint.Of(cluster), func() error { return s.checkJoinImages(ctx, cluster) }); err != nil {
 				return err
 			}
 			return s.joinControlPlane(ctx, entrance, admin)
@@ -54,14 +56,14 @@ func (s *step) checkJoinImages(ctx context.Context, cluster domain.Document) err
 	own := domain.Document{"apiVersion": cluster.Text("apiVersion"), "kind": "InitConfiguration"}
 	own.Set(s.runtime().URL(), "nodeRegistration", "criSocket")
 	documents := render.Documents{Init: own, Cluster: cluster}
-	image, err := s.kubeadm().ImageOf(ctx, documents, settings.APIServer)
+	image, err := s.kubeadm().ImageOf(ctx, documents, part.APIServer)
 	if err != nil {
 		// The join says why.
 		return ctx.Err()
 	}
 	if _, err := s.ensureImage(ctx, image, documents); err != nil && ctx.Err() == nil {
 		s.log.Warn(err)
-		return plan.Blocked(plan.VersionMismatch, "The cluster runs %s and this image has %s, so a control plane needs %s and its like, which this machine lacks and cannot pull. "+
+		return api.Blocked(plan.VersionMismatch, "The cluster runs %s and this image has %s, so a control plane needs %s and its like, which this machine lacks and cannot pull. "+
 			"Boot an image with %[1]s, or add that release's image archives.", needed, s.Version, image)
 	}
 	return ctx.Err()
@@ -77,12 +79,12 @@ func (s *step) retireFormerSelf(ctx context.Context) error {
 func (s *step) atDoor(ctx context.Context, use func(entrance *door, cluster domain.Document) error) error {
 	entrance, result, _ := s.findDoor(ctx)
 	if entrance == nil {
-		return plan.Wait(plan.EndpointUnreachable, "The join waits for the cluster at %s: %v.", s.config.Endpoint, result.Err)
+		return api.Wait(plan.EndpointUnreachable, "The join waits for the cluster at %s: %v.", s.config.Endpoint, result.Err)
 	}
-	defer entrance.api.Close()
-	cluster, err := entrance.api.ClusterConfiguration(ctx)
+	defer entrance.client.Close()
+	cluster, err := entrance.client.ClusterConfiguration(ctx)
 	if err != nil {
-		return plan.Wait(plan.ClusterNotReady, "The join waits for the cluster at %s: %v.", s.config.Endpoint, err)
+		return api.Wait(plan.ClusterNotReady, "The join waits for the cluster at %s: %v.", s.config.Endpoint, err)
 	}
 	return use(entrance, cluster)
 }
@@ -91,16 +93,16 @@ func (s *step) atDoor(ctx context.Context, use func(entrance *door, cluster doma
 func (s *step) asJoiningControlPlane(ctx context.Context, entrance *door, cluster domain.Document, use func(access) error) error {
 	admin, err := s.joinerAccess(ctx, entrance, cluster)
 	if err != nil {
-		return plan.Wait(plan.ClusterNotReady, "The join waits for the cluster at %s: %v.", s.config.Endpoint, err)
+		return api.Wait(plan.ClusterNotReady, "The join waits for the cluster at %s: %v.", s.config.Endpoint, err)
 	}
-	defer admin.api.Close()
+	defer admin.client.Close()
 	if s.Disk.EtcdData == plan.No && s.Disk.Kubeconfig == plan.No {
 		// What the cluster holds under this name or address is from before a wipe, or another machine's.
 		if err := s.retire(ctx, admin, s.name(), true); err != nil {
-			if _, decided := errors.AsType[*plan.Decision](err); decided {
+			if _, decided := errors.AsType[*api.Decision](err); decided {
 				return err
 			}
-			return plan.Wait(plan.ClusterUnhealthy, "The join waits, because %v. If this lasts, see `status` on the other control planes.", err)
+			return api.Wait(plan.ClusterUnhealthy, "The join waits, because %v. If this lasts, see `status` on the other control planes.", err)
 		}
 	}
 	return use(admin)
@@ -115,23 +117,23 @@ func (s *step) joinControlPlane(ctx context.Context, entrance *door, admin acces
 			return s.setAsideUnfinished(ctx)
 		}
 		// Read again under the Lease, so that it is what kubeadm will find.
-		cluster, err := admin.api.ClusterConfiguration(ctx)
+		cluster, err := admin.client.ClusterConfiguration(ctx)
 		if err != nil {
 			return err
 		}
-		return s.runJoin(ctx, entrance, admin.api, cluster)
+		return s.runJoin(ctx, entrance, admin.client, cluster)
 	})
 }
 
-func (s *step) runJoin(ctx context.Context, entrance *door, api *kube.Client, cluster domain.Document) error {
+func (s *step) runJoin(ctx context.Context, entrance *door, client *kube.Client, cluster domain.Document) error {
 	as := render.AsControlPlane(s.config)
 	s.progress(fmt.Sprintf("Running kubeadm join against %s.", as.Endpoint))
-	record, err := api.Record(ctx)
+	record, err := readRecord(ctx, client)
 	if err != nil {
 		return err
 	}
 	if as.Role.IsControlPlane() {
-		if err := s.prepareAPIServer(ctx, api, cluster); err != nil {
+		if err := s.prepareAPIServer(ctx, client, cluster); err != nil {
 			return err
 		}
 	}
@@ -143,7 +145,7 @@ func (s *step) runJoin(ctx context.Context, entrance *door, api *kube.Client, cl
 	bootstrapped := exists(paths.KubeletKubeconfig) == plan.Yes && pastPreflight(s.State)
 	if bootstrapped {
 		skip = append(skip, "kubelet-start")
-	} else if err := s.noteKubeletSettings(ctx, api); err != nil {
+	} else if err := s.noteKubeletSettings(ctx, client); err != nil {
 		return err
 	}
 	if pastPreflight(s.State) {
@@ -185,8 +187,8 @@ func (s *step) runJoin(ctx context.Context, entrance *door, api *kube.Client, cl
 }
 
 // noteKubeletSettings reads them before kubeadm does, so that a change published during the join is not missed.
-func (s *step) noteKubeletSettings(ctx context.Context, api *kube.Client) error {
-	current, err := api.KubeletConfiguration(ctx)
+func (s *step) noteKubeletSettings(ctx context.Context, client *kube.Client) error {
+	current, err := client.KubeletConfiguration(ctx)
 	if err != nil {
 		return err
 	}
@@ -213,7 +215,7 @@ func (s *step) revive(ctx context.Context) error {
 // joinerAccess lets a machine that is no member yet take the Lease and check etcd.
 // It has the right to the CA keys, so it issues itself certificates that never touch the disk.
 func (s *step) joinerAccess(ctx context.Context, entrance *door, cluster domain.Document) (access, error) {
-	files, err := s.downloadCertificates(ctx, entrance.api)
+	files, err := s.downloadCertificates(ctx, entrance.client)
 	if err != nil {
 		return access{}, err
 	}
@@ -234,7 +236,7 @@ func (s *step) joinerAccess(ctx context.Context, entrance *door, cluster domain.
 			return access{}, err
 		}
 	}
-	admin.api, err = kube.New(&rest.Config{
+	admin.client, err = kube.New(&rest.Config{
 		Host:            entrance.config.Host,
 		TLSClientConfig: rest.TLSClientConfig{CAData: files["ca.crt"], CertData: pair.Cert, KeyData: pair.Key},
 	})

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/systemd"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/utils/command"
 	"kairos-kubeadm/utils/retry"
 )

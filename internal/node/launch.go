@@ -11,10 +11,10 @@ import (
 	"strings"
 	"syscall"
 
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -77,7 +77,7 @@ func (n *Node) Launch(ctx context.Context, name string) error {
 	return fmt.Errorf("start %s: %w", p.Path, syscall.Exec(p.Path, append([]string{p.Path}, p.args...), append(env, p.Env...)))
 }
 
-func (p program) stamp(pid string) string { return pid + " " + settings.Fingerprint(p) }
+func (p program) stamp(pid string) string { return pid + " " + fingerprint.Of(p) }
 
 // observeUnit compares a unit's process with p. failure is why p could not be worked out.
 func observeUnit(ctx context.Context, name string, p program, failure error) plan.Unit {

@@ -10,23 +10,25 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/staticpod"
 )
 
 func (s *step) observeMember(ctx context.Context) {
 	member := s.State.Member
 	s.Member.KubeletKept = slices.Equal(kept.Versions(), []domain.Version{member.Version})
 	s.Member.MarkersCurrent = oldFiles(s.config).Current(member.Version)
-	s.Member.Patches = map[string]map[settings.Component]string{}
+	s.Member.Patches = map[string]map[part.Name]string{}
 	for _, config := range []domain.ClusterContext{s.config, *cmp.Or(member.Cluster, &s.config)} {
 		s.Member.Patches[userPatches(config)] = hashPatches(userPatches(config))
 	}
 	if s.Disk.ControlPlane != plan.Yes {
-		s.Member.APIError = errorText(s.withOwnAPI(func(api *kube.Client) error { return s.observeAsWorker(ctx, api) }))
+		s.Member.APIError = errorText(s.withOwnAPI(func(client *kube.Client) error { return s.observeAsWorker(ctx, client) }))
 		return
 	}
 	s.Member.ControlPlaneError = errorText(s.checkControlPlane(ctx))
@@ -39,11 +41,11 @@ func (s *step) observeMember(ctx context.Context) {
 // failedManifests are those that kubeadm would have rolled back, had its upgrade not been cut short.
 // etcd's is never among them, since its data may have moved on.
 func (s *step) failedManifests(ctx context.Context) []string {
-	if s.State.Change == nil || s.Member.ControlPlaneError == "" || ownEtcdURL() != "" && checkStaticPod(ctx, settings.Etcd) != nil {
+	if s.State.Change == nil || s.Member.ControlPlaneError == "" || ownEtcdURL() != "" && checkStaticPod(ctx, part.Etcd) != nil {
 		return nil
 	}
 	changed := s.files().Changed()
-	for _, component := range settings.StaticPods[1:] {
+	for _, component := range part.StaticPods[1:] {
 		if checkStaticPod(ctx, component) == nil {
 			continue
 		}
@@ -61,19 +63,19 @@ func (s *step) failedManifests(ctx context.Context) []string {
 const nodeCheck = 10 * time.Minute
 
 // observeAsWorker makes one request on a settled node.
-func (s *step) observeAsWorker(ctx context.Context, api *kube.Client) (err error) {
+func (s *step) observeAsWorker(ctx context.Context, client *kube.Client) (err error) {
 	changing := s.State.Member.Version.Before(s.Version) || s.State.Change != nil || s.State.Member.Adopted
-	settled := s.settledMarks == settings.Fingerprint(s.marks())
+	settled := s.settledMarks == fingerprint.Of(s.marks())
 	previous := s.lastKubelet
 	if s.lastKubelet = nil; settled && !changing && previous != nil && time.Since(s.nodeRead) > nodeCheck {
 		s.Member.Live.Kubelet = previous
-		return s.observeNode(ctx, api)
+		return s.observeNode(ctx, client)
 	}
-	if s.Member.Live.Kubelet, err = api.KubeletConfiguration(ctx); err != nil {
+	if s.Member.Live.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return err
 	}
 	if changing {
-		if s.Member.Record, err = api.Record(ctx); err != nil {
+		if s.Member.Record, err = readRecord(ctx, client); err != nil {
 			return err
 		}
 	}
@@ -83,11 +85,11 @@ func (s *step) observeAsWorker(ctx context.Context, api *kube.Client) (err error
 		}
 		return nil
 	}
-	return s.observeNode(ctx, api)
+	return s.observeNode(ctx, client)
 }
 
-func (s *step) observeNode(ctx context.Context, api *kube.Client) error {
-	node, err := api.Node(ctx, s.name())
+func (s *step) observeNode(ctx context.Context, client *kube.Client) error {
+	node, err := client.Node(ctx, s.name())
 	if err != nil && !kube.Is(err, http.StatusNotFound) {
 		return err
 	}
@@ -107,7 +109,7 @@ func (s *step) observeNode(ctx context.Context, api *kube.Client) error {
 		}
 	}
 	if s.settledMarks = ""; s.Member.NotReady == "" && !s.Member.Cordoned && !changes.Pending(true) {
-		s.settledMarks = settings.Fingerprint(s.marks())
+		s.settledMarks = fingerprint.Of(s.marks())
 	}
 	return nil
 }
@@ -116,24 +118,24 @@ func (s *step) marks() kube.Marks {
 	return kube.Marks{Labels: s.config.Node.Labels, Taints: s.config.Node.Taints}
 }
 
-func readSettings(ctx context.Context, api *kube.Client) (live settings.Shared, record plan.Record, err error) {
+func readSettings(ctx context.Context, client *kube.Client) (live settings.Shared, record plan.Record, err error) {
 	// The record first: it is written last, so the settings are at least as new as it says.
-	if record, err = api.Record(ctx); err != nil {
+	if record, err = readRecord(ctx, client); err != nil {
 		return live, record, err
 	}
-	if live.Cluster, err = api.ClusterConfiguration(ctx); err != nil {
+	if live.Cluster, err = client.ClusterConfiguration(ctx); err != nil {
 		return live, record, err
 	}
-	if live.Kubelet, err = api.KubeletConfiguration(ctx); err != nil {
+	if live.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return live, record, err
 	}
-	live.KubeProxy, err = api.KubeProxyConfiguration(ctx)
+	live.KubeProxy, err = client.KubeProxyConfiguration(ctx)
 	return live, record, err
 }
 
 func (s *step) observeAsControlPlane(ctx context.Context, admin access) (err error) {
-	m, api := &s.Member, admin.api
-	if m.Live, m.Record, err = readSettings(ctx, api); err != nil {
+	m, client := &s.Member, admin.client
+	if m.Live, m.Record, err = readSettings(ctx, client); err != nil {
 		return err
 	}
 	m.Version = kube.VersionIn(m.Live.Cluster)
@@ -142,27 +144,27 @@ func (s *step) observeAsControlPlane(ctx context.Context, admin access) (err err
 		return err
 	}
 	m.Peers = s.peerAddresses(planes)
-	if err := s.observeEncryption(ctx, api, planes); err != nil {
+	if err := s.observeEncryption(ctx, client, planes); err != nil {
 		return err
 	}
-	if err := s.observeKubeletClient(ctx, api); err != nil {
+	if err := s.observeKubeletClient(ctx, client); err != nil {
 		return err
 	}
-	s.observeDNS(ctx, api)
-	holder, err := api.OldLockHolder(ctx)
+	s.observeDNS(ctx, client)
+	holder, err := client.OldLockHolder(ctx)
 	if err != nil {
 		return err
 	}
 	m.HoldsOldLock = holder != "" && strings.EqualFold(holder, s.Hostname)
 	if m.Record.Addons.Before(m.Record.OldestAPIServer) {
-		if m.NodesBehind, err = api.NodesBehind(ctx, m.Record.OldestAPIServer); err != nil {
+		if m.NodesBehind, err = client.NodesBehind(ctx, m.Record.OldestAPIServer); err != nil {
 			return err
 		}
 	}
-	if err := s.observeNode(ctx, api); err != nil || s.config.Token == "" {
+	if err := s.observeNode(ctx, client); err != nil || s.config.Token == "" {
 		return err
 	}
-	return s.observeJoinSecrets(ctx, api)
+	return s.observeJoinSecrets(ctx, client)
 }
 
 func (s *step) peerAddresses(planes []kube.ControlPlane) (addresses []string) {

@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/logging"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/report/logging"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -23,7 +23,7 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 		_, _ = io.WriteString(w, `{"metadata": {"annotations": {"a": "b"}}, "data": {"kubelet": "maxPods: 7"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	}))
 	defer server.Close()
-	api, err := kube.New(&rest.Config{Host: server.URL})
+	client, err := kube.New(&rest.Config{Host: server.URL})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 		t.Helper()
 		s := &step{Node: n}
 		s.Hostname, s.State.Member = "worker1", &state.Member{}
-		err := s.observeAsWorker(t.Context(), api)
+		err := s.observeAsWorker(t.Context(), client)
 		var got []string
 		for len(asked) > 0 {
 			got = append(got, <-asked)

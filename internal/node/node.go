@@ -16,13 +16,14 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/driver/oldprovider"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/kubeadm"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/oldprovider"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -97,7 +98,7 @@ type step struct {
 	holder string
 }
 
-type actionTable map[plan.Reason]func(*step, context.Context) error
+type actionTable map[api.Reason]func(*step, context.Context) error
 
 var actions = allOf(machineActions, addonsActions, gitopsActions, hubActions)
 
@@ -160,7 +161,7 @@ var machineActions = actionTable{
 }
 
 // Act carries out one of the planner's actions.
-func (n *Node) Act(ctx context.Context, reason plan.Reason, p plan.Plan, facts plan.Facts, progress func(string)) error {
+func (n *Node) Act(ctx context.Context, reason api.Reason, p plan.Plan, facts plan.Facts, progress func(string)) error {
 	action, known := actions[reason]
 	if !known {
 		return fmt.Errorf("no action is named %s", reason)

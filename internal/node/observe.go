@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kubeadm"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 )
 
 // Observe reads the desired state and looks at the node.

@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -24,18 +26,18 @@ func userPatches(config domain.ClusterContext) string {
 }
 
 // hashPatches fingerprints the files in dir by the component that kubeadm applies them to.
-func hashPatches(dir string) map[settings.Component]string {
-	targets := map[string]settings.Component{kubeletPatchTarget: settings.Kubelet}
-	for _, component := range settings.StaticPods {
+func hashPatches(dir string) map[part.Name]string {
+	targets := map[string]part.Name{kubeletPatchTarget: part.Kubelet}
+	for _, component := range part.StaticPods {
 		targets[string(component)] = component
 	}
-	hashes := map[settings.Component]string{}
+	hashes := map[part.Name]string{}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		for prefix, component := range targets {
 			if strings.HasPrefix(entry.Name(), prefix) {
 				content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-				hashes[component] = settings.Fingerprint([]string{hashes[component], entry.Name(), string(content)})
+				hashes[component] = fingerprint.Of([]string{hashes[component], entry.Name(), string(content)})
 			}
 		}
 	}

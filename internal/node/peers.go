@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/discovery"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/forward"
 	"kairos-kubeadm/utils/retry"
 )
@@ -41,9 +41,9 @@ func (s *step) askPeers(ctx context.Context) []plan.PeerDoor {
 				return
 			}
 			result := discovery.Probe(ctx, address, s.config.Token.BootstrapToken(), nil)
-			if result.Door == plan.DoorSilent && answers(ctx, name, kubeletPort) {
+			if result.Door == discovery.DoorSilent && answers(ctx, name, kubeletPort) {
 				// Only a member runs a kubelet. Its API server may be down for want of this very node's vote.
-				result = discovery.Result{Door: plan.DoorBusy, Err: errors.New("it runs a kubelet, but no API server")}
+				result = discovery.Result{Door: discovery.DoorBusy, Err: errors.New("it runs a kubelet, but no API server")}
 			}
 			doors[i] = plan.PeerDoor{Address: address, Door: result.Door, Error: errorText(result.Err)}
 		})
@@ -54,7 +54,7 @@ func (s *step) askPeers(ctx context.Context) []plan.PeerDoor {
 
 // standIn is the peer to join through when the endpoint is this very machine, or "".
 func (s *step) standIn(ctx context.Context, peers []plan.PeerDoor) string {
-	i := slices.IndexFunc(peers, func(peer plan.PeerDoor) bool { return peer.Door == plan.DoorOurs })
+	i := slices.IndexFunc(peers, func(peer plan.PeerDoor) bool { return peer.Door == discovery.DoorOurs })
 	if i < 0 || !s.config.Role.IsControlPlane() || !isThisMachine(ctx, s.config.Endpoint.Host) {
 		return ""
 	}
@@ -69,7 +69,7 @@ func (s *step) standInFor(ctx context.Context, peer string) (stop func(), err er
 		return nil, fmt.Errorf("answer for %s at the endpoint: %w", peer, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	last := staticpod.Path(paths.Manifests, settings.Etcd)
+	last := staticpod.Path(paths.Manifests, part.Etcd)
 	if s.files().Layout.EtcdDir == "" {
 		last = paths.KubeletConfig
 	}

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kubelet"
 )
 
 // unusedAddress stands in on a worker, where kubeadm would otherwise insist on a default route to find one.

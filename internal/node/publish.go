@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/metrics"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/publish"
-	"kairos-kubeadm/internal/status"
+	"kairos-kubeadm/internal/report/metrics"
+	"kairos-kubeadm/internal/report/publish"
 )
 
 // Reporting is a Node that tells its cluster and Prometheus how it is, without ever waiting for them.
@@ -58,10 +58,10 @@ func (r *Reporting) Observe(ctx context.Context) (domain.Desired, plan.Facts) {
 }
 
 // Report stores a status for the `status` command, and passes it on.
-func (r *Reporting) Report(s status.Status) error {
+func (r *Reporting) Report(s api.Status) error {
 	r.publisher.Offer(s)
 	r.exporter.Offer(metrics.Text(s, r.release))
-	return status.Write(paths.Status, s)
+	return api.Write(paths.Status, s)
 }
 
 // ErrNotControlPlane says that this node has no credentials to read the others with.
@@ -74,8 +74,8 @@ func (n *Node) Overview(ctx context.Context) (publish.Overview, error) {
 	if s.Disk.ControlPlane != plan.Yes {
 		return overview, ErrNotControlPlane
 	}
-	err := s.withOwnAPI(func(api *kube.Client) error {
-		return api.EachNode(ctx, func(node corev1.Node) { overview.Nodes = append(overview.Nodes, publish.RowOf(node)) })
+	err := s.withOwnAPI(func(client *kube.Client) error {
+		return client.EachNode(ctx, func(node corev1.Node) { overview.Nodes = append(overview.Nodes, publish.RowOf(node)) })
 	})
 	if err != nil {
 		return overview, fmt.Errorf("cannot read the cluster's nodes: %w; `kairos-kubeadm status` shows this one without the API", err)

@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -23,18 +25,18 @@ import (
 // certificatePhases and podPhases are the `kubeadm init phase` commands that make each component.
 var (
 	certificatePhases = []struct {
-		component   settings.Component
+		component   part.Name
 		phase, file string
 	}{
-		{settings.APIServerCertificate, "apiserver", "apiserver"},
-		{settings.EtcdCertificates, "etcd-server", "etcd/server"},
-		{settings.EtcdCertificates, "etcd-peer", "etcd/peer"},
+		{part.APIServerCertificate, "apiserver", "apiserver"},
+		{part.EtcdCertificates, "etcd-server", "etcd/server"},
+		{part.EtcdCertificates, "etcd-peer", "etcd/peer"},
 	}
-	podPhases = map[settings.Component][]string{
-		settings.Etcd:              {"etcd", "local"},
-		settings.APIServer:         {"control-plane", "apiserver"},
-		settings.ControllerManager: {"control-plane", "controller-manager"},
-		settings.Scheduler:         {"control-plane", "scheduler"},
+	podPhases = map[part.Name][]string{
+		part.Etcd:              {"etcd", "local"},
+		part.APIServer:         {"control-plane", "apiserver"},
+		part.ControllerManager: {"control-plane", "controller-manager"},
+		part.Scheduler:         {"control-plane", "scheduler"},
 	}
 )
 
@@ -56,8 +58,8 @@ func (s *step) reconfigure(ctx context.Context) error {
 			return err
 		}
 		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
-			live, record, err := readSettings(ctx, admin.api)
-			if err != nil || settings.Fingerprint(live) != settings.Fingerprint(s.Member.Live) || record.Settings.Generation != s.Member.Record.Settings.Generation {
+			live, record, err := readSettings(ctx, admin.client)
+			if err != nil || fingerprint.Of(live) != fingerprint.Of(s.Member.Live) || record.Settings.Generation != s.Member.Record.Settings.Generation {
 				// Another control plane has published since the review, which the next pass makes anew.
 				return err
 			}
@@ -66,33 +68,33 @@ func (s *step) reconfigure(ctx context.Context) error {
 					return err
 				}
 			}
-			return s.runReconfigure(ctx, admin.api)
+			return s.runReconfigure(ctx, admin.client)
 		})
 	})
 }
 
 // runReconfigure needs api only on a control plane.
-func (s *step) runReconfigure(ctx context.Context, api *kube.Client) error {
+func (s *step) runReconfigure(ctx context.Context, client *kube.Client) error {
 	review := s.plan.Review
 	s.progress("Applying changed settings.")
 	documents, err := s.phaseDocuments(review.File, review.Target.Cluster, review.Target.Kubelet)
 	if err != nil {
 		return err
 	}
-	if err := s.prepareAPIServer(ctx, api, review.Target.Cluster); err != nil {
+	if err := s.prepareAPIServer(ctx, client, review.Target.Cluster); err != nil {
 		return err
 	}
 	if err := s.beginChange(state.Change{}); err != nil {
 		return err
 	}
-	if err := s.tryChanges(ctx, api, documents); err != nil {
+	if err := s.tryChanges(ctx, client, documents); err != nil {
 		if ctx.Err() != nil {
 			return err
 		}
 		return s.reject(ctx, err)
 	}
 	if review.Publish != nil {
-		if err := s.publish(ctx, api, documents, &review); err != nil {
+		if err := s.publish(ctx, client, documents, &review); err != nil {
 			// The settings are not at fault, so they are tried again after RollBack.
 			return fmt.Errorf("publish the settings: %w", err)
 		}
@@ -100,7 +102,7 @@ func (s *step) runReconfigure(ctx context.Context, api *kube.Client) error {
 	return s.endChange(func(member *state.Member) { s.accept(member, review) })
 }
 
-func (s *step) tryChanges(ctx context.Context, api *kube.Client, documents render.Documents) error {
+func (s *step) tryChanges(ctx context.Context, client *kube.Client, documents render.Documents) error {
 	review := s.plan.Review
 	phase := func(args ...string) error {
 		return s.kubeadm().RunWith(ctx, documents, append([]string{"init", "phase"}, args...)...)
@@ -115,14 +117,14 @@ func (s *step) tryChanges(ctx context.Context, api *kube.Client, documents rende
 			return err
 		}
 	}
-	for _, component := range settings.StaticPods {
+	for _, component := range part.StaticPods {
 		if settings.Reached(review.Changes, component) {
 			if err := s.replacePod(ctx, component, func() error { return phase(podPhases[component]...) }); err != nil {
 				return err
 			}
 		}
 	}
-	if settings.Reached(review.Changes, settings.Kubelet) {
+	if settings.Reached(review.Changes, part.Kubelet) {
 		s.progress("Restarting the kubelet with its new settings.")
 		if err := phase("kubelet-start"); err != nil {
 			return err
@@ -142,13 +144,13 @@ func (s *step) tryChanges(ctx context.Context, api *kube.Client, documents rende
 	if err := retry.Until(ctx, steady, time.Second, func(ctx context.Context) error { return checkOwnCluster(ctx, s.State.Member) }); err != nil {
 		return err
 	}
-	if settings.Reached(review.Changes, settings.KubeProxy) {
-		return s.replaceKubeProxy(ctx, api)
+	if settings.Reached(review.Changes, part.KubeProxy) {
+		return s.replaceKubeProxy(ctx, client)
 	}
 	return nil
 }
 
-func (s *step) replacePod(ctx context.Context, component settings.Component, writeManifest func() error) error {
+func (s *step) replacePod(ctx context.Context, component part.Name, writeManifest func() error) error {
 	manifest := staticpod.Path(paths.Manifests, component)
 	old, err := os.ReadFile(manifest)
 	if errors.Is(err, os.ErrNotExist) {
@@ -169,29 +171,29 @@ func (s *step) replacePod(ctx context.Context, component settings.Component, wri
 	return s.waitForNewPod(ctx, component, running)
 }
 
-func (s *step) replaceKubeProxy(ctx context.Context, api *kube.Client) error {
+func (s *step) replaceKubeProxy(ctx context.Context, client *kube.Client) error {
 	s.progress("Restarting kube-proxy with its new settings.")
 	if err := s.remember(func(stored *state.State) { stored.Change.KubeProxy = s.Member.Live.KubeProxy }); err != nil {
 		return err
 	}
 	wanted := s.plan.Review.Publish.KubeProxy
-	revision := settings.Fingerprint(wanted)
+	revision := fingerprint.Of(wanted)
 	// The API server may be just back from its own restart.
-	if err := retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error { return api.SetKubeProxy(ctx, wanted, revision, s.name()) }); err != nil {
+	if err := retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error { return client.SetKubeProxy(ctx, wanted, revision, s.name()) }); err != nil {
 		return err
 	}
-	return api.WaitForKubeProxy(ctx, revision, s.name(), steady, s.healthLimit())
+	return client.WaitForKubeProxy(ctx, revision, s.name(), steady, s.healthLimit())
 }
 
 // publish stores the settings in the cluster, and has review follow the form that kubeadm stores them in.
-func (s *step) publish(ctx context.Context, api *kube.Client, documents render.Documents, review *settings.Review) error {
+func (s *step) publish(ctx context.Context, client *kube.Client, documents render.Documents, review *settings.Review) error {
 	if len(review.Changes) > 0 {
 		if err := s.kubeadm().RunWith(ctx, documents, "init", "phase", "upload-config", "all"); err != nil {
 			return err
 		}
 	}
 	return retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error {
-		stored, record, err := readSettings(ctx, api)
+		stored, record, err := readSettings(ctx, client)
 		if err != nil {
 			return err
 		}
@@ -199,13 +201,13 @@ func (s *step) publish(ctx context.Context, api *kube.Client, documents render.D
 		if record.Settings.Generation >= review.Generation {
 			return nil
 		}
-		return api.UpdateRecord(ctx, func(record *plan.Record) { record.Settings = record.Settings.With(review.File, review.Changes...) })
+		return updateRecord(ctx, client, func(record *plan.Record) { record.Settings = record.Settings.With(review.File, review.Changes...) })
 	})
 }
 
 func (s *step) accept(member *state.Member, review settings.Review) {
 	// The stored one may hold keys of a later release.
-	if member.Cluster == nil || settings.Fingerprint(*member.Cluster) != settings.Fingerprint(review.File) {
+	if member.Cluster == nil || fingerprint.Of(*member.Cluster) != fingerprint.Of(review.File) {
 		member.Cluster = &review.File
 	}
 	member.Applied, member.Generation, member.Adopted = review.Target, review.Generation, false

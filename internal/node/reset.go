@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -32,7 +33,7 @@ func (n *Node) CheckReset(ctx context.Context) error {
 	if !s.holdsData() || s.State.Reset != nil {
 		return nil
 	}
-	var refusal *plan.Decision
+	var refusal *api.Decision
 	if err := s.withAdmin(func(admin access) error {
 		v, err := admin.view(ctx)
 		refusal = plan.MayLeave(s.peers(v))
@@ -87,7 +88,7 @@ func (s *step) leaveAsWorker(ctx context.Context) error {
 	if s.Disk.Kubeconfig != plan.Yes {
 		return nil
 	}
-	if err := s.withOwnAPI(func(api *kube.Client) error { return s.drain(ctx, api) }); err != nil {
+	if err := s.withOwnAPI(func(client *kube.Client) error { return s.drain(ctx, client) }); err != nil {
 		return err
 	}
 	s.progress(fmt.Sprintf("A worker may not delete its own Node. Unless it will join again, run `kubectl delete node %s`.", s.name()))
@@ -103,7 +104,7 @@ func (s *step) leaveAsControlPlane(ctx context.Context) error {
 }
 
 func (s *step) withdraw(ctx context.Context, admin access) error {
-	if err := s.drain(ctx, admin.api); err != nil {
+	if err := s.drain(ctx, admin.client); err != nil {
 		s.log.Warnf("Going on without a drain: %v", err)
 	}
 	// Seen afresh, since a drain takes minutes.
@@ -117,7 +118,7 @@ func (s *step) withdraw(ctx context.Context, admin access) error {
 	peers := s.peerAddresses(v.planes)
 	for _, peer := range peers {
 		// This node's API server dies with its etcd member.
-		admin.api.Prefer(peer)
+		admin.client.Prefer(peer)
 	}
 	// The member goes before the data does: the other way round, a power cut could cost etcd its quorum.
 	for _, member := range v.members {
@@ -136,7 +137,7 @@ func (s *step) withdraw(ctx context.Context, admin access) error {
 		return err
 	}
 	s.progress("Deleting the Node.")
-	return retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error { return admin.api.DeleteNode(ctx, s.name()) })
+	return retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error { return admin.client.DeleteNode(ctx, s.name()) })
 }
 
 func (s *step) finishReset(ctx context.Context) error {

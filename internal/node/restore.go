@@ -13,18 +13,18 @@ import (
 	"strings"
 	"time"
 
-	"kairos-kubeadm/internal/backup"
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
-	restoreTask = backup.Task(paths.Run + "/restore")
+	restoreTask = archive.Task(paths.Run + "/restore")
 	// restoreWork has a directory for each unpacked backup.
 	restoreWork = paths.StateDir + "/restore"
 	// restoredEtcd is etcd's data directory in one of those.
@@ -51,7 +51,7 @@ type RestoreRequest struct {
 // RestorePreview is what a restore is about to do.
 type RestorePreview struct {
 	Source   string
-	Manifest backup.Manifest
+	Manifest archive.Manifest
 	// Node is the name that this machine will have.
 	Node string
 	// Replaces says that the machine holds a control plane's data now.
@@ -148,26 +148,26 @@ func (s *step) unpackBackup(ctx context.Context, request RestoreRequest, dir str
 	}
 	defer func() { _ = source.Close() }()
 	s.progress("Verifying " + name + ".")
-	archive, err := backup.Open(source, request.Identity)
+	opened, err := archive.Open(source, request.Identity)
 	if err != nil {
 		return preview, err
 	}
-	preview = RestorePreview{Source: name, Manifest: archive.Manifest, Replaces: s.holdsData()}
-	if err := archive.Fits(s.Version, s.config.Endpoint); err != nil {
+	preview = RestorePreview{Source: name, Manifest: opened.Manifest, Replaces: s.holdsData()}
+	if err := opened.Fits(s.Version, s.config.Endpoint); err != nil {
 		return preview, err
 	}
 	// etcd's data exists twice at a time: as the snapshot and restored, then restored and in its place.
-	need := archive.Size() + etcdLogSize
-	if err := cmp.Or(backup.CheckFits(dir, 2*need), backup.CheckFits(layoutIn(archive.Cluster).EtcdDir, need)); err != nil {
+	need := opened.Size() + etcdLogSize
+	if err := cmp.Or(archive.CheckFits(dir, 2*need), archive.CheckFits(layoutIn(opened.Cluster).EtcdDir, need)); err != nil {
 		return preview, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return preview, err
 	}
-	if err := archive.Unpack(dir); err != nil {
+	if err := opened.Unpack(dir); err != nil {
 		return preview, err
 	}
-	return preview, etcd.Verify(filepath.Join(dir, backup.SnapshotMember))
+	return preview, etcd.Verify(filepath.Join(dir, archive.SnapshotMember))
 }
 
 func (s *step) openBackup(ctx context.Context, name string) (content io.ReadCloser, source string, err error) {
@@ -177,7 +177,7 @@ func (s *step) openBackup(ctx context.Context, name string) (content io.ReadClos
 		if err != nil {
 			return nil, "", fmt.Errorf("the latest backup is not known, because %w. Or name one that `kairos-kubeadm backup list` shows", err)
 		}
-		latest, err := backup.Latest(local, remote)
+		latest, err := archive.Latest(local, remote)
 		if err != nil {
 			return nil, "", err
 		}
@@ -187,7 +187,7 @@ func (s *step) openBackup(ctx context.Context, name string) (content io.ReadClos
 	if bare && exists(directory.Path(name)) == plan.Yes {
 		name = directory.Path(name)
 	} else if bare && exists(name) == plan.No && s.config.Backup.S3 != nil {
-		remote, err := backup.NewRemote(s.config.Backup, s.config.Environment())
+		remote, err := archive.NewRemote(s.config.Backup, s.config.Environment())
 		if err == nil {
 			content, err = remote.Get(ctx, name)
 		}
@@ -219,7 +219,7 @@ func (s *step) restoreSnapshot(ctx context.Context, restore *state.Restore, age 
 	}
 	address, _, _ := net.SplitHostPort(restore.APIAddress)
 	job := etcd.Restore{
-		Snapshot: filepath.Join(restore.Directory, backup.SnapshotMember), DataDir: filepath.Join(restore.Directory, restoredEtcd),
+		Snapshot: filepath.Join(restore.Directory, archive.SnapshotMember), DataDir: filepath.Join(restore.Directory, restoredEtcd),
 		Name: restore.Node, PeerURL: "https://" + net.JoinHostPort(address, fmt.Sprint(etcdPeerPort)), Token: filepath.Base(restore.Directory), Age: age,
 	}
 	if err := s.runtime().Run(ctx, image, restore.Directory, tool, job.Args()...); err != nil {
@@ -249,7 +249,7 @@ func (s *step) etcdImage(ctx context.Context, restore *state.Restore) (string, e
 		return "", err
 	}
 	var found string
-	for _, component := range []settings.Component{settings.APIServer, settings.Etcd} {
+	for _, component := range []part.Name{part.APIServer, part.Etcd} {
 		image, err := s.kubeadm().ImageOf(ctx, documents, component)
 		if err != nil || image == "" {
 			return "", cmp.Or(err, fmt.Errorf("kubeadm names no %s image for the backup's settings", component))

@@ -20,15 +20,15 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/backup"
-	"kairos-kubeadm/internal/discovery"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/pki"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -57,7 +57,7 @@ func (s *step) fitRestore(restore *state.Restore, preview *RestorePreview) (err 
 	if restore.APIAddress, err = s.addressForRestore(manifest.Cluster); err != nil {
 		return err
 	}
-	ca, _ := os.ReadFile(filepath.Join(restore.Directory, backup.KeysFolder, "ca.crt"))
+	ca, _ := os.ReadFile(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))
 	if from, until := pki.Validity(ca); s.Now.Before(from.Add(-issuerSlack)) || s.Now.After(until) {
 		return fmt.Errorf("by this machine's clock, the backup's CA is not valid: it lasts from %s to %s; check the clock", from.UTC(), until.UTC())
 	}
@@ -71,7 +71,7 @@ func (s *step) fitRestore(restore *state.Restore, preview *RestorePreview) (err 
 	}
 	for _, path := range manifest.NodeFiles() {
 		switch {
-		case sameContent(path, filepath.Join(restore.Directory, backup.FileMember(path))):
+		case sameContent(path, filepath.Join(restore.Directory, archive.FileMember(path))):
 		case !writable(filepath.Dir(path)):
 			preview.Warnings = append(preview.Warnings, path+" differs from the backup's but is read-only, and stays as it is")
 		case exists(path) == plan.Yes:
@@ -116,13 +116,13 @@ func (s *step) addressForRestore(cluster domain.Document) (string, error) {
 }
 
 // externalCertificates lists the files that the operator has had an external CA issue for this node.
-func externalCertificates(unpacked string, manifest backup.Manifest) ([]string, error) {
+func externalCertificates(unpacked string, manifest archive.Manifest) ([]string, error) {
 	files := nodefiles.Files{Layout: layoutIn(manifest.Cluster)}
-	for _, key := range backup.SharedKeys {
+	for _, key := range archive.SharedKeys {
 		path := filepath.Join(files.Layout.CertificatesDir, key)
 		ca, isCertificate := strings.CutSuffix(key, ".crt")
-		needed := isCertificate && !manifest.Has(backup.KeysFolder+ca+".key")
-		if manifest.Has(backup.KeysFolder+key) && (needed || exists(path) != plan.No) && !sameContent(path, filepath.Join(unpacked, backup.KeysFolder, key)) {
+		needed := isCertificate && !manifest.Has(archive.KeysFolder+ca+".key")
+		if manifest.Has(archive.KeysFolder+key) && (needed || exists(path) != plan.No) && !sameContent(path, filepath.Join(unpacked, archive.KeysFolder, key)) {
 			return nil, fmt.Errorf("the backup's cluster has an external CA and %s is not that cluster's; put this node's certificates and kubeconfigs in place, as for a join", path)
 		}
 	}
@@ -146,7 +146,7 @@ func writable(dir string) bool {
 }
 
 // rivals says which other control planes would go on serving beside the restored one.
-func (s *step) rivals(ctx context.Context, manifest backup.Manifest) []string {
+func (s *step) rivals(ctx context.Context, manifest archive.Manifest) []string {
 	var found []string
 	if s.holdsData() {
 		// An error means that there is no quorum to be seen from here.
@@ -159,7 +159,7 @@ func (s *step) rivals(ctx context.Context, manifest backup.Manifest) []string {
 		})
 	}
 	addresses := slices.Concat(slices.Sorted(maps.Values(manifest.ControlPlanes)), s.config.Peers, s.State.FormerPeers)
-	if checkStaticPod(ctx, settings.APIServer) != nil {
+	if checkStaticPod(ctx, part.APIServer) != nil {
 		// Otherwise what answers there may be this very node.
 		addresses = append(addresses, s.config.Endpoint.String())
 	}
@@ -169,7 +169,7 @@ func (s *step) rivals(ctx context.Context, manifest backup.Manifest) []string {
 		probes.Go(func() {
 			if name, _, _ := net.SplitHostPort(address); isThisMachine(ctx, name) {
 				addresses[i] = ""
-			} else if door := discovery.Probe(ctx, address, s.config.Token.BootstrapToken(), nil).Door; door != plan.DoorOurs && door != plan.DoorForeign {
+			} else if door := discovery.Probe(ctx, address, s.config.Token.BootstrapToken(), nil).Door; door != discovery.DoorOurs && door != discovery.DoorForeign {
 				addresses[i] = ""
 			}
 		})

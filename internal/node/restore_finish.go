@@ -11,15 +11,16 @@ import (
 	"slices"
 	"time"
 
-	"kairos-kubeadm/internal/backup"
-	"kairos-kubeadm/internal/etcd"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/nodefiles"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
@@ -108,8 +109,8 @@ func (s *step) installRestore(ctx context.Context, restore *state.Restore) error
 			return err
 		}
 	}
-	for _, key := range backup.SharedKeys {
-		if source := filepath.Join(restore.Directory, backup.KeysFolder, key); exists(source) != plan.No {
+	for _, key := range archive.SharedKeys {
+		if source := filepath.Join(restore.Directory, archive.KeysFolder, key); exists(source) != plan.No {
 			if err := atomicfile.Copy(source, filepath.Join(files.Layout.CertificatesDir, key)); err != nil {
 				return err
 			}
@@ -187,7 +188,7 @@ func (s *step) restoreDocuments(restore *state.Restore) (render.Documents, error
 func (s *step) startRestored(ctx context.Context, restore *state.Restore) error {
 	// Only here, because some of their directories are emptied by a reboot.
 	for _, path := range restore.Files {
-		if source := filepath.Join(restore.Directory, backup.FileMember(path)); !sameContent(source, path) {
+		if source := filepath.Join(restore.Directory, archive.FileMember(path)); !sameContent(source, path) {
 			if err := atomicfile.Copy(source, path); err != nil {
 				return err
 			}
@@ -206,8 +207,8 @@ func (s *step) startRestored(ctx context.Context, restore *state.Restore) error 
 	}
 	// As soon as the API server takes requests, since it takes the backup's tokens from then on.
 	if err := retry.Until(ctx, s.healthLimit(), 250*time.Millisecond, func(ctx context.Context) error {
-		return s.withOwnAPI(func(api *kube.Client) error {
-			return s.giveUpRestoredSecrets(ctx, api.At(restore.APIAddress), restore.GivenUp)
+		return s.withOwnAPI(func(client *kube.Client) error {
+			return s.giveUpRestoredSecrets(ctx, client.At(restore.APIAddress), restore.GivenUp)
 		})
 	}); err != nil {
 		return s.withControlPlaneError(ctx, err)
@@ -222,7 +223,7 @@ func (s *step) startRestored(ctx context.Context, restore *state.Restore) error 
 		if err := s.checkEndpointAfterRestore(ctx); err != nil {
 			return err
 		}
-		return s.registerRestored(ctx, admin.api, restore)
+		return s.registerRestored(ctx, admin.client, restore)
 	})
 }
 
@@ -235,39 +236,39 @@ func (s *step) forgetFormerControlPlanes(ctx context.Context, admin access) erro
 	for _, plane := range v.planes {
 		if plane.Name != s.name() && !slices.ContainsFunc(v.members, func(m etcd.Member) bool { return m.Name == plane.Name }) {
 			s.progress(fmt.Sprintf("Deleting the Node %s, which is no control plane until it joins again.", plane.Name))
-			if err := admin.api.ForgetControlPlane(ctx, plane.Name); err != nil {
+			if err := admin.client.ForgetControlPlane(ctx, plane.Name); err != nil {
 				return err
 			}
 		}
 	}
 	// Whoever held the old provider's lock in the backup is not upgrading any more.
-	holder, err := admin.api.OldLockHolder(ctx)
+	holder, err := admin.client.OldLockHolder(ctx)
 	if err != nil || holder == "" {
 		return err
 	}
-	return admin.api.ReleaseOldLock(ctx, holder)
+	return admin.client.ReleaseOldLock(ctx, holder)
 }
 
 func (s *step) checkEndpointAfterRestore(ctx context.Context) error {
-	api, err := kube.FromKubeconfig(paths.AdminKubeconfig)
+	client, err := kube.FromKubeconfig(paths.AdminKubeconfig)
 	if err != nil {
 		return err
 	}
-	defer api.Close()
-	if err := api.Check(ctx, "/readyz"); err != nil {
-		return plan.Wait(plan.EndpointUnreachable, "The restored API server runs at %s, but not yet at %s: %v. "+
+	defer client.Close()
+	if err := client.Check(ctx, "/readyz"); err != nil {
+		return api.Wait(plan.EndpointUnreachable, "The restored API server runs at %s, but not yet at %s: %v. "+
 			"If this lasts, make that address or load balancer lead to this machine.", s.Disk.APIAddress, s.config.Endpoint, err)
 	}
 	return nil
 }
 
 // registerRestored does what is left of kubeadm init once the cluster runs, and records the node as a member.
-func (s *step) registerRestored(ctx context.Context, api *kube.Client, restore *state.Restore) error {
+func (s *step) registerRestored(ctx context.Context, client *kube.Client, restore *state.Restore) error {
 	s.progress("Waiting for the kubelet to register with the restored cluster.")
 	rotates := restore.Kubelet.Get("rotateCertificates") == true && len(restore.Kept) == 0
 	var marked bool
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
-		node, err := api.Node(ctx, s.name())
+		node, err := client.Node(ctx, s.name())
 		if _, marked = node.Labels[controlPlaneLabel]; err == nil && rotates && exists(paths.KubeletClientCert) != plan.Yes {
 			return errors.New("the kubelet has not been issued its certificate; see `journalctl -t kubelet`")
 		}
@@ -293,11 +294,11 @@ func (s *step) registerRestored(ctx context.Context, api *kube.Client, restore *
 		}
 	}
 	if !s.Version.AtLeast(34) {
-		if err := api.NoteCRISocket(ctx, s.name(), s.runtime().URL()); err != nil {
+		if err := client.NoteCRISocket(ctx, s.name(), s.runtime().URL()); err != nil {
 			return err
 		}
 	}
-	record, err := api.Record(ctx)
+	record, err := readRecord(ctx, client)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/backup"
+	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -41,7 +41,7 @@ func TestInstallEtcdDataResumes(t *testing.T) {
 func TestAnExternalCAsCertificatesMustBeInPlace(t *testing.T) {
 	unpacked, certificates := t.TempDir(), t.TempDir()
 	plantFiles(t, unpacked, map[string]string{"pki/ca.crt": "external"})
-	manifest := backup.Manifest{Cluster: domain.Document{"certificatesDir": certificates}, Members: []backup.Member{{Name: "pki/ca.crt"}}}
+	manifest := archive.Manifest{Cluster: domain.Document{"certificatesDir": certificates}, Members: []archive.Member{{Name: "pki/ca.crt"}}}
 	if _, err := externalCertificates(unpacked, manifest); err == nil {
 		t.Error("a blank node was accepted")
 	}

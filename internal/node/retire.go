@@ -12,9 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"kairos-kubeadm/internal/etcd"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/kube"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -33,8 +33,8 @@ func answers(ctx context.Context, address string, port int) bool {
 }
 
 // observeMachine looks for the machine behind a Node. An address that is now ours cannot be another machine's.
-func observeMachine(ctx context.Context, api *kube.Client, name string) (plan.Machine, error) {
-	node, err := api.Node(ctx, name)
+func observeMachine(ctx context.Context, client *kube.Client, name string) (plan.Machine, error) {
+	node, err := client.Node(ctx, name)
 	if kube.Is(err, http.StatusNotFound) {
 		return plan.Machine{Name: name}, nil
 	} else if err != nil {
@@ -65,7 +65,7 @@ func (s *step) findRemains(ctx context.Context, admin access, name string, own b
 	if r.view, err = admin.view(ctx); err != nil {
 		return r, fmt.Errorf("etcd has no quorum or cannot be reached: %w", err)
 	}
-	if r.machine, err = observeMachine(ctx, admin.api, name); err != nil {
+	if r.machine, err = observeMachine(ctx, admin.client, name); err != nil {
 		return r, err
 	}
 	for _, member := range r.view.members {
@@ -104,14 +104,14 @@ func (s *step) retire(ctx context.Context, admin access, name string, own bool) 
 				return err
 			}
 			// Under another name, the Node of this machine's former self would hold up upgrades for ever.
-			if former, err := observeMachine(ctx, admin.api, member.Name); err == nil && member.Name != name && former.Here {
-				if err := admin.api.DeleteNode(ctx, member.Name); err != nil {
+			if former, err := observeMachine(ctx, admin.client, member.Name); err == nil && member.Name != name && former.Here {
+				if err := admin.client.DeleteNode(ctx, member.Name); err != nil {
 					return err
 				}
 			}
 		}
 		s.progress("Deleting the Node " + name + ".")
-		return admin.api.DeleteNode(ctx, name)
+		return admin.client.DeleteNode(ctx, name)
 	})
 }
 

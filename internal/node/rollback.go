@@ -7,14 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/refusal"
+	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/refusal"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -26,7 +27,7 @@ func (s *step) reject(ctx context.Context, cause error) error {
 	if err := s.remember(func(stored *state.State) {
 		member := stored.Member
 		rejection := &state.Rejection{Outcome: review.Fingerprint(), Error: cause.Error()}
-		if file := settings.Fingerprint(review.File); member.Cluster != nil && file != settings.Fingerprint(*member.Cluster) {
+		if file := fingerprint.Of(review.File); member.Cluster != nil && file != fingerprint.Of(*member.Cluster) {
 			rejection.File = file
 		} else if member.Rejected != nil {
 			rejection.File = member.Rejected.File
@@ -69,15 +70,15 @@ func (s *step) rollBackInterrupted(ctx context.Context) error {
 	if err := s.keepEtcdVersion(ctx, s.healthLimit()); err != nil {
 		return err
 	}
-	changed, manifest := s.files().Changed(), staticpod.Path(paths.Manifests, settings.Etcd)
-	if !slices.Contains(changed, manifest) || checkStaticPod(ctx, settings.Etcd) != nil {
+	changed, manifest := s.files().Changed(), staticpod.Path(paths.Manifests, part.Etcd)
+	if !slices.Contains(changed, manifest) || checkStaticPod(ctx, part.Etcd) != nil {
 		return s.rollBack(ctx)
 	}
 	if err := s.restoreFiles(ctx, slices.DeleteFunc(changed, func(name string) bool { return name == manifest })); err != nil {
 		return err
 	}
 	return s.withAdmin(func(admin access) error {
-		unanswered := retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error { return admin.api.Check(ctx, "/readyz") })
+		unanswered := retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error { return admin.client.Check(ctx, "/readyz") })
 		if unanswered != nil && ctx.Err() == nil {
 			// etcd's new settings may be what keeps the API server out.
 			return s.rollBack(ctx)
@@ -113,9 +114,9 @@ func (s *step) rollBack(ctx context.Context) error {
 		return err
 	}
 	if earlier := s.State.Change.KubeProxy; earlier != nil {
-		if err := s.withOwnAPI(func(api *kube.Client) error {
+		if err := s.withOwnAPI(func(client *kube.Client) error {
 			return retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
-				return api.SetKubeProxy(ctx, earlier, settings.Fingerprint(earlier), s.name())
+				return client.SetKubeProxy(ctx, earlier, fingerprint.Of(earlier), s.name())
 			})
 		}); err != nil {
 			return err

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/kubeadm"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )

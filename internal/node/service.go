@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/paths"
-	"kairos-kubeadm/internal/systemd"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/stages"
 	"kairos-kubeadm/utils/atomicfile"
 )

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/containerd"
-	"kairos-kubeadm/internal/firewall"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/nftables"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/internal/site"
 )
 
@@ -43,8 +43,8 @@ func (s *step) siteSteps(ctx context.Context, config domain.ClusterContext) []ho
 	return steps
 }
 
-func (s *step) firewallNode(config domain.ClusterContext) firewall.Node {
-	node := firewall.Node{ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort()}
+func (s *step) firewallNode(config domain.ClusterContext) nftables.Node {
+	node := nftables.Node{ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort()}
 	if running, err := netip.ParseAddrPort(s.Disk.APIAddress); err == nil {
 		// The file may leave out a port that the node was built with.
 		node.APIPort = int(running.Port())

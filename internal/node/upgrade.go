@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
@@ -57,15 +59,15 @@ func (s *step) upgradeControlPlane(ctx context.Context) error {
 	return s.withAdmin(func(admin access) error {
 		check := func(shared settings.Shared) error { return s.checkUpgrade(ctx, admin, shared) }
 		return s.runStage(ctx, admin, upgradeStage{check: check, run: func(ctx context.Context, shared settings.Shared, correct func() error) error {
-			err := admin.api.TakeOldLock(ctx, s.Hostname)
+			err := admin.client.TakeOldLock(ctx, s.Hostname)
 			if held, ok := errors.AsType[*kube.HeldError](err); ok {
-				return plan.Wait(plan.LockHeld, "%s holds provider-kubeadm's upgrade lock. If it is not upgrading, run "+
+				return api.Wait(plan.LockHeld, "%s holds provider-kubeadm's upgrade lock. If it is not upgrading, run "+
 					"`kubectl -n kube-system delete configmap upgrade-lock`.", held.Holder)
 			} else if err != nil {
 				return err
 			}
 			// If this fails, ReleaseOldLock or the next holder of the Lease clears it.
-			defer func() { _ = admin.api.ReleaseOldLock(ctx, s.Hostname) }()
+			defer func() { _ = admin.client.ReleaseOldLock(ctx, s.Hostname) }()
 			return s.runControlPlaneUpgrade(ctx, admin, shared.Cluster, correct)
 		}})
 	})
@@ -79,7 +81,7 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access, cluster
 			return err
 		}
 	}
-	if err := s.prepareAPIServer(ctx, admin.api, cluster); err != nil {
+	if err := s.prepareAPIServer(ctx, admin.client, cluster); err != nil {
 		return err
 	}
 	if err := s.beginChange(state.Change{Upgrade: s.Version, First: first}); err != nil {
@@ -100,16 +102,16 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access, cluster
 	// kubeadm has made the node's files from the cluster's settings, which it may have stored in a new form.
 	var live settings.Shared
 	if err := retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) (err error) {
-		live, _, err = readSettings(ctx, admin.api)
+		live, _, err = readSettings(ctx, admin.client)
 		return err
 	}); err != nil {
 		return err
 	}
 	return s.endChange(func(member *state.Member) {
 		member.Applied.Cluster, member.Applied.Kubelet = live.Cluster, live.Kubelet
-		kubeletPatches := member.Applied.Patches[settings.Kubelet]
+		kubeletPatches := member.Applied.Patches[part.Kubelet]
 		if member.Applied.Patches = hashPatches(userPatches(s.config)); kubeletPatches != "" {
-			member.Applied.Patches[settings.Kubelet] = kubeletPatches
+			member.Applied.Patches[part.Kubelet] = kubeletPatches
 		}
 	})
 }
@@ -138,7 +140,7 @@ func (s *step) kubeadmUpgrade(ctx context.Context, args []string, ignored ...str
 	pattern := filepath.Join(paths.KubeadmBackups, "kubeadm-backup-etcd-*")
 	earlier, _ := filepath.Glob(pattern)
 	err = s.kubeadm().Run(ctx, args...)
-	if err == nil || ctx.Err() == nil && checkStaticPod(ctx, settings.Etcd) == nil {
+	if err == nil || ctx.Err() == nil && checkStaticPod(ctx, part.Etcd) == nil {
 		copies, _ := filepath.Glob(pattern)
 		for _, copied := range slices.DeleteFunc(copies, func(path string) bool { return slices.Contains(earlier, path) }) {
 			_ = os.RemoveAll(copied)
@@ -170,14 +172,14 @@ func (s *step) snapshot(ctx context.Context, admin access, before string) error 
 func (s *step) upgradeAddons(ctx context.Context) error {
 	return s.withAdmin(func(admin access) error {
 		return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
-			if record, err := admin.api.Record(ctx); err != nil || !record.Addons.Before(s.Version) {
+			if record, err := readRecord(ctx, admin.client); err != nil || !record.Addons.Before(s.Version) {
 				return err
 			}
 			s.progress("Upgrading CoreDNS and kube-proxy.")
 			if err := s.runAddonPhase(ctx); err != nil {
 				return err
 			}
-			return admin.api.UpdateRecord(ctx, func(record *plan.Record) { record.Addons = s.Version })
+			return updateRecord(ctx, admin.client, func(record *plan.Record) { record.Addons = s.Version })
 		})
 	})
 }

@@ -1,7 +1,5 @@
 package node
 
-// Before an upgrade changes anything, the new programs are asked whether they take their settings.
-
 import (
 	"cmp"
 	"context"
@@ -14,15 +12,18 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/kubelet"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubelet"
+	"kairos-kubeadm/internal/driver/refusal"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/refusal"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/staticpod"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -30,7 +31,7 @@ import (
 type verdicts map[string]verdict
 
 type verdict struct {
-	refusal *plan.Decision
+	refusal *api.Decision
 	until   time.Time
 }
 
@@ -38,11 +39,11 @@ type verdict struct {
 // A check that fails is not remembered.
 func (s *step) judge(inputs string, check func() error) error {
 	maps.DeleteFunc(s.verdicts, func(_ string, v verdict) bool { return time.Now().After(v.until) })
-	key := settings.Fingerprint([]string{inputs, settings.Fingerprint(s.config), settings.Fingerprint(hashPatches(userPatches(s.config))), s.ConfigRead().String()})
+	key := fingerprint.Of([]string{inputs, fingerprint.Of(s.config), fingerprint.Of(hashPatches(userPatches(s.config))), s.ConfigRead().String()})
 	known, found := s.verdicts[key]
 	if !found {
 		err := check()
-		if known.refusal, _ = errors.AsType[*plan.Decision](err); err != nil && known.refusal == nil {
+		if known.refusal, _ = errors.AsType[*api.Decision](err); err != nil && known.refusal == nil {
 			return err
 		}
 		known.until = time.Now().Add(10 * time.Minute)
@@ -70,7 +71,7 @@ func (s *step) runStage(ctx context.Context, admin access, stage upgradeStage) e
 	}
 	return s.exclusively(ctx, admin, plan.MayRestart, func(ctx context.Context) error {
 		// Read under the Lease, since another control plane may have gone first meanwhile.
-		live, record, err := readSettings(ctx, admin.api)
+		live, record, err := readSettings(ctx, admin.client)
 		if err != nil {
 			return err
 		}
@@ -78,8 +79,8 @@ func (s *step) runStage(ctx context.Context, admin access, stage upgradeStage) e
 		if err != nil {
 			return err
 		}
-		err = stage.run(ctx, correction.Shared, func() error { return s.storeCorrection(ctx, admin.api, live, correction) })
-		if _, postponed := errors.AsType[*plan.Decision](err); !postponed && ctx.Err() == nil {
+		err = stage.run(ctx, correction.Shared, func() error { return s.storeCorrection(ctx, admin.client, live, correction) })
+		if _, postponed := errors.AsType[*api.Decision](err); !postponed && ctx.Err() == nil {
 			s.upgradeFailed = err != nil
 		}
 		return err
@@ -89,10 +90,10 @@ func (s *step) runStage(ctx context.Context, admin access, stage upgradeStage) e
 // settingsFor are the cluster's, with the corrections in this node's file if the stage cannot do without them.
 func (s *step) settingsFor(stage upgradeStage, live settings.Shared, record plan.Record) (settings.Correction, error) {
 	check := func(shared settings.Shared) error {
-		return s.judge(fmt.Sprint(stage.kubeletOnly, settings.Fingerprint(shared)), func() error { return stage.check(shared) })
+		return s.judge(fmt.Sprint(stage.kubeletOnly, fingerprint.Of(shared)), func() error { return stage.check(shared) })
 	}
 	refused := check(live)
-	if _, isRefusal := errors.AsType[*plan.Decision](refused); !isRefusal && (refused != nil || !s.upgradeFailed) {
+	if _, isRefusal := errors.AsType[*api.Decision](refused); !isRefusal && (refused != nil || !s.upgradeFailed) {
 		return settings.Correction{Shared: live}, refused
 	}
 	in := s.SettingsInput(s.config)
@@ -105,13 +106,13 @@ func (s *step) settingsFor(stage upgradeStage, live settings.Shared, record plan
 	return correction, check(correction.Shared)
 }
 
-func (s *step) storeCorrection(ctx context.Context, api *kube.Client, live settings.Shared, correction settings.Correction) error {
+func (s *step) storeCorrection(ctx context.Context, client *kube.Client, live settings.Shared, correction settings.Correction) error {
 	keys := live.KeysChangedIn(correction.Shared)
 	if len(keys) == 0 {
 		return nil
 	}
 	s.log.Infof("Taking these corrections into the upgrade: %s.", strings.Join(keys, ", "))
-	if err := api.StoreSettings(ctx, live, correction.Shared); err != nil {
+	if err := storeSettings(ctx, client, live, correction.Shared); err != nil {
 		return err
 	}
 	return s.remember(func(stored *state.State) { stored.Member.Cluster = &correction.Accepted })
@@ -130,12 +131,12 @@ func (s *step) checkUpgrade(ctx context.Context, admin access, shared settings.S
 		s.log.Warnf("The control plane's settings go unchecked: %v", err)
 		return ctx.Err()
 	}
-	for _, component := range settings.StaticPods {
+	for _, component := range part.StaticPods {
 		pod, made := pods[component]
 		if _, err := staticpod.Read(paths.Manifests, component); err != nil || !made {
 			continue
 		}
-		if component == settings.Etcd {
+		if component == part.Etcd {
 			if pod.Version().Before(s.Disk.EtcdVersion) {
 				// kubeadm leaves a newer etcd as it is.
 				continue
@@ -151,13 +152,13 @@ func (s *step) checkUpgrade(ctx context.Context, admin access, shared settings.S
 	return ctx.Err()
 }
 
-func (s *step) upgradeRefused(component settings.Component, said string) *plan.Decision {
-	return plan.Blocked(plan.UpgradeRefused, "The upgrade to %s is held, because its %s refuses a setting: %s. "+
+func (s *step) upgradeRefused(component part.Name, said string) *api.Decision {
+	return api.Blocked(plan.UpgradeRefused, "The upgrade to %s is held, because its %s refuses a setting: %s. "+
 		"Correct that in the cloud-config that sets it, and run `kairos-kubeadm apply` there. If none does, edit the cluster's ConfigMap of it in kube-system.", s.Version, component, said)
 }
 
 // preview returns the static pods that this control plane would get from a ClusterConfiguration.
-func (s *step) preview(ctx context.Context, cluster domain.Document) (render.Documents, map[settings.Component]staticpod.Pod, error) {
+func (s *step) preview(ctx context.Context, cluster domain.Document) (render.Documents, map[part.Name]staticpod.Pod, error) {
 	documents, err := s.phaseDocuments(s.config, cluster, nil)
 	if err != nil {
 		return documents, nil, err
@@ -188,11 +189,11 @@ func (s *step) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domain
 	}
 	own := settings.Apply(config, settings.Diff(nil, settings.OwnKubelet(s.config)))
 	if said := kubeletRefusal(ctx, append(kubelet.GateFlags(own), s.mendedKubeletFlags()...)); said != "" {
-		return s.upgradeRefused(settings.Kubelet, said)
+		return s.upgradeRefused(part.Kubelet, said)
 	}
 	if gates := kubelet.GateFlags(kubeProxy); len(gates) > 0 {
 		if said := kubeletRefusal(ctx, gates); said != "" {
-			return s.upgradeRefused(settings.KubeProxy, said)
+			return s.upgradeRefused(part.KubeProxy, said)
 		}
 	}
 	return ctx.Err()

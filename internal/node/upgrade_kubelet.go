@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -23,30 +25,30 @@ func (s *step) upgradeKubelet(ctx context.Context) error {
 		return s.checkKubeletUpgrade(ctx, shared.Kubelet, shared.KubeProxy)
 	}
 	if live := s.Member.Live; s.Disk.ControlPlane != plan.Yes {
-		if err := s.judge(settings.Fingerprint(live), func() error { return check(live) }); err != nil {
+		if err := s.judge(fingerprint.Of(live), func() error { return check(live) }); err != nil {
 			return err
 		}
-		return s.withOwnAPI(func(api *kube.Client) error { return s.runKubeletUpgrade(ctx, api, live.Kubelet) })
+		return s.withOwnAPI(func(client *kube.Client) error { return s.runKubeletUpgrade(ctx, client, live.Kubelet) })
 	}
 	return s.withAdmin(func(admin access) error {
 		return s.runStage(ctx, admin, upgradeStage{kubeletOnly: true, check: check, run: func(ctx context.Context, shared settings.Shared, correct func() error) error {
 			if err := correct(); err != nil {
 				return err
 			}
-			return s.runKubeletUpgrade(ctx, admin.api, shared.Kubelet)
+			return s.runKubeletUpgrade(ctx, admin.client, shared.Kubelet)
 		}})
 	})
 }
 
 // runKubeletUpgrade is given the configuration that the cluster has for its kubelets.
-func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client, config domain.Document) error {
+func (s *step) runKubeletUpgrade(ctx context.Context, client *kube.Client, config domain.Document) error {
 	s.progress(fmt.Sprintf("Upgrading the kubelet to %s.", s.Version))
 	old, oldSandbox := s.State.Member.Version, s.State.SandboxImage
 	if begun := s.State.Change; begun != nil && !begun.From.IsZero() {
 		// An interrupted attempt may have switched already.
 		old, oldSandbox = begun.From, begun.FromSandbox
 	}
-	cluster, err := api.ClusterConfiguration(ctx)
+	cluster, err := client.ClusterConfiguration(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,17 +70,17 @@ func (s *step) runKubeletUpgrade(ctx context.Context, api *kube.Client, config d
 		return err
 	}
 	if old.StepTo(s.Version) == domain.StepMinor {
-		if err := s.drain(ctx, api); err != nil {
+		if err := s.drain(ctx, client); err != nil {
 			return err
 		}
 	}
 	s.progress(fmt.Sprintf("Switching to the %s kubelet.", s.Version))
-	if err := s.switchKubelet(ctx, api, s.Version, sandbox); err != nil {
+	if err := s.switchKubelet(ctx, client, s.Version, sandbox); err != nil {
 		if ctx.Err() != nil {
 			return err
 		}
 		// The old kubelet serves again until the next attempt.
-		return errors.Join(err, s.switchKubelet(ctx, api, old, oldSandbox), s.uncordonOwn(ctx, api))
+		return errors.Join(err, s.switchKubelet(ctx, client, old, oldSandbox), s.uncordonOwn(ctx, client))
 	}
 	return s.endChange(func(member *state.Member) {
 		member.Applied.Kubelet, member.Applied.OwnKubelet = config, settings.OwnKubelet(s.config)
@@ -101,16 +103,16 @@ func (s *step) fetchKubeletConfig(ctx context.Context, config domain.Document) e
 }
 
 // drain goes on at its limit: restarting a kubelet leaves containers running, so a budget is kept rather than broken.
-func (s *step) drain(ctx context.Context, api *kube.Client) error {
+func (s *step) drain(ctx context.Context, client *kube.Client) error {
 	if s.Disk.ControlPlane == plan.Yes {
-		if alone, err := api.SingleNode(ctx); err != nil || alone {
+		if alone, err := client.SingleNode(ctx); err != nil || alone {
 			return err
 		}
 	}
 	limit := s.config.Upgrade.DrainLimit()
 	s.progress(fmt.Sprintf("Evicting this node's pods, for at most %s.", limit))
 	s.settledMarks = ""
-	err := api.Drain(ctx, s.name(), limit)
+	err := client.Drain(ctx, s.name(), limit)
 	if _, reachedLimit := errors.AsType[kube.PodsLeftError](err); reachedLimit {
 		s.log.Warnf("Going on with pods still running: %v", err)
 		return nil
@@ -118,12 +120,12 @@ func (s *step) drain(ctx context.Context, api *kube.Client) error {
 	return err
 }
 
-func (s *step) uncordonOwn(ctx context.Context, api *kube.Client) error {
-	node, err := api.Node(ctx, s.name())
+func (s *step) uncordonOwn(ctx context.Context, client *kube.Client) error {
+	node, err := client.Node(ctx, s.name())
 	if err != nil || !kube.CordonedByUs(node) {
 		return err
 	}
-	return api.Uncordon(ctx, s.name())
+	return client.Uncordon(ctx, s.name())
 }
 
 // proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.
@@ -145,7 +147,7 @@ func (s *step) proveKubelet(ctx context.Context) error {
 
 // runsNoPod reports whether none of the static pods is known to run. The scheduler does so even with no quorum.
 func (s *step) runsNoPod(ctx context.Context) bool {
-	return !slices.ContainsFunc(settings.StaticPods, func(component settings.Component) bool {
+	return !slices.ContainsFunc(part.StaticPods, func(component part.Name) bool {
 		run, err := s.container(ctx, component)
 		return err != nil || run.Running
 	})
@@ -164,12 +166,12 @@ func (s *step) runKubelet(ctx context.Context, version domain.Version, sandbox s
 	return s.waitForKubelet(ctx)
 }
 
-func (s *step) switchKubelet(ctx context.Context, api *kube.Client, version domain.Version, sandbox string) error {
+func (s *step) switchKubelet(ctx context.Context, client *kube.Client, version domain.Version, sandbox string) error {
 	if err := s.runKubelet(ctx, version, sandbox); err != nil {
 		return err
 	}
 	return retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
-		node, err := api.Node(ctx, s.name())
+		node, err := client.Node(ctx, s.name())
 		if reported := kube.KubeletVersion(node); err == nil && reported.Before(version) {
 			err = fmt.Errorf("the Node still reports kubelet %s", reported)
 		}

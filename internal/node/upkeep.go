@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
-	"kairos-kubeadm/internal/pki"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -52,7 +52,7 @@ func (s *step) publishVersion(ctx context.Context) error {
 			if err != nil || oldest.IsZero() {
 				return err
 			}
-			return admin.api.UpdateRecord(ctx, func(record *plan.Record) {
+			return updateRecord(ctx, admin.client, func(record *plan.Record) {
 				record.OldestAPIServer, record.Addons = oldest, cmp.Or(record.Addons, oldest)
 			})
 		}
@@ -66,35 +66,35 @@ func (s *step) publishVersion(ctx context.Context) error {
 
 // observeKubeletClient serves a certificate that is newer than the cluster's objects, as after a restore or a join with a
 // later patch release. From 1.33.12, 1.34.8, 1.35.5 and 1.36.1 kubeadm puts it in no group, and binds its user instead.
-func (s *step) observeKubeletClient(ctx context.Context, api *kube.Client) (err error) {
+func (s *step) observeKubeletClient(ctx context.Context, client *kube.Client) (err error) {
 	certificate, _ := os.ReadFile(filepath.Join(s.files().Layout.CertificatesDir, "apiserver-kubelet-client.crt"))
 	if subject := pki.Subject(certificate); subject.CommonName == kube.KubeletClient && len(subject.Organization) == 0 {
-		s.Member.KubeletClientUnbound, err = api.LacksKubeletClientBinding(ctx)
+		s.Member.KubeletClientUnbound, err = client.LacksKubeletClientBinding(ctx)
 	}
 	return err
 }
 
 func (s *step) bindKubeletClient(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error { return api.BindKubeletClient(ctx) })
+	return s.withOwnAPI(func(client *kube.Client) error { return client.BindKubeletClient(ctx) })
 }
 
 func (s *step) uncordon(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error { return api.Uncordon(ctx, s.name()) })
+	return s.withOwnAPI(func(client *kube.Client) error { return client.Uncordon(ctx, s.name()) })
 }
 
 func (s *step) releaseOldLock(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error { return api.ReleaseOldLock(ctx, s.Hostname) })
+	return s.withOwnAPI(func(client *kube.Client) error { return client.ReleaseOldLock(ctx, s.Hostname) })
 }
 
 func (s *step) markNode(ctx context.Context) error {
-	return s.withOwnAPI(func(api *kube.Client) error {
+	return s.withOwnAPI(func(client *kube.Client) error {
 		// A Node that has just registered is being written by others too.
 		return retry.Until(ctx, 10*time.Second, 200*time.Millisecond, func(ctx context.Context) error {
-			node, err := api.Node(ctx, s.name())
+			node, err := client.Node(ctx, s.name())
 			if err != nil {
 				return err
 			}
-			return api.SetMarks(ctx, kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == plan.Yes)
+			return client.SetMarks(ctx, kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == plan.Yes)
 		})
 	})
 }

@@ -7,11 +7,11 @@ import (
 	"os/exec"
 	"strings"
 
-	"kairos-kubeadm/internal/keepalived"
-	"kairos-kubeadm/internal/paths"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/keepalived"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
-	"kairos-kubeadm/internal/systemd"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -57,7 +57,7 @@ func (s *step) ensureVIP(ctx context.Context) error {
 	if vip == nil || !s.config.Role.IsControlPlane() {
 		return nil
 	}
-	if s.observeVIP(ctx); s.VIP.Settings == settings.Fingerprint(vip) {
+	if s.observeVIP(ctx); s.VIP.Settings == fingerprint.Of(vip) {
 		return nil
 	}
 	if _, err := exec.LookPath("keepalived"); err != nil {
@@ -77,7 +77,7 @@ func (s *step) ensureVIP(ctx context.Context) error {
 	if err := systemd.Stop(ctx, vipUnit); err != nil {
 		return err
 	}
-	config := "# " + settings.Fingerprint(vip) + "\n" + keepalived.Config(*vip, device, paths.Binary+" check-apiserver")
+	config := "# " + fingerprint.Of(vip) + "\n" + keepalived.Config(*vip, device, paths.Binary+" check-apiserver")
 	if err := atomicfile.Write(vipConfig, []byte(config), 0o600); err != nil {
 		return err
 	}

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -20,7 +21,7 @@ type workloads struct {
 	lock   kube.Lock
 	addons addonAttempts
 	// lastRun keeps the trouble of a pod that the Job's deadline has since deleted.
-	lastRun plan.GitOpsSummary
+	lastRun api.GitOpsSummary
 }
 
 // inTurn runs work while no other control plane is at the add-ons or the GitOps Job.
@@ -29,14 +30,14 @@ func (s *step) inTurn(ctx context.Context, work func(context.Context, *kube.Clie
 	defer cancel()
 	lock := &s.workloads.lock
 	lock.Name, lock.Duration = workloadsLease, kube.LeaseDuration
-	return s.withOwnAPI(func(api *kube.Client) error {
-		held, release, err := lock.Try(ctx, api, s.name())
+	return s.withOwnAPI(func(client *kube.Client) error {
+		held, release, err := lock.Try(ctx, client, s.name())
 		if other, ok := errors.AsType[*kube.HeldError](err); ok {
-			return plan.Wait(plan.LockHeld, "One control plane at a time looks after add-ons and GitOps, and it is %s's turn.", other.Holder)
+			return api.Wait(plan.LockHeld, "One control plane at a time looks after add-ons and GitOps, and it is %s's turn.", other.Holder)
 		} else if err != nil {
 			return err
 		}
 		defer release()
-		return work(held, api)
+		return work(held, client)
 	})
 }

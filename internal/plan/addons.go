@@ -1,17 +1,18 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"kairos-kubeadm/internal/api"
 )
 
 // The reasons of the add-ons.
 const (
-	ApplyAddons  Reason = "ApplyAddons"
-	RecordAddons Reason = "RecordAddons"
-	AddonPending Reason = "AddonPending"
-	AddonFailed  Reason = "AddonFailed"
+	ApplyAddons  api.Reason = "ApplyAddons"
+	RecordAddons api.Reason = "RecordAddons"
+	AddonPending api.Reason = "AddonPending"
+	AddonFailed  api.Reason = "AddonFailed"
 )
 
 // Addons is what a control plane knows of the `addons` section's work.
@@ -30,30 +31,9 @@ type Addons struct {
 	Unrecorded bool
 }
 
-// AddonsSummary is what `status` shows of it.
-type AddonsSummary struct {
-	Applied   []string `json:"applied,omitempty"`
-	Overruled []string `json:"overruled,omitempty"`
-	Pending   []string `json:"pending,omitempty"`
-	Failed    []string `json:"failed,omitempty"`
-}
-
-func (s AddonsSummary) String() string {
-	text := fmt.Sprintf("%d applied", len(s.Applied))
-	for _, part := range []struct {
-		what  string
-		count int
-	}{{"pending", len(s.Pending)}, {"failed", len(s.Failed)}, {"overruled", len(s.Overruled)}} {
-		if part.count > 0 {
-			text += fmt.Sprintf(", %d %s", part.count, part.what)
-		}
-	}
-	return text
-}
-
 // Summary is nil where there is nothing to show.
-func (a Addons) Summary() *AddonsSummary {
-	s := &AddonsSummary{Applied: a.Applied, Overruled: a.Overruled, Pending: slices.Concat(a.Changed, a.Waiting), Failed: a.Failed}
+func (a Addons) Summary() *api.AddonsSummary {
+	s := &api.AddonsSummary{Applied: a.Applied, Overruled: a.Overruled, Pending: slices.Concat(a.Changed, a.Waiting), Failed: a.Failed}
 	if len(s.Applied)+len(s.Overruled)+len(s.Pending)+len(s.Failed) == 0 {
 		return nil
 	}
@@ -70,24 +50,24 @@ func (p *planner) addons() bool {
 		return true
 	}
 	if a.Error != "" {
-		p.add(Wait(AddonPending, "Cannot tell which add-ons the cluster has: %s.", a.Error))
+		p.add(api.Wait(AddonPending, "Cannot tell which add-ons the cluster has: %s.", a.Error))
 	}
 	switch {
 	case len(a.Changed) > 0:
-		p.add(Act(ApplyAddons, "Applying changed add-ons.").with(a.Changed))
+		p.add(api.Act(ApplyAddons, "Applying changed add-ons.").With(a.Changed))
 	case a.Unrecorded:
-		p.add(Act(RecordAddons, "Recording which add-ons this node has."))
+		p.add(api.Act(RecordAddons, "Recording which add-ons this node has."))
 	case a.Unfinished && !a.Paused:
-		p.add(Act(ApplyAddons, "Trying again what is left of the add-ons."))
+		p.add(api.Act(ApplyAddons, "Trying again what is left of the add-ons."))
 	}
 	failed := a.Failed
 	if a.Overdue {
 		failed = slices.Concat(failed, a.Waiting)
 	} else if len(a.Waiting) > 0 {
-		p.add(Wait(AddonPending, "Some add-ons wait for the cluster, and are tried again.").with(a.Waiting))
+		p.add(api.Wait(AddonPending, "Some add-ons wait for the cluster, and are tried again.").With(a.Waiting))
 	}
 	if len(failed) > 0 {
-		p.add(Blocked(AddonFailed, "Some add-ons cannot be applied; the others are not held up. Correct them, then run `kairos-kubeadm apply`.").with(failed))
+		p.add(api.Blocked(AddonFailed, "Some add-ons cannot be applied; the others are not held up. Correct them, then run `kairos-kubeadm apply`.").With(failed))
 	}
 	if len(a.Overruled) > 0 {
 		p.note("The cluster's add-ons differ from this node's, and are kept: %s. Changing one on this node changes it for the cluster.", strings.Join(a.Overruled, ", "))

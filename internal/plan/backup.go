@@ -1,15 +1,16 @@
 package plan
 
 import (
-	"strings"
 	"time"
+
+	"kairos-kubeadm/internal/api"
 )
 
 // Actions.
 const (
-	TakeBackup    Reason = "TakeBackup"
-	UploadBackup  Reason = "UploadBackup"
-	FinishRestore Reason = "FinishRestore"
+	TakeBackup    api.Reason = "TakeBackup"
+	UploadBackup  api.Reason = "UploadBackup"
+	FinishRestore api.Reason = "FinishRestore"
 )
 
 // Backups is what a control plane knows of its backups.
@@ -39,40 +40,12 @@ type BackupWork struct {
 
 func (w BackupWork) mayStart() bool { return !w.Running && !w.Paused }
 
-// BackupSummary is what `status` shows of them.
-type BackupSummary struct {
-	Scheduled bool      `json:"scheduled"`
-	Newest    string    `json:"newest,omitempty"`
-	Created   time.Time `json:"created,omitzero"`
-	// Uploaded is absent without S3 storage.
-	Uploaded    *bool  `json:"uploaded,omitempty"`
-	Error       string `json:"error,omitempty"`
-	UploadError string `json:"uploadError,omitempty"`
-}
-
-func (b BackupSummary) String() string {
-	parts := []string{"none yet"}
-	if b.Newest != "" {
-		parts = []string{"the newest is from " + day(b.Created)}
-		if b.Uploaded != nil {
-			parts = append(parts, map[bool]string{true: "it is in S3", false: "it is not in S3 yet"}[*b.Uploaded])
-		}
-	}
-	if b.Error != "" {
-		parts = append(parts, "the last attempt failed")
-	}
-	if !b.Scheduled {
-		parts = append(parts, "the schedule is off")
-	}
-	return strings.Join(parts, "; ")
-}
-
 // Summary is nil where no backups are taken.
-func (b Backups) Summary() *BackupSummary {
+func (b Backups) Summary() *api.BackupSummary {
 	if !b.Applies {
 		return nil
 	}
-	summary := &BackupSummary{Scheduled: b.Scheduled, Newest: b.Newest, Created: b.Created, Error: b.Take.Error}
+	summary := &api.BackupSummary{Scheduled: b.Scheduled, Newest: b.Newest, Created: b.Created, Error: b.Take.Error}
 	if b.WantsUpload {
 		summary.Uploaded, summary.UploadError = new(b.Uploaded), b.Upload.Error
 	}
@@ -85,11 +58,11 @@ func (p *planner) restore() bool {
 	case restore == nil:
 		return true
 	case p.Version.Compare(restore.Version) != 0:
-		return p.stop(Blocked(VersionMismatch, "A restore was begun with Kubernetes %s and this image has %s. Boot the %[1]s image to finish it.", restore.Version, p.Version))
+		return p.stop(api.Blocked(VersionMismatch, "A restore was begun with Kubernetes %s and this image has %s. Boot the %[1]s image to finish it.", restore.Version, p.Version))
 	case p.ClockError != "" && restore.HoldsKubelet():
-		return p.stop(Wait(ClockImplausible, "The clock says %s, which is %s. The restore goes on once it is right.", day(p.Now), p.ClockError))
+		return p.stop(api.Wait(ClockImplausible, "The clock says %s, which is %s. The restore goes on once it is right.", api.Day(p.Now), p.ClockError))
 	}
-	return p.stop(Act(FinishRestore, "Restoring the cluster from a backup."))
+	return p.stop(api.Act(FinishRestore, "Restoring the cluster from a backup."))
 }
 
 // backup never holds up a later rule. A failure is a note, so that the node can still converge.
@@ -103,9 +76,9 @@ func (p *planner) backup() bool {
 	}
 	switch {
 	case b.Scheduled && b.Due && b.Take.mayStart():
-		p.add(Act(TakeBackup, "Taking a backup."))
+		p.add(api.Act(TakeBackup, "Taking a backup."))
 	case b.WantsUpload && b.Newest != "" && !b.Uploaded && b.Upload.mayStart() && !b.Take.Running:
-		p.add(Act(UploadBackup, "Copying the newest backup to S3."))
+		p.add(api.Act(UploadBackup, "Copying the newest backup to S3."))
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -47,7 +48,7 @@ func TestBackupFailuresAreShown(t *testing.T) {
 func TestRestore(t *testing.T) {
 	at := func(w *world, stage state.RestoreStage) *world {
 		w.State = state.State{Restore: &state.Restore{Stage: stage, Version: v133}}
-		w.Entry = Entry{Door: DoorSilent, SilentFor: SilenceBeforeInit}
+		w.Entry = Entry{Door: discovery.DoorSilent, SilentFor: SilenceBeforeInit}
 		return w
 	}
 	check(t, []example{

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
 )
 
 const aDay = 24 * time.Hour
@@ -17,11 +18,11 @@ func holding(role domain.Role, kubelet, ca, leaf time.Duration) *world {
 	w.Now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	w.Certificates = Certificates{
 		Validity: 360 * aDay,
-		Kubelet:  Certificate{Name: "kubelet.conf", Expires: w.Now.Add(kubelet * aDay)},
-		CAs:      []Certificate{{Name: "ca.crt", Expires: w.Now.Add(ca * aDay)}},
+		Kubelet:  api.Certificate{Name: "kubelet.conf", Expires: w.Now.Add(kubelet * aDay)},
+		CAs:      []api.Certificate{{Name: "ca.crt", Expires: w.Now.Add(ca * aDay)}},
 	}
 	if role.IsControlPlane() {
-		w.Certificates.Leaves = []Certificate{{Name: "apiserver", Expires: w.Now.Add(leaf * aDay)}}
+		w.Certificates.Leaves = []api.Certificate{{Name: "apiserver", Expires: w.Now.Add(leaf * aDay)}}
 	}
 	return w
 }
@@ -79,10 +80,10 @@ func TestVIP(t *testing.T) {
 	}
 	check(t, []example{
 		{"a control plane starts it", settled(domain.RoleControlPlane), wants(""), "Working:StartVIP"},
-		{"and leaves it running", settled(domain.RoleControlPlane), wants(settings.Fingerprint(vip)), ""},
+		{"and leaves it running", settled(domain.RoleControlPlane), wants(fingerprint.Of(vip)), ""},
 		{"a worker never does", settled(domain.RoleWorker), wants(""), ""},
 		{"nor a machine that is no member", fresh(domain.RoleControlPlane), wants(""), "Waiting:NetworkNotReady"},
-		{"a bad config keeps it", settled(domain.RoleControlPlane), func(w *world) { wants(settings.Fingerprint(vip))(w); w.breakConfig() }, "Blocked:ConfigInvalid"},
+		{"a bad config keeps it", settled(domain.RoleControlPlane), func(w *world) { wants(fingerprint.Of(vip))(w); w.breakConfig() }, "Blocked:ConfigInvalid"},
 		{"a removed section stops it", settled(domain.RoleControlPlane), func(w *world) { w.VIP.Settings = "old" }, "Working:StopVIP"},
 	})
 }

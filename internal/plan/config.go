@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -22,7 +24,7 @@ func Effective(desired domain.Desired, facts Facts) *domain.ClusterContext {
 }
 
 // choose sets Config, and returns why the file is not it.
-func (p *planner) choose() (problem *Decision) {
+func (p *planner) choose() (problem *api.Decision) {
 	intent := p.State.Intent
 	switch p.Config = p.desired.Cluster; {
 	case p.Config == nil:
@@ -52,37 +54,37 @@ func (p *planner) config() bool {
 		p.note("The node keeps running on its last good settings. Only `kairos-kubeadm reset` removes it from its cluster.")
 	}
 	if p.VersionError != "" {
-		p.add(Blocked(KubeadmMissing, "The image has no working kubeadm: %s. Boot an image that has one.", p.VersionError))
+		p.add(api.Blocked(KubeadmMissing, "The image has no working kubeadm: %s. Boot an image that has one.", p.VersionError))
 		return p.Joined() && p.State.Member != nil
 	}
 	return true
 }
 
 // Unusable says what is wrong with a desired state that has no Cluster.
-func Unusable(desired domain.Desired) *Decision {
+func Unusable(desired domain.Desired) *api.Decision {
 	if len(desired.Problems) == 0 {
-		return Blocked(ConfigMissing, "The cloud-config has no `cluster:` block. Add one, then reboot or run `kairos-kubeadm apply`.")
+		return api.Blocked(ConfigMissing, "The cloud-config has no `cluster:` block. Add one, then reboot or run `kairos-kubeadm apply`.")
 	}
 	details := append(slices.Clone(desired.Problems[1:]), "Correct it, then reboot or run `kairos-kubeadm apply`.")
-	return Blocked(ConfigInvalid, "The cloud-config has a mistake: %s", desired.Problems[0]).with(details)
+	return api.Blocked(ConfigInvalid, "The cloud-config has a mistake: %s", desired.Problems[0]).With(details)
 }
 
 // unfitForMember is why a member cannot take file, or nil.
-func (p *planner) unfitForMember(file domain.ClusterContext) *Decision {
+func (p *planner) unfitForMember(file domain.ClusterContext) *api.Decision {
 	if refused := p.identityChanges(file); len(refused) > 0 {
 		return refuse(refused)
 	}
 	if name := file.NodeDocument().Text("nodeRegistration", "name"); name == "" && p.Disk.NodeName != "" && !p.hasHostname() {
 		p.note("The hostname is now %s, but a node name cannot change: this node stays %s.", p.Hostname, p.Disk.NodeName)
 	}
-	if member := p.State.Member; member != nil && member.Rejected.Holds(p.Now) && member.Rejected.File == settings.Fingerprint(file) {
+	if member := p.State.Member; member != nil && member.Rejected.Holds(p.Now) && member.Rejected.File == fingerprint.Of(file) {
 		return rolledBack(member.Rejected)
 	}
 	return nil
 }
 
 // unfitForIntent is why an unfinished init or join that may have served cannot go on with file, or nil.
-func (p *planner) unfitForIntent(file domain.ClusterContext) *Decision {
+func (p *planner) unfitForIntent(file domain.ClusterContext) *api.Decision {
 	begun := p.State.Intent.Cluster
 	refused := p.identityChanges(file)
 	if begun.Role == domain.RoleInit && file.Role == domain.RoleInit {
@@ -142,15 +144,15 @@ func (p *planner) endpoint() string {
 	return live
 }
 
-func refuse(keys []string) *Decision {
-	return Blocked(ChangeRefused, "A live cluster cannot change %s, so none of the changed Kubernetes settings is applied. "+
+func refuse(keys []string) *api.Decision {
+	return api.Blocked(ChangeRefused, "A live cluster cannot change %s, so none of the changed Kubernetes settings is applied. "+
 		"Put the old value back, or reset the node and let it join anew.", strings.Join(keys, ", "))
 }
 
-func rolledBack(rejection *state.Rejection) *Decision {
+func rolledBack(rejection *state.Rejection) *api.Decision {
 	again := "It is not tried again until the config changes; correct it"
 	if !rejection.Retry.IsZero() {
 		again = "In case the fault passes, it is tried again at " + rejection.Retry.Format(time.TimeOnly) + ". If the settings are at fault, correct them"
 	}
-	return Blocked(ChangeRolledBack, "A change was rolled back: %s. %s and run `kairos-kubeadm apply`.", rejection.Error, again)
+	return api.Blocked(ChangeRolledBack, "A change was rolled back: %s. %s and run `kairos-kubeadm apply`.", rejection.Error, again)
 }

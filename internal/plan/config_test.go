@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -60,7 +60,7 @@ func TestReconfigure(t *testing.T) {
 	rejected := func() *world {
 		w := settled(founder)
 		addArgument("bad")(w)
-		w.State.Member.Rejected = &state.Rejection{File: settings.Fingerprint(*w.Cluster), Outcome: w.next().Review.Fingerprint(), Error: "it exits"}
+		w.State.Member.Rejected = &state.Rejection{File: fingerprint.Of(*w.Cluster), Outcome: w.next().Review.Fingerprint(), Error: "it exits"}
 		return w
 	}
 	failed := func(trials int, ago time.Duration) *world {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -116,37 +118,18 @@ type Unit struct {
 	Ignored string
 }
 
-// Door is what a probe of the endpoint found.
-type Door int
-
-// What may be at the endpoint.
-const (
-	// DoorUnknown: the probe says nothing, as when the network is down or the name does not resolve.
-	DoorUnknown Door = iota
-	// DoorSilent: refused, timed out or closed. A fresh cluster's endpoint is like this, and so is a dead one's.
-	DoorSilent
-	// DoorBusy: something answers but cannot yet say whose it is.
-	DoorBusy
-	// DoorForeign: a cluster that does not know our token.
-	DoorForeign
-	// DoorWrongCA: it knows our token, but its CA is not the pinned one.
-	DoorWrongCA
-	// DoorOurs: a cluster that has proved that it knows our token.
-	DoorOurs
-)
-
 // PeerDoor is what a probe of one peer found.
 type PeerDoor struct {
 	Address string
-	Door    Door
+	Door    discovery.Door
 	Error   string
 }
 
 // Entry is what a node outside the cluster can see of it.
 type Entry struct {
-	Door  Door
+	Door  discovery.Door
 	Error string
-	// SilentFor is how long every probe, of the peers too, has found DoorSilent.
+	// SilentFor is how long every probe, of the peers too, has found discovery.DoorSilent.
 	SilentFor time.Duration
 	// OwnAddress says that the endpoint is this machine, so that waiting for it tells nothing.
 	OwnAddress bool
@@ -154,7 +137,7 @@ type Entry struct {
 	Peers []PeerDoor
 	// Namesake is the Node that already has this node's name, if any.
 	Namesake Machine
-	// Missing is what a join still lacks behind DoorOurs.
+	// Missing is what a join still lacks behind discovery.DoorOurs.
 	Missing string
 	// Kubelet is the configuration that the cluster gives its kubelets.
 	Kubelet domain.Document
@@ -188,7 +171,7 @@ type Member struct {
 	Live     settings.Shared
 	Record   Record
 	// Patches has the hashes of the patch files in each directory that a config names.
-	Patches map[string]map[settings.Component]string
+	Patches map[string]map[part.Name]string
 
 	// The rest is read on control planes only.
 

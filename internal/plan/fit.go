@@ -1,19 +1,18 @@
 package plan
 
-// What must hold of the machine and of etcd before a version is taken up.
-
 import (
 	"slices"
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 // Blocks.
 const (
-	CgroupV1       Reason = "CgroupV1"
-	UpgradeRefused Reason = "UpgradeRefused"
+	CgroupV1       api.Reason = "CgroupV1"
+	UpgradeRefused api.Reason = "UpgradeRefused"
 )
 
 // CgroupV1Fix names both ways out.
@@ -21,7 +20,7 @@ const CgroupV1Fix = "boot with systemd.unified_cgroup_hierarchy=1, or set kubele
 	"and add SystemVerification to nodeRegistration.ignorePreflightErrors"
 
 // CgroupRefusal is why the image's Kubernetes cannot start on this machine, or nil. kubelet is the configuration that its kubelet would get from the cluster.
-func (f Facts) CgroupRefusal(config domain.ClusterContext, kubelet domain.Document) *Decision {
+func (f Facts) CgroupRefusal(config domain.ClusterContext, kubelet domain.Document) *api.Decision {
 	if !f.CgroupV1 || !f.Version.AtLeast(35) {
 		return nil
 	}
@@ -35,11 +34,11 @@ func (f Facts) CgroupRefusal(config domain.ClusterContext, kubelet domain.Docume
 	if allowed && unverified {
 		return nil
 	}
-	return Blocked(CgroupV1, "This machine uses cgroup v1, which Kubernetes %s refuses. Either %s.", f.Version, CgroupV1Fix)
+	return api.Blocked(CgroupV1, "This machine uses cgroup v1, which Kubernetes %s refuses. Either %s.", f.Version, CgroupV1Fix)
 }
 
 // enter lets an init or join begin only on a machine that can finish it.
-func (p *planner) enter(decision *Decision) *Decision {
+func (p *planner) enter(decision *api.Decision) *api.Decision {
 	kubelet := p.Entry.Kubelet
 	switch decision.Reason {
 	case Init:

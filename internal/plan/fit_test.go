@@ -6,14 +6,15 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/driver/discovery"
 )
 
 func TestCgroupV1StopsAnEntryFrom135(t *testing.T) {
 	on := func(role domain.Role, minor int) *world {
 		w := fresh(role)
 		w.CgroupV1, w.Version = true, domain.Version{Major: 1, Minor: minor}
-		if w.Entry = (Entry{Door: DoorOurs}); role == founder {
-			w.Entry = Entry{Door: DoorSilent, SilentFor: SilenceBeforeInit}
+		if w.Entry = (Entry{Door: discovery.DoorOurs}); role == founder {
+			w.Entry = Entry{Door: discovery.DoorSilent, SilentFor: SilenceBeforeInit}
 		}
 		return w
 	}

@@ -7,8 +7,11 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -44,8 +47,8 @@ func fresh(role domain.Role) *world {
 // begun is a machine whose init or join stopped before anything was written.
 func begun(role domain.Role) *world {
 	w := fresh(role)
-	w.Entry = Entry{Door: DoorSilent, SilentFor: SilenceBeforeInit}
-	w.State.Intent = &state.Intent{Cluster: *fileFor(role), File: settings.Fingerprint(*w.Cluster)}
+	w.Entry = Entry{Door: discovery.DoorSilent, SilentFor: SilenceBeforeInit}
+	w.State.Intent = &state.Intent{Cluster: *fileFor(role), File: fingerprint.Of(*w.Cluster)}
 	return w
 }
 
@@ -112,8 +115,8 @@ func check(t *testing.T, examples []example) {
 	}
 }
 
-func (p Plan) has(reason Reason) bool {
-	return slices.ContainsFunc(p.Decisions, func(d Decision) bool { return d.Reason == reason })
+func (p Plan) has(reason api.Reason) bool {
+	return slices.ContainsFunc(p.Decisions, func(d api.Decision) bool { return d.Reason == reason })
 }
 
 const (

@@ -1,25 +1,17 @@
 package plan
 
-import "kairos-kubeadm/internal/settings"
+import (
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/settings"
+)
 
 // The reasons of GitOps.
 const (
-	StartGitOps   Reason = "StartGitOps"
-	FinishGitOps  Reason = "FinishGitOps"
-	RecordGitOps  Reason = "RecordGitOps"
-	GitOpsPending Reason = "GitOpsPending"
-	GitOpsFailed  Reason = "GitOpsFailed"
-)
-
-// RunState is how far a run of the GitOps Job has come.
-type RunState string
-
-// The states. Scripts depend on them.
-const (
-	RunStarting  RunState = "Starting"
-	RunRunning   RunState = "Running"
-	RunSucceeded RunState = "Succeeded"
-	RunFailed    RunState = "Failed"
+	StartGitOps   api.Reason = "StartGitOps"
+	FinishGitOps  api.Reason = "FinishGitOps"
+	RecordGitOps  api.Reason = "RecordGitOps"
+	GitOpsPending api.Reason = "GitOpsPending"
+	GitOpsFailed  api.Reason = "GitOpsFailed"
 )
 
 // GitOps is what a control plane knows of the `gitops` section's work.
@@ -30,42 +22,16 @@ type GitOps struct {
 	Wanted   bool
 	Standing settings.Standing
 	// Run is that run. It is zero if there has been none.
-	Run GitOpsSummary
+	Run api.GitOpsSummary
 	// Applying says that a pod of it is at work. Ended says that the Job is over, but still has its rights.
 	Applying, Ended bool
 	// Unrecorded says that the node's state lags behind.
 	Unrecorded bool
 }
 
-// GitOpsSummary is what `status` shows of it.
-type GitOpsSummary struct {
-	State RunState `json:"state"`
-	// Job is in kube-system.
-	Job    string `json:"job"`
-	Commit string `json:"commit,omitempty"`
-	// Tool is helmfile, kustomize or manifests.
-	Tool string `json:"tool,omitempty"`
-	// Error is why the run failed or, while it runs, why it has not succeeded yet.
-	Error string `json:"error,omitempty"`
-}
-
-func (s GitOpsSummary) String() string {
-	switch {
-	case s.State == RunSucceeded && s.Commit != "":
-		return "applied commit " + s.Commit + " (" + s.Tool + ")"
-	case s.State == RunSucceeded:
-		return "applied"
-	case s.State == RunFailed:
-		return "failed: " + s.Error
-	case s.Error != "":
-		return "the Job " + s.Job + " has not succeeded yet: " + s.Error
-	}
-	return "the Job " + s.Job + " is running"
-}
-
 // Summary is nil where there is nothing to show.
-func (g GitOps) Summary() *GitOpsSummary {
-	if g.Run.State == "" || !g.Wanted && g.Run.State != RunRunning {
+func (g GitOps) Summary() *api.GitOpsSummary {
+	if g.Run.State == "" || !g.Wanted && g.Run.State != api.RunRunning {
 		return nil
 	}
 	return &g.Run
@@ -76,22 +42,22 @@ func (p *planner) gitops() bool {
 	g := p.GitOps
 	switch {
 	case g.Error != "":
-		p.add(Wait(GitOpsPending, "Cannot tell how the GitOps Job is doing: %s.", g.Error))
+		p.add(api.Wait(GitOpsPending, "Cannot tell how the GitOps Job is doing: %s.", g.Error))
 	case g.Ended:
-		p.add(Act(FinishGitOps, "Recording the GitOps Job's result and taking its rights away."))
+		p.add(api.Act(FinishGitOps, "Recording the GitOps Job's result and taking its rights away."))
 	case !g.Wanted || !p.speaksForFile():
 	case g.Standing == settings.News && g.Applying:
 		// Helm does not recover by itself from being cut off.
-		p.add(Wait(GitOpsPending, "The changed gitops settings wait for the Job %s to end. To end it now, delete it.", g.Run.Job))
-	case g.Standing == settings.News, g.Standing == settings.Current && g.Run.State == RunStarting:
-		p.add(Act(StartGitOps, "Starting the GitOps Job."))
+		p.add(api.Wait(GitOpsPending, "The changed gitops settings wait for the Job %s to end. To end it now, delete it.", g.Run.Job))
+	case g.Standing == settings.News, g.Standing == settings.Current && g.Run.State == api.RunStarting:
+		p.add(api.Act(StartGitOps, "Starting the GitOps Job."))
 	case g.Unrecorded:
-		p.add(Act(RecordGitOps, "Recording which gitops settings this node has."))
+		p.add(api.Act(RecordGitOps, "Recording which gitops settings this node has."))
 	case g.Standing == settings.Stale:
 		p.note("The cluster's last GitOps Job had other settings than this file. Changing the gitops section in this file runs it with these.")
-	case g.Run.State == RunFailed:
+	case g.Run.State == api.RunFailed:
 		// The error may quote the repository's Secrets, and a message goes to the journal, the Node and its events.
-		p.add(Blocked(GitOpsFailed, "The GitOps Job failed. `kairos-kubeadm status` on a control plane shows its error.").with([]string{
+		p.add(api.Blocked(GitOpsFailed, "The GitOps Job failed. `kairos-kubeadm status` on a control plane shows its error.").With([]string{
 			"`kubectl -n kube-system logs job/" + g.Run.Job + "` may have more.",
 			"To run it again, change the gitops section, if only its key rerun, and run `kairos-kubeadm apply`.",
 		}))

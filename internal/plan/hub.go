@@ -1,16 +1,21 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/hub"
+)
 
 // Actions.
 const (
-	RecordHubSettings Reason = "RecordHubSettings"
-	RegisterWithHub   Reason = "RegisterWithHub"
-	LeaveHub          Reason = "LeaveHub"
+	RecordHubSettings api.Reason = "RecordHubSettings"
+	RegisterWithHub   api.Reason = "RegisterWithHub"
+	LeaveHub          api.Reason = "LeaveHub"
 )
 
 // HubNameTaken is Blocked.
-const HubNameTaken Reason = "HubNameTaken"
+const HubNameTaken api.Reason = "HubNameTaken"
 
 // HubRejoin is the command that lets the nodes register again after `hub leave`.
 const HubRejoin = "kubectl -n kube-system annotate configmap kairos-kubeadm-hub kairos-kubeadm.io/left-"
@@ -19,9 +24,9 @@ const HubRejoin = "kubectl -n kube-system annotate configmap kairos-kubeadm-hub 
 type Hub struct {
 	// Error says why the rest is not known.
 	Error  string
-	Record HubRecord
+	Record hub.Record
 	// File is nil without a `hub` section.
-	File *HubFile
+	File *hub.File
 	// Account says that the hub's service account has outlasted `hub leave`.
 	Account bool
 	Work    HubWork
@@ -37,51 +42,19 @@ type HubWork struct {
 	Paused, Checked bool
 }
 
-// HubState is how far a registration has come.
-type HubState string
-
-// The states.
-const (
-	HubPending    HubState = "Pending"
-	HubRegistered HubState = "Registered"
-	HubLeft       HubState = "Left"
-)
-
-// HubSummary is what `status` shows of it.
-type HubSummary struct {
-	State  HubState `json:"state"`
-	Server string   `json:"server,omitempty"`
-	Name   string   `json:"name,omitempty"`
-	Error  string   `json:"error,omitempty"`
-}
-
-func (h HubSummary) String() string {
-	text := "registered with " + h.Server + " as " + h.Name
-	switch h.State {
-	case HubLeft:
-		text = "left"
-	case HubPending:
-		text = "not yet " + text
-	}
-	if h.Error != "" {
-		text += "; the last attempt failed"
-	}
-	return text
-}
-
 // Summary is nil where there is nothing to show.
-func (h Hub) Summary() *HubSummary {
+func (h Hub) Summary() *api.HubSummary {
 	r := h.Record
-	summary := &HubSummary{State: HubPending, Server: r.Server, Name: r.Name, Error: h.Work.Error}
+	summary := &api.HubSummary{State: api.HubPending, Server: r.Server, Name: r.Name, Error: h.Work.Error}
 	switch {
 	case h.Error != "", h.File == nil && len(r.Entries) == 0:
 		return nil
 	case r.Left:
-		summary.State = HubLeft
-	case h.File != nil && r.Settings != h.File.Fingerprint && (r.isNew(*h.File) || r.Follows(h.File.Fingerprint) || r.Settings == ""):
+		summary.State = api.HubLeft
+	case h.File != nil && r.Settings != h.File.Fingerprint && (r.IsNew(*h.File) || r.Follows(h.File.Fingerprint) || r.Settings == ""):
 		summary.Server, summary.Name = h.File.Server, h.File.Name
 	case r.Complete:
-		summary.State = HubRegistered
+		summary.State = api.HubRegistered
 	}
 	return summary
 }
@@ -93,7 +66,7 @@ func (p *planner) hub() bool {
 	case h.Error != "":
 		p.note("The registration with the hub cannot be read: %s.", h.Error)
 	case h.File != nil && !h.Record.Knows(*h.File) && p.speaksForFile():
-		p.add(Act(RecordHubSettings, "Recording this node's hub section, which registers the cluster with %s as %s.", h.File.Server, h.File.Name))
+		p.add(api.Act(RecordHubSettings, "Recording this node's hub section, which registers the cluster with %s as %s.", h.File.Server, h.File.Name))
 	case h.Record.Left:
 		p.leftHub()
 	case h.File == nil:
@@ -113,13 +86,13 @@ func (p *planner) hub() bool {
 func (p *planner) registerWithHub() {
 	h := p.Hub
 	if h.Work.Taken {
-		p.add(Blocked(HubNameTaken, "Cannot register with the hub: %s.", h.Work.Error))
+		p.add(api.Blocked(HubNameTaken, "Cannot register with the hub: %s.", h.Work.Error))
 	} else if h.Work.Error != "" {
 		p.note("The last attempt to register with the hub failed, and is repeated: %s.", h.Work.Error)
 	}
 	settled := h.Record.Complete && h.Record.Settings == h.File.Fingerprint && h.Work.Checked
 	if !settled && !h.Work.Running && !h.Work.Paused {
-		p.add(Act(RegisterWithHub, "Bringing this cluster's entries on the hub up to date."))
+		p.add(api.Act(RegisterWithHub, "Bringing this cluster's entries on the hub up to date."))
 	}
 }
 
@@ -128,7 +101,7 @@ func (p *planner) leftHub() {
 	if h.File != nil {
 		p.note("`hub leave` was run, so this node's hub section is not used. Remove it or, to rejoin, run `%s`.", HubRejoin)
 	}
-	reachable := h.File != nil && slices.ContainsFunc(h.Record.Entries, func(e HubEntry) bool { return e.Server == h.File.Server })
+	reachable := h.File != nil && slices.ContainsFunc(h.Record.Entries, func(e hub.Entry) bool { return e.Server == h.File.Server })
 	if !reachable && len(h.Record.Entries) > 0 {
 		p.note("The hub at %s may still list this cluster. Run `hub leave` again when it can be reached.", h.Record.Server)
 	}
@@ -139,13 +112,13 @@ func (p *planner) leftHub() {
 		p.note("The last attempt to leave the hub failed, and is repeated: %s.", h.Work.Error)
 	}
 	if !h.Work.Running && !h.Work.Paused {
-		p.add(Act(LeaveHub, "Finishing what `hub leave` began."))
+		p.add(api.Act(LeaveHub, "Finishing what `hub leave` began."))
 	}
 }
 
 // HasWorkBesidesHub reports whether staying for the hub's answer would delay more than bookkeeping.
 func (p Plan) HasWorkBesidesHub() bool {
-	return slices.ContainsFunc(p.Decisions, func(d Decision) bool {
-		return d.Kind == KindAct && !slices.Contains([]Reason{RegisterWithHub, LeaveHub, RecordSettings}, d.Reason)
+	return slices.ContainsFunc(p.Decisions, func(d api.Decision) bool {
+		return d.Kind == api.KindAct && !slices.Contains([]api.Reason{RegisterWithHub, LeaveHub, RecordSettings}, d.Reason)
 	})
 }

@@ -4,18 +4,19 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/driver/hub"
 	"kairos-kubeadm/internal/state"
 )
 
-func hubFile(node, fingerprint string) HubFile {
-	return HubFile{Node: node, NodeUID: node + "-uid", Fingerprint: fingerprint, Server: "https://hub", Name: "shop"}
+func hubFile(node, fingerprint string) hub.File {
+	return hub.File{Node: node, NodeUID: node + "-uid", Fingerprint: fingerprint, Server: "https://hub", Name: "shop"}
 }
 
 func registered(change func(*Hub)) *world {
 	w := settled(controlPlane)
-	w.Hub = Hub{File: new(hubFile("a", "one")), Work: HubWork{Checked: true}, Record: HubRecord{
-		Settings: "one", Complete: true, Server: "https://hub", Name: "shop", Entries: []HubEntry{{Server: "https://hub", Kind: ArgoCDSecret}},
+	w.Hub = Hub{File: new(hubFile("a", "one")), Work: HubWork{Checked: true}, Record: hub.Record{
+		Settings: "one", Complete: true, Server: "https://hub", Name: "shop", Entries: []hub.Entry{{Server: "https://hub", Kind: hub.ArgoCDSecret}},
 	}}
 	w.Hub.Record.Note(*w.Hub.File)
 	change(&w.Hub)
@@ -80,10 +81,10 @@ func TestOnlyAnIdleNodeStaysForTheHub(t *testing.T) {
 func TestTheLatestEditOfAHubSectionCounts(t *testing.T) {
 	wiped := hubFile("a", "one")
 	wiped.NodeUID = "another-uid"
-	var record HubRecord
+	var record hub.Record
 	for _, step := range []struct {
 		name string
-		file HubFile
+		file hub.File
 		want string
 	}{
 		{"the first", hubFile("a", "one"), "one"},
@@ -106,7 +107,7 @@ func TestTheLastGoodConfigDoesNotChooseTheHub(t *testing.T) {
 		h.Record.Settings, h.Record.Server, h.Work = "two", "https://second", HubWork{}
 	}
 	rolledBack := func(w *world) {
-		w.State.Member.Rejected = &state.Rejection{File: settings.Fingerprint(*w.Cluster), Error: "it did not start"}
+		w.State.Member.Rejected = &state.Rejection{File: fingerprint.Of(*w.Cluster), Error: "it did not start"}
 	}
 	check(t, []example{
 		{"a mistake", registered(moved), (*world).breakConfig, "Blocked:ConfigInvalid"},

@@ -1,9 +1,11 @@
 package plan
 
+import "kairos-kubeadm/internal/api"
+
 // Actions.
 const (
-	RecordCluster Reason = "RecordCluster"
-	HoldKubelet   Reason = "HoldKubelet"
+	RecordCluster api.Reason = "RecordCluster"
+	HoldKubelet   api.Reason = "HoldKubelet"
 )
 
 // EtcdDataLost reports whether a member's etcd lacks its cluster's data. It would
@@ -28,20 +30,20 @@ func (p *planner) etcdData() bool {
 	case change != nil && change.Upgrade.IsZero():
 		// The settings on trial may be the cause, and they are undone next.
 	case other && p.Disk.EtcdPod != Yes:
-		return p.stop(Blocked(EtcdDataLost, "The external etcd holds another cluster than this node's, so the node changes nothing and holds no floating address. "+
+		return p.stop(api.Blocked(EtcdDataLost, "The external etcd holds another cluster than this node's, so the node changes nothing and holds no floating address. "+
 			"Give etcd its data back."))
 	case other || p.EtcdDataLost() && p.Kubelet.Wanted == Yes:
-		return p.stop(Act(HoldKubelet, "Stopping the kubelet, because etcd does not have this cluster's data."))
+		return p.stop(api.Act(HoldKubelet, "Stopping the kubelet, because etcd does not have this cluster's data."))
 	case p.EtcdDataLost() && p.Disk.EtcdDisowned:
-		return p.stop(Blocked(EtcdDataLost, "etcd's data on this control plane is that of another cluster, as when it has started empty, so its kubelet is held. %s", wayOut))
+		return p.stop(api.Blocked(EtcdDataLost, "etcd's data on this control plane is that of another cluster, as when it has started empty, so its kubelet is held. %s", wayOut))
 	case p.EtcdDataLost():
 		what := "etcd's data"
 		if p.Disk.EtcdMissing != "" {
 			what += " (" + p.Disk.EtcdMissing + ")"
 		}
-		return p.stop(Blocked(EtcdDataLost, "%s is gone from this control plane, so its kubelet is held: an empty etcd would be a second cluster. %s", what, wayOut))
+		return p.stop(api.Blocked(EtcdDataLost, "%s is gone from this control plane, so its kubelet is held: an empty etcd would be a second cluster. %s", what, wayOut))
 	case p.State.Member.ClusterID == "" && p.Member.ClusterID != "" && p.Member.APIError == "":
-		p.add(Act(RecordCluster, "Recording which cluster this control plane serves."))
+		p.add(api.Act(RecordCluster, "Recording which cluster this control plane serves."))
 	}
 	return true
 }

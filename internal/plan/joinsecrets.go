@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/state"
 )
 
 // RecordJoinSecrets is an action.
-const RecordJoinSecrets Reason = "RecordJoinSecrets"
+const RecordJoinSecrets api.Reason = "RecordJoinSecrets"
 
 // JoinRecord is kept by the cluster, and by each control plane.
 type JoinRecord = state.JoinRecord
@@ -64,9 +65,9 @@ func (p *planner) joinSecrets() {
 
 	if update.PutToken || update.Upload || before != own || protects && found.Opens && !record.Protected {
 		p.JoinUpdate = update
-		p.add(Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with."))
+		p.add(api.Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with."))
 	} else if !p.State.Member.GivenUp.Covers(record) {
-		p.add(Act(RecordJoinSecrets, "Recording which join secrets are given up, so that no restore brings them back."))
+		p.add(api.Act(RecordJoinSecrets, "Recording which join secrets are given up, so that no restore brings them back."))
 	}
 }
 

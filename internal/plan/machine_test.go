@@ -3,6 +3,7 @@ package plan
 import (
 	"testing"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -41,9 +42,9 @@ func TestUpkeep(t *testing.T) {
 }
 
 func TestHeadlineIsTheMostPressingDecision(t *testing.T) {
-	decisions := []Decision{*Wait(LockHeld, "w"), *Blocked(Downgrade, "b"), *Act(Uncordon, "a")}
-	for count, want := range []Reason{Converged, LockHeld, Downgrade, Uncordon} {
-		if got := Headline(decisions[:count]).Reason; got != want {
+	decisions := []api.Decision{*api.Wait(LockHeld, "w"), *api.Blocked(Downgrade, "b"), *api.Act(Uncordon, "a")}
+	for count, want := range []api.Reason{api.Converged, LockHeld, Downgrade, Uncordon} {
+		if got := api.Headline(decisions[:count]).Reason; got != want {
 			t.Errorf("of %+v: got %s, want %s", decisions[:count], got, want)
 		}
 	}

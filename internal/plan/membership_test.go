@@ -7,26 +7,27 @@ import (
 	"pgregory.net/rapid"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/driver/discovery"
 )
 
 func finds(entry Entry) func(*world) { return func(w *world) { w.Entry = entry } }
 
-var longSilence = Entry{Door: DoorSilent, SilentFor: SilenceBeforeInit}
+var longSilence = Entry{Door: discovery.DoorSilent, SilentFor: SilenceBeforeInit}
 
 func TestNoSecondCluster(t *testing.T) {
 	check(t, []example{
 		{"long silence", fresh(founder), finds(longSilence), "Working:Init"},
-		{"short silence", fresh(founder), finds(Entry{Door: DoorSilent, SilentFor: SilenceBeforeInit - 1}), "Waiting:LookingForCluster"},
-		{"the endpoint is this machine", fresh(founder), finds(Entry{Door: DoorSilent, OwnAddress: true}), "Working:Init"},
+		{"short silence", fresh(founder), finds(Entry{Door: discovery.DoorSilent, SilentFor: SilenceBeforeInit - 1}), "Waiting:LookingForCluster"},
+		{"the endpoint is this machine", fresh(founder), finds(Entry{Door: discovery.DoorSilent, OwnAddress: true}), "Working:Init"},
 		{"a failed probe is not silence", fresh(founder), finds(Entry{SilentFor: time.Hour, OwnAddress: true}), "Waiting:NetworkNotReady"},
-		{"something answers", fresh(founder), finds(Entry{Door: DoorBusy}), "Waiting:LookingForCluster"},
-		{"our cluster answers", fresh(founder), finds(Entry{Door: DoorOurs}), "Working:JoinControlPlane"},
-		{"another cluster answers", fresh(founder), finds(Entry{Door: DoorForeign}), "Blocked:ForeignCluster"},
-		{"another CA answers", fresh(founder), finds(Entry{Door: DoorWrongCA}), "Blocked:CAMismatch"},
-		{"a former peer lives", fresh(founder), finds(Entry{Door: DoorSilent, SilentFor: time.Hour, Peers: []PeerDoor{{Address: "b:6443", Door: DoorOurs}}}), "Waiting:EndpointUnreachable"},
+		{"something answers", fresh(founder), finds(Entry{Door: discovery.DoorBusy}), "Waiting:LookingForCluster"},
+		{"our cluster answers", fresh(founder), finds(Entry{Door: discovery.DoorOurs}), "Working:JoinControlPlane"},
+		{"another cluster answers", fresh(founder), finds(Entry{Door: discovery.DoorForeign}), "Blocked:ForeignCluster"},
+		{"another CA answers", fresh(founder), finds(Entry{Door: discovery.DoorWrongCA}), "Blocked:CAMismatch"},
+		{"a former peer lives", fresh(founder), finds(Entry{Door: discovery.DoorSilent, SilentFor: time.Hour, Peers: []PeerDoor{{Address: "b:6443", Door: discovery.DoorOurs}}}), "Waiting:EndpointUnreachable"},
 		{"only init founds", fresh(controlPlane), finds(longSilence), "Waiting:EndpointUnreachable"},
 		{"orphaned etcd data", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Yes }, "Blocked:OrphanedData"},
-		{"orphaned manifests", fresh(worker), func(w *world) { w.Entry.Door, w.Disk.ControlPlane = DoorOurs, Yes }, "Blocked:OrphanedData"},
+		{"orphaned manifests", fresh(worker), func(w *world) { w.Entry.Door, w.Disk.ControlPlane = discovery.DoorOurs, Yes }, "Blocked:OrphanedData"},
 		{"unreadable disk", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Unknown }, "Waiting:FactsUnknown"},
 		{"a member that lost its state", settled(founder), func(w *world) { w.State.Member = nil }, "Working:Adopt"},
 	})
@@ -34,15 +35,15 @@ func TestNoSecondCluster(t *testing.T) {
 
 func TestJoin(t *testing.T) {
 	at := func(version domain.Version) func(*world) {
-		return finds(Entry{Door: DoorOurs, Version: version, OldestAPIServer: version})
+		return finds(Entry{Door: discovery.DoorOurs, Version: version, OldestAPIServer: version})
 	}
 	check(t, []example{
 		{"worker", fresh(worker), at(v133), "Working:JoinWorker"},
 		{"control plane", fresh(controlPlane), at(v133), "Working:JoinControlPlane"},
 		{"no network", fresh(worker), nil, "Waiting:NetworkNotReady"},
-		{"wrong token", fresh(worker), finds(Entry{Door: DoorForeign}), "Waiting:TokenRejected"},
-		{"cluster is starting", fresh(worker), finds(Entry{Door: DoorBusy}), "Waiting:ClusterNotReady"},
-		{"API group missing", fresh(worker), finds(Entry{Door: DoorOurs, Missing: "rbac"}), "Waiting:ClusterNotReady"},
+		{"wrong token", fresh(worker), finds(Entry{Door: discovery.DoorForeign}), "Waiting:TokenRejected"},
+		{"cluster is starting", fresh(worker), finds(Entry{Door: discovery.DoorBusy}), "Waiting:ClusterNotReady"},
+		{"API group missing", fresh(worker), finds(Entry{Door: discovery.DoorOurs, Missing: "rbac"}), "Waiting:ClusterNotReady"},
 		{"kubelet would be ahead", fresh(worker), at(v132), "Waiting:ControlPlanesNotUpgraded"},
 		{"older worker", fresh(worker), at(v134), "Working:JoinWorker"},
 		{"older control plane", fresh(controlPlane), at(v134), "Blocked:VersionMismatch"},
@@ -88,17 +89,17 @@ func TestNothingOfValueIsEverPutAtRisk(t *testing.T) {
 			if flip("torn") {
 				disk.Torn = []string{"ca.key"}
 			}
-			w.Disk, w.Entry = disk, Entry{Door: Door(rapid.IntRange(0, int(DoorOurs)).Draw(t, "door")), SilentFor: time.Hour}
+			w.Disk, w.Entry = disk, Entry{Door: discovery.Door(rapid.IntRange(0, int(discovery.DoorOurs)).Draw(t, "door")), SilentFor: time.Hour}
 			if flip("bad config") && flip("really") {
 				w.breakConfig()
 			}
 
 			p, intent := w.next(), w.State.Intent
 			empty := disk.Kubeconfig == No && disk.ControlPlane == No && disk.EtcdData == No
-			if p.has(Init) && (!empty || intent != nil || w.Entry.Door != DoorSilent || w.Cluster == nil || w.Cluster.Role != founder) {
+			if p.has(Init) && (!empty || intent != nil || w.Entry.Door != discovery.DoorSilent || w.Cluster == nil || w.Cluster.Role != founder) {
 				t.Fatalf("Init with %+v", w)
 			}
-			if (p.has(JoinWorker) || p.has(JoinControlPlane)) && (!empty || w.Entry.Door != DoorOurs) {
+			if (p.has(JoinWorker) || p.has(JoinControlPlane)) && (!empty || w.Entry.Door != discovery.DoorOurs) {
 				t.Fatalf("a join with %+v", w)
 			}
 			if p.has(SetAsideUnfinished) && (intent == nil || intent.Served || disk.KubeletCertificate != No ||

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 // Plan has a decision for each concern that is not settled, in the order in which to act.
 type Plan struct {
-	Decisions []Decision
+	Decisions []api.Decision
 	// Notes are worth an operator's attention, but hold nothing up.
 	Notes []string
 	// Config is the cloud-config to act on: the node's file, or else its last good one. It may be nil.
@@ -82,13 +83,13 @@ func Next(desired domain.Desired, facts Facts) Plan {
 }
 
 // add records a decision and lets the later rules run.
-func (p *planner) add(decision *Decision) bool {
+func (p *planner) add(decision *api.Decision) bool {
 	p.Decisions = append(p.Decisions, *decision)
 	return true
 }
 
 // stop records a decision that the later rules depend on.
-func (p *planner) stop(decision *Decision) bool { return !p.add(decision) }
+func (p *planner) stop(decision *api.Decision) bool { return !p.add(decision) }
 
 func (p *planner) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))

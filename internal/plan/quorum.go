@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"kairos-kubeadm/internal/api"
 )
 
 // Peer is one of the control planes: an etcd voter or, with external etcd, an API server.
@@ -30,14 +32,14 @@ func sortPeers(peers []Peer) (healthy int, down []string) {
 	return healthy, down
 }
 
-func unhealthy(down []string, consequence string) *Decision {
-	return Wait(ClusterUnhealthy, "%s does not answer, and %s. If this lasts, bring it back, or retire it with `kairos-kubeadm remove-node`.",
+func unhealthy(down []string, consequence string) *api.Decision {
+	return api.Wait(ClusterUnhealthy, "%s does not answer, and %s. If this lasts, bring it back, or retire it with `kairos-kubeadm remove-node`.",
 		strings.Join(down, ", "), consequence)
 }
 
 // MayRestart is nil if this control plane may restart its components: all the
 // others are well, or enough of them to keep quorum without it.
-func MayRestart(peers []Peer) *Decision {
+func MayRestart(peers []Peer) *api.Decision {
 	if healthy, down := sortPeers(peers); len(down) > 0 && healthy < quorum(len(peers)) {
 		return unhealthy(down, "restarting this control plane too would stop the cluster")
 	}
@@ -45,7 +47,7 @@ func MayRestart(peers []Peer) *Decision {
 }
 
 // MayJoin is nil if a control plane may be added. kubeadm needs every member to answer.
-func MayJoin(peers []Peer) *Decision {
+func MayJoin(peers []Peer) *api.Decision {
 	if _, down := sortPeers(peers); len(down) > 0 {
 		return unhealthy(down, "a control plane joins only a healthy cluster")
 	}
@@ -53,16 +55,16 @@ func MayJoin(peers []Peer) *Decision {
 }
 
 // MayLeave is nil if the cluster keeps its data and its quorum without this control plane.
-func MayLeave(peers []Peer) *Decision {
+func MayLeave(peers []Peer) *api.Decision {
 	healthy, down := sortPeers(peers)
 	remaining := healthy + len(down)
 	switch {
 	case remaining == 0:
-		return Blocked(ChangeRefused, "this is the last control plane, so resetting it deletes the cluster")
+		return api.Blocked(ChangeRefused, "this is the last control plane, so resetting it deletes the cluster")
 	case !slices.ContainsFunc(peers, func(p Peer) bool { return p.Self }):
 		return nil
 	case healthy < quorum(remaining):
-		return Blocked(ChangeRefused, "%s does not answer, so etcd would have no quorum without this node", strings.Join(down, ", "))
+		return api.Blocked(ChangeRefused, "%s does not answer, so etcd would have no quorum without this node", strings.Join(down, ", "))
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"testing"
+
+	"kairos-kubeadm/internal/api"
 )
 
 func TestQuorumRulesForEveryClusterUpToSeven(t *testing.T) {
@@ -18,7 +20,7 @@ func TestQuorumRulesForEveryClusterUpToSeven(t *testing.T) {
 			others := size - 1
 			for _, rule := range []struct {
 				name    string
-				refusal *Decision
+				refusal *api.Decision
 				allowed bool
 			}{
 				// One or two control planes cannot keep quorum through a restart, and must still be able to upgrade.

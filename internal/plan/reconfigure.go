@@ -4,7 +4,9 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 func (p *planner) reconfigure() bool {
@@ -19,7 +21,7 @@ func (p *planner) reconfigure() bool {
 		review, err = p.review(*member.Cluster)
 	}
 	if err != nil {
-		return p.stop(Blocked(ConfigInvalid, "The cloud-config does not fit Kubernetes %s: %v", p.Version, err))
+		return p.stop(api.Blocked(ConfigInvalid, "The cloud-config does not fit Kubernetes %s: %v", p.Version, err))
 	}
 	p.Review = review
 	if len(review.Overruled) > 0 {
@@ -40,9 +42,9 @@ func (p *planner) reconfigure() bool {
 		for i, change := range review.Changes {
 			details[i] = change.String()
 		}
-		p.add(Act(Reconfigure, "Applying changed settings.").with(details))
+		p.add(api.Act(Reconfigure, "Applying changed settings.").With(details))
 	case p.unrecorded(review):
-		p.add(Act(RecordSettings, "Recording the settings that this node runs with."))
+		p.add(api.Act(RecordSettings, "Recording the settings that this node runs with."))
 	}
 	return true
 }
@@ -69,8 +71,8 @@ func (f Facts) SettingsInput(file domain.ClusterContext) settings.Input {
 func (p *planner) unrecorded(review settings.Review) bool {
 	member := p.State.Member
 	return member.Adopted || member.Cluster == nil ||
-		settings.Fingerprint(*member.Cluster) != settings.Fingerprint(review.File) ||
-		settings.Fingerprint(member.Applied) != settings.Fingerprint(review.Target) ||
+		fingerprint.Of(*member.Cluster) != fingerprint.Of(review.File) ||
+		fingerprint.Of(member.Applied) != fingerprint.Of(review.Target) ||
 		member.Rejected != nil && !p.StillRejected()
 }
 

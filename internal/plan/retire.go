@@ -1,5 +1,7 @@
 package plan
 
+import "kairos-kubeadm/internal/api"
+
 // Machine is what can be seen of the machine behind a node name.
 type Machine struct {
 	Name string
@@ -12,18 +14,18 @@ type Machine struct {
 }
 
 // MayRetire is nil if the machine is really dead: it does not answer us, and the cluster no longer hears from it either.
-func MayRetire(m Machine) *Decision {
+func MayRetire(m Machine) *api.Decision {
 	switch {
 	case m.AnswersAt != "":
-		return Blocked(DuplicateName, "Another machine, at %s, is running as %s. Give this one another hostname, or reset that one.", m.AnswersAt, m.Name)
+		return api.Blocked(DuplicateName, "Another machine, at %s, is running as %s. Give this one another hostname, or reset that one.", m.AnswersAt, m.Name)
 	case m.Ready && !m.Here:
-		return Wait(StaleNode, "The Node %s is still Ready. If its machine is gone, that ends within a minute; if not, two machines have one name.", m.Name)
+		return api.Wait(StaleNode, "The Node %s is still Ready. If its machine is gone, that ends within a minute; if not, two machines have one name.", m.Name)
 	}
 	return nil
 }
 
 // HasQuorum is nil if etcd can agree on the removal of a dead member.
-func HasQuorum(peers []Peer) *Decision {
+func HasQuorum(peers []Peer) *api.Decision {
 	healthy, down := sortPeers(peers)
 	if healthy+len(down) < len(peers) {
 		// The node that asks has just read from etcd.

@@ -5,18 +5,20 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/state"
 )
 
 func TestOnlyADeadMachineIsRetired(t *testing.T) {
-	for machine, want := range map[Machine]Reason{
+	for machine, want := range map[Machine]api.Reason{
 		{Listed: true}:                          "",
 		{Listed: true, Ready: true, Here: true}: "",
 		{Listed: true, Ready: true}:             StaleNode,
 		{Listed: true, AnswersAt: "192.0.2.12"}: DuplicateName,
 		{Here: true, AnswersAt: "192.0.2.12"}:   DuplicateName,
 	} {
-		var got Reason
+		var got api.Reason
 		if refusal := MayRetire(machine); refusal != nil {
 			got = refusal.Reason
 		}
@@ -37,22 +39,22 @@ func TestNoMemberIsRemovedWithoutQuorum(t *testing.T) {
 }
 
 func TestLostMachines(t *testing.T) {
-	peer := func(door Door, silence time.Duration) func(*world) {
+	peer := func(door discovery.Door, silence time.Duration) func(*world) {
 		return func(w *world) {
-			w.Entry = Entry{Door: DoorSilent, OwnAddress: true, SilentFor: silence, Peers: []PeerDoor{{Door: DoorSilent}, {Door: door}}}
+			w.Entry = Entry{Door: discovery.DoorSilent, OwnAddress: true, SilentFor: silence, Peers: []PeerDoor{{Door: discovery.DoorSilent}, {Door: door}}}
 		}
 	}
 	namesake := func(machine Machine) func(*world) {
-		return func(w *world) { w.Entry = Entry{Door: DoorOurs, Namesake: machine} }
+		return func(w *world) { w.Entry = Entry{Door: discovery.DoorOurs, Namesake: machine} }
 	}
 	check(t, []example{
-		{"silent peers", fresh(domain.RoleInit), peer(DoorSilent, time.Hour), "Working:Init"},
-		{"peers get their time", fresh(domain.RoleInit), peer(DoorSilent, 0), "Waiting:LookingForCluster"},
-		{"a peer that may be a member", fresh(domain.RoleInit), peer(DoorBusy, time.Hour), "Waiting:LookingForCluster"},
-		{"a peer that cannot be asked", fresh(domain.RoleInit), peer(DoorUnknown, time.Hour), "Waiting:LookingForCluster"},
-		{"a foreign peer", fresh(domain.RoleInit), peer(DoorForeign, time.Hour), "Blocked:ForeignCluster"},
-		{"bootstrap: never", fresh(domain.RoleInit), func(w *world) { peer(DoorSilent, time.Hour)(w); w.Cluster.NeverFound = true }, "Waiting:EndpointUnreachable"},
-		{"a past member founds nothing", fresh(domain.RoleInit), func(w *world) { peer(DoorSilent, time.Hour)(w); w.State.Member = &state.Member{} }, "Blocked:OrphanedData"},
+		{"silent peers", fresh(domain.RoleInit), peer(discovery.DoorSilent, time.Hour), "Working:Init"},
+		{"peers get their time", fresh(domain.RoleInit), peer(discovery.DoorSilent, 0), "Waiting:LookingForCluster"},
+		{"a peer that may be a member", fresh(domain.RoleInit), peer(discovery.DoorBusy, time.Hour), "Waiting:LookingForCluster"},
+		{"a peer that cannot be asked", fresh(domain.RoleInit), peer(discovery.DoorUnknown, time.Hour), "Waiting:LookingForCluster"},
+		{"a foreign peer", fresh(domain.RoleInit), peer(discovery.DoorForeign, time.Hour), "Blocked:ForeignCluster"},
+		{"bootstrap: never", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.Cluster.NeverFound = true }, "Waiting:EndpointUnreachable"},
+		{"a past member founds nothing", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.State.Member = &state.Member{} }, "Blocked:OrphanedData"},
 		{"a live namesake", fresh(domain.RoleControlPlane), namesake(Machine{Ready: true, AnswersAt: "192.0.2.12"}), "Blocked:DuplicateName"},
 		{"a worker's former self", fresh(domain.RoleWorker), namesake(Machine{Ready: true, Here: true}), "Waiting:StaleNode"},
 		{"etcd does not start empty", settled(domain.RoleControlPlane), func(w *world) { w.Disk.EtcdPod, w.Disk.EtcdData, w.Kubelet.Wanted = Yes, No, No }, "Blocked:EtcdDataLost"},

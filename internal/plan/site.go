@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"kairos-kubeadm/internal/api"
 )
 
 // Site is how the machine differs from its node, firewall and registries sections.
@@ -58,25 +60,25 @@ func (p *planner) site() bool {
 	if len(p.Site.Steps) == 0 {
 		return true
 	}
-	p.add(Act(ConfigureSite, "Fitting the machine to its cloud-config.").with(p.Site.Steps))
+	p.add(api.Act(ConfigureSite, "Fitting the machine to its cloud-config.").With(p.Site.Steps))
 	return p.Joined() || p.State.Intent != nil || p.State.Restore != nil
 }
 
 func (p *planner) address() bool {
 	switch address := p.Address; {
 	case address.Kept && address.Missing != "":
-		p.add(Wait(AddressMissing, "The node goes on at the address that it had, because %s. If this lasts, check the network, node.interface and node.ranges.", address.Missing))
+		p.add(api.Wait(AddressMissing, "The node goes on at the address that it had, because %s. If this lasts, check the network, node.interface and node.ranges.", address.Missing))
 	case address.Kept:
-		p.add(Blocked(ChangeRefused, "node.interface or node.ranges would move this control plane from %s to %s, so it stays where it is. "+
+		p.add(api.Blocked(ChangeRefused, "node.interface or node.ranges would move this control plane from %s to %s, so it stays where it is. "+
 			"Put the old value back, or reset the node and let it join anew.", address.Was, address.Now))
 	case address.Missing != "":
-		p.add(Wait(AddressMissing, "The node waits for its address: %s. If this lasts, check the network, node.interface and node.ranges.", address.Missing))
+		p.add(api.Wait(AddressMissing, "The node waits for its address: %s. If this lasts, check the network, node.interface and node.ranges.", address.Missing))
 		return p.Joined()
 	case address.Now != "":
-		p.add(Blocked(AddressChanged, "This control plane was built at %s and now has %s, but etcd and the certificates know only the first. "+
+		p.add(api.Blocked(AddressChanged, "This control plane was built at %s and now has %s, but etcd and the certificates know only the first. "+
 			"Give it %[1]s again; or `kairos-kubeadm reset --force` and `apply` to rejoin, or `restore` if it is the only one.", address.Was, address.Now))
 	case address.Was != "":
-		p.add(Wait(AddressMissing, "This control plane was built at %s, which the machine does not have. If this lasts, give it that address again; "+
+		p.add(api.Wait(AddressMissing, "This control plane was built at %s, which the machine does not have. If this lasts, give it that address again; "+
 			"or `kairos-kubeadm reset --force` and `apply` to rejoin.", address.Was))
 	}
 	return true
@@ -88,7 +90,7 @@ func (a Address) NoAddress() bool { return a.Missing != "" && !a.Kept }
 func (p *planner) recordAddresses() bool {
 	own, peers := p.Address.Own != nil && !slices.Equal(p.Address.Own, p.State.Addresses), p.controlPlane() && !slices.Equal(p.Member.Peers, p.State.FormerPeers)
 	if own || peers {
-		p.add(Act(RecordAddresses, "Recording this node's addresses and its peers'."))
+		p.add(api.Act(RecordAddresses, "Recording this node's addresses and its peers'."))
 	}
 	return true
 }
@@ -98,7 +100,7 @@ func (p *planner) marks() bool {
 		return true
 	}
 	if p.Member.Marks.Pending {
-		p.add(Act(MarkNode, "Setting the Node's labels and taints."))
+		p.add(api.Act(MarkNode, "Setting the Node's labels and taints."))
 	}
 	if taints := p.Member.Marks.Taints; len(taints) > 0 {
 		p.note("A worker may not change its own taints. To match node.taints, run: kubectl taint node %s --overwrite %s", p.NodeName(p.Config), strings.Join(taints, " "))
@@ -111,12 +113,12 @@ func (p *planner) encryption() bool {
 	switch e := p.Member.Encryption; {
 	case !e.HasKey || p.degraded || p.State.Change != nil:
 	case !e.Shared:
-		p.add(Act(ShareEncryptionKey, "Sharing the key for Secrets with later control planes."))
+		p.add(api.Act(ShareEncryptionKey, "Sharing the key for Secrets with later control planes."))
 	case e.Active:
 	case len(e.Without) > 0:
-		p.add(Wait(EncryptionWaitsForPeers, "Secrets are encrypted once every control plane has the key. If this lasts, see `status` on %s.", strings.Join(e.Without, ", ")))
+		p.add(api.Wait(EncryptionWaitsForPeers, "Secrets are encrypted once every control plane has the key. If this lasts, see `status` on %s.", strings.Join(e.Without, ", ")))
 	default:
-		p.add(Act(EncryptSecrets, "Switching on the encryption of Secrets."))
+		p.add(api.Act(EncryptSecrets, "Switching on the encryption of Secrets."))
 	}
 	return true
 }

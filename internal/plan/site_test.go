@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/driver/discovery"
 )
 
 func TestSite(t *testing.T) {
 	unfit := func(w *world) {
-		w.Site.Steps, w.Entry.Door, w.Member.Cordoned = []string{"load the firewall"}, DoorOurs, true
+		w.Site.Steps, w.Entry.Door, w.Member.Cordoned = []string{"load the firewall"}, discovery.DoorOurs, true
 	}
 	encryption := func(e Encryption) func(*world) { return func(w *world) { w.Member.Encryption = e } }
 	const cp = domain.RoleControlPlane
@@ -17,7 +18,7 @@ func TestSite(t *testing.T) {
 		{"it holds no member up", settled(cp), unfit, "Working:ConfigureSite Working:Uncordon"},
 		{"with no config at all, nothing is undone", settled(cp), func(w *world) { unfit(w); w.breakConfig(); w.State.Member.Cluster = nil },
 			"Blocked:ConfigInvalid Working:Uncordon"},
-		{"no join without the address", fresh(cp), func(w *world) { w.Entry.Door, w.Address.Missing = DoorOurs, "none" }, "Waiting:AddressMissing"},
+		{"no join without the address", fresh(cp), func(w *world) { w.Entry.Door, w.Address.Missing = discovery.DoorOurs, "none" }, "Waiting:AddressMissing"},
 		{"a kubelet is not restarted without one", settled(cp), func(w *world) { w.Address.Missing, w.Kubelet.Outdated = "none", true }, "Waiting:AddressMissing"},
 		{"a member keeps the address that it had", settled(cp), func(w *world) { w.Address, w.Kubelet.Wanted = Address{Missing: "none", Kept: true}, No },
 			"Waiting:AddressMissing Working:StartKubelet"},

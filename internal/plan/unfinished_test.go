@@ -1,13 +1,17 @@
 package plan
 
-import "testing"
+import (
+	"testing"
+
+	"kairos-kubeadm/internal/driver/discovery"
+)
 
 func TestUnfinishedEntryStaysWithItsCluster(t *testing.T) {
 	check(t, []example{
 		{"a voter is not pointed elsewhere", begun(controlPlane), func(w *world) {
 			w.Disk.EtcdData, w.Disk.ControlPlane, w.Cluster.Endpoint.Host = Yes, Yes, "192.0.2.99"
 		}, "Blocked:ChangeRefused Working:ResumeJoin"},
-		{"a cluster has appeared since init began", begun(founder), finds(Entry{Door: DoorOurs}), "Working:SetAsideUnfinished"},
+		{"a cluster has appeared since init began", begun(founder), finds(Entry{Door: discovery.DoorOurs}), "Working:SetAsideUnfinished"},
 	})
 }
 

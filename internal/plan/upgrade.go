@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 )
 
 // unfinishedChange deals with what a power cut left. It needs no Lease: the API server may be what is broken.
@@ -12,15 +13,15 @@ func (p *planner) unfinishedChange() bool {
 	case change == nil:
 		return true
 	case change.Upgrade.IsZero():
-		p.add(Act(RollBack, "Undoing a change of settings or certificates that was interrupted; it will be tried again."))
+		p.add(api.Act(RollBack, "Undoing a change of settings or certificates that was interrupted; it will be tried again."))
 		// It may wait long for its turn at etcd.
 		p.backup()
 		return false
 	case len(p.Disk.Torn) > 0:
-		return p.stop(Act(RepairFiles, "Restoring files that an interrupted upgrade damaged.").with(p.Disk.Torn))
+		return p.stop(api.Act(RepairFiles, "Restoring files that an interrupted upgrade damaged.").With(p.Disk.Torn))
 	case !change.From.IsZero() && p.State.Member.Version != change.From && (p.Kubelet.Error != "" || p.Member.RunsNoPod):
 		// On a control plane, a kubelet that does not work leaves no cluster to ask.
-		return p.stop(Act(ProveKubelet, "Waiting for the %s kubelet of an interrupted upgrade; if it does not work, %s runs again.", change.Upgrade, change.From))
+		return p.stop(api.Act(ProveKubelet, "Waiting for the %s kubelet of an interrupted upgrade; if it does not work, %s runs again.", change.Upgrade, change.From))
 	}
 	return true
 }
@@ -40,10 +41,10 @@ func (p *planner) skew() bool {
 	case p.Version.IsZero():
 		p.skewed = true
 	case p.Version.Before(p.newest()):
-		p.skewed = p.add(Blocked(Downgrade, "This image has Kubernetes %s, but the node has been taken to %s and cannot go back. "+
+		p.skewed = p.add(api.Blocked(Downgrade, "This image has Kubernetes %s, but the node has been taken to %s and cannot go back. "+
 			"It keeps serving as it is; boot the %[2]s image again, or a newer one.", p.Version, p.newest()))
 	case running.StepTo(p.Version) == domain.StepSkipsMinor:
-		p.skewed = p.add(Blocked(SkippedMinor, "This image has Kubernetes %s and the node runs %s, but upgrades go one minor version at a time. "+
+		p.skewed = p.add(api.Blocked(SkippedMinor, "This image has Kubernetes %s and the node runs %s, but upgrades go one minor version at a time. "+
 			"It keeps serving as it is; boot an image with v%d.%d first.", p.Version, running, running.Major, running.Minor+1))
 	}
 	return true
@@ -55,13 +56,13 @@ func (p *planner) upgrade() bool {
 	m, change := p.Member, p.State.Change
 	kubeletBehind := p.State.Member.Version.Compare(p.Version) != 0
 	if m.Cordoned && (!kubeletBehind || p.skewed) && !p.degraded {
-		p.add(Act(Uncordon, "Letting pods back onto this node."))
+		p.add(api.Act(Uncordon, "Letting pods back onto this node."))
 	}
 	if p.skewed || p.Config == nil {
 		return false
 	}
 	if change != nil && p.Version.Before(change.Upgrade) {
-		return p.stop(Act(AbandonUpgrade, "Dropping the upgrade to %s, which had changed no component before the old image came back.", change.Upgrade))
+		return p.stop(api.Act(AbandonUpgrade, "Dropping the upgrade to %s, which had changed no component before the old image came back.", change.Upgrade))
 	}
 	resuming := change != nil && !change.KubeletOnly
 	if p.controlPlane() && (resuming || p.controlPlaneBehind()) {
@@ -73,7 +74,7 @@ func (p *planner) upgrade() bool {
 		return false
 	}
 	if m.HoldsOldLock {
-		p.add(Act(ReleaseOldLock, "Releasing provider-kubeadm's upgrade lock, which this node no longer needs."))
+		p.add(api.Act(ReleaseOldLock, "Releasing provider-kubeadm's upgrade lock, which this node no longer needs."))
 	}
 	switch {
 	case p.degraded && change == nil:
@@ -81,7 +82,7 @@ func (p *planner) upgrade() bool {
 	case (kubeletBehind || change != nil) && m.Record.OldestAPIServer.Before(p.Version):
 		return p.stop(p.controlPlanesFirst())
 	case kubeletBehind || change != nil:
-		return p.stop(Act(UpgradeKubelet, "Upgrading the kubelet to %s.", p.Version))
+		return p.stop(api.Act(UpgradeKubelet, "Upgrading the kubelet to %s.", p.Version))
 	case !p.controlPlane():
 		return true
 	}
@@ -96,19 +97,19 @@ func (p *planner) controlPlaneBehind() bool {
 	return running.Before(p.Version)
 }
 
-func (p *planner) upgradeControlPlane() *Decision {
+func (p *planner) upgradeControlPlane() *api.Decision {
 	if p.Version.Before(p.Member.Version) {
-		return Blocked(VersionMismatch, "The cluster is going to %s and this image has %s. Boot an image of the cluster's version.", p.Member.Version, p.Version)
+		return api.Blocked(VersionMismatch, "The cluster is going to %s and this image has %s. Boot an image of the cluster's version.", p.Member.Version, p.Version)
 	}
 	for _, server := range p.Member.APIServers {
 		if !server.Version.IsZero() && server.Version.StepTo(p.Version) == domain.StepSkipsMinor {
-			return Wait(ControlPlanesNotUpgraded, "%s still runs %s, and API servers may differ by only one minor version. Upgrade it first.", server.Node, server.Version)
+			return api.Wait(ControlPlanesNotUpgraded, "%s still runs %s, and API servers may differ by only one minor version. Upgrade it first.", server.Node, server.Version)
 		}
 	}
-	return Act(UpgradeControlPlane, "Upgrading this control plane to %s.", p.Version)
+	return api.Act(UpgradeControlPlane, "Upgrading this control plane to %s.", p.Version)
 }
 
-func (p *planner) controlPlanesFirst() *Decision {
+func (p *planner) controlPlanesFirst() *api.Decision {
 	var behind []string
 	for _, server := range p.Member.APIServers {
 		if server.Version.Before(p.Version) {
@@ -119,7 +120,7 @@ func (p *planner) controlPlanesFirst() *Decision {
 	if len(behind) > 0 {
 		who = strings.Join(behind, ", ")
 	}
-	return Wait(ControlPlanesNotUpgraded, "The %s kubelet keeps running until every API server has %s. That needs the new image on %s.", p.State.Member.Version, p.Version, who)
+	return api.Wait(ControlPlanesNotUpgraded, "The %s kubelet keeps running until every API server has %s. That needs the new image on %s.", p.State.Member.Version, p.Version, who)
 }
 
 // upgradeAddons waits for the nodes, because without a registry only a node's own image brings the new kube-proxy and CoreDNS.
@@ -132,15 +133,15 @@ func (p *planner) upgradeAddons() bool {
 	case m.Record.OldestAPIServer.Before(p.Version):
 		// Either PublishVersion is due, or a control plane is away and may come back with an older version.
 		if !m.Record.OldestAPIServer.IsZero() || OldestAPIServer(m.APIServers).IsZero() {
-			p.add(Wait(ControlPlanesNotUpgraded, "Waiting for every control plane's API server to answer with %s.", p.Version))
+			p.add(api.Wait(ControlPlanesNotUpgraded, "Waiting for every control plane's API server to answer with %s.", p.Version))
 		}
 		return false
 	case !m.Record.Addons.Before(p.Version):
 		return true
 	case len(m.NodesBehind) > 0:
-		return p.stop(Wait(AddonsWaitForNodes, "CoreDNS, kube-proxy and changed settings wait until every node has %s. That needs the new image on %s.", p.Version, someOf(m.NodesBehind)))
+		return p.stop(api.Wait(AddonsWaitForNodes, "CoreDNS, kube-proxy and changed settings wait until every node has %s. That needs the new image on %s.", p.Version, someOf(m.NodesBehind)))
 	}
-	return p.stop(Act(UpgradeAddons, "Upgrading CoreDNS and kube-proxy."))
+	return p.stop(api.Act(UpgradeAddons, "Upgrading CoreDNS and kube-proxy."))
 }
 
 func someOf(names []string) string {

@@ -1,6 +1,9 @@
 package plan
 
-import "kairos-kubeadm/internal/settings"
+import (
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+)
 
 // VIP is the keepalived that we run.
 type VIP struct {
@@ -15,12 +18,12 @@ func (p *planner) vip() bool {
 		return true
 	}
 	switch wanted := p.Config.VIP != nil && p.Config.Role.IsControlPlane(); {
-	case wanted && p.VIP.Settings != settings.Fingerprint(p.Config.VIP) && (p.Joined() || p.State.Intent != nil):
-		p.add(Act(StartVIP, "Starting keepalived for %s.", p.Config.VIP.Address))
+	case wanted && p.VIP.Settings != fingerprint.Of(p.Config.VIP) && (p.Joined() || p.State.Intent != nil):
+		p.add(api.Act(StartVIP, "Starting keepalived for %s.", p.Config.VIP.Address))
 	case wanted && p.VIP.Error != "":
-		p.add(Wait(VIPNotReady, "This node cannot hold %s: %s. See `journalctl -u kairos-kubeadm-vip`.", p.Config.VIP.Address, p.VIP.Error))
+		p.add(api.Wait(VIPNotReady, "This node cannot hold %s: %s. See `journalctl -u kairos-kubeadm-vip`.", p.Config.VIP.Address, p.VIP.Error))
 	case !wanted && p.VIP.Settings != "":
-		p.add(Act(StopVIP, "Stopping keepalived."))
+		p.add(api.Act(StopVIP, "Stopping keepalived."))
 	}
 	return true
 }

@@ -3,7 +3,8 @@ package plan
 import (
 	"testing"
 
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 func withAddons(a Addons) *world {
@@ -29,27 +30,27 @@ func TestAddons(t *testing.T) {
 	})
 }
 
-func withRun(standing settings.Standing, state RunState) *world {
+func withRun(standing settings.Standing, state api.RunState) *world {
 	w := settled(controlPlane)
-	w.GitOps = GitOps{Wanted: true, Standing: standing, Run: GitOpsSummary{State: state}}
+	w.GitOps = GitOps{Wanted: true, Standing: standing, Run: api.GitOpsSummary{State: state}}
 	return w
 }
 
 func TestGitOps(t *testing.T) {
 	check(t, []example{
 		{"the first run follows the add-ons", withRun(settings.News, ""), func(w *world) { w.Addons.Changed = []string{"cni"} }, "Working:ApplyAddons Working:StartGitOps"},
-		{"a start is resumed", withRun(settings.Current, RunStarting), nil, "Working:StartGitOps"},
-		{"but not with other settings", withRun(settings.Stale, RunStarting), nil, ""},
-		{"a running Job holds up nothing", withRun(settings.Current, RunRunning), nil, ""},
-		{"a stuck Job is replaced", withRun(settings.News, RunRunning), nil, "Working:StartGitOps"},
-		{"a working one is not", withRun(settings.News, RunRunning), func(w *world) { w.GitOps.Applying = true }, "Waiting:GitOpsPending"},
-		{"it runs once", withRun(settings.Current, RunSucceeded), nil, ""},
-		{"also if it failed", withRun(settings.Current, RunFailed), nil, "Blocked:GitOpsFailed"},
-		{"which stops no upgrade", withRun(settings.Current, RunFailed), func(w *world) { w.Version = v134 }, "Blocked:GitOpsFailed Working:UpgradeControlPlane"},
-		{"removing the section clears it", withRun(settings.Stale, RunFailed), func(w *world) { w.GitOps.Wanted = false }, ""},
-		{"another node was first", withRun(settings.Current, RunRunning), func(w *world) { w.GitOps.Unrecorded = true }, "Working:RecordGitOps"},
-		{"the last good config starts nothing", withRun(settings.News, RunSucceeded), (*world).breakConfig, "Blocked:ConfigInvalid"},
-		{"rights end whatever the file says", withRun(settings.Stale, RunSucceeded), func(w *world) {
+		{"a start is resumed", withRun(settings.Current, api.RunStarting), nil, "Working:StartGitOps"},
+		{"but not with other settings", withRun(settings.Stale, api.RunStarting), nil, ""},
+		{"a running Job holds up nothing", withRun(settings.Current, api.RunRunning), nil, ""},
+		{"a stuck Job is replaced", withRun(settings.News, api.RunRunning), nil, "Working:StartGitOps"},
+		{"a working one is not", withRun(settings.News, api.RunRunning), func(w *world) { w.GitOps.Applying = true }, "Waiting:GitOpsPending"},
+		{"it runs once", withRun(settings.Current, api.RunSucceeded), nil, ""},
+		{"also if it failed", withRun(settings.Current, api.RunFailed), nil, "Blocked:GitOpsFailed"},
+		{"which stops no upgrade", withRun(settings.Current, api.RunFailed), func(w *world) { w.Version = v134 }, "Blocked:GitOpsFailed Working:UpgradeControlPlane"},
+		{"removing the section clears it", withRun(settings.Stale, api.RunFailed), func(w *world) { w.GitOps.Wanted = false }, ""},
+		{"another node was first", withRun(settings.Current, api.RunRunning), func(w *world) { w.GitOps.Unrecorded = true }, "Working:RecordGitOps"},
+		{"the last good config starts nothing", withRun(settings.News, api.RunSucceeded), (*world).breakConfig, "Blocked:ConfigInvalid"},
+		{"rights end whatever the file says", withRun(settings.Stale, api.RunSucceeded), func(w *world) {
 			w.breakConfig()
 			w.GitOps.Wanted, w.GitOps.Ended = false, true
 		}, "Blocked:ConfigInvalid Working:FinishGitOps"},

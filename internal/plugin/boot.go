@@ -10,10 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
-	"kairos-kubeadm/internal/kubeadm"
+	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/stages"
 	"kairos-kubeadm/utils/atomicfile"
 )

@@ -15,9 +15,9 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/stages"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/kairos-io/kairos-sdk/clusterplugin"
 	"github.com/mudler/go-pluggable"
 
-	"kairos-kubeadm/internal/logging"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/status"
+	"kairos-kubeadm/internal/report/logging"
 )
 
 // eventName matches Kairos's dotted event names. No command has a dot.
@@ -41,7 +41,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	answer := []byte("{}")
 	if err != nil {
-		answer, _ = json.Marshal(pluggable.EventResponse{Error: status.Redact(err.Error())}) // Strings always encode.
+		answer, _ = json.Marshal(pluggable.EventResponse{Error: api.Redact(err.Error())}) // Strings always encode.
 	}
 	if _, err := fmt.Fprintf(stdout, "%s\n", answer); err != nil {
 		return 1

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -20,10 +20,10 @@ const (
 
 // attempts remembers how actions went, so that one that fails or is postponed does not starve the others.
 type attempts struct {
-	byReason map[plan.Reason]attempt
+	byReason map[api.Reason]attempt
 	count    int
 	// last is the latest action to succeed, and repeats how often it has done so again.
-	last    plan.Reason
+	last    api.Reason
 	repeats int
 }
 
@@ -34,7 +34,7 @@ type attempt struct {
 	// notBefore is zero after a success.
 	notBefore time.Time
 	// postponed is why the action last could not begin.
-	postponed *plan.Decision
+	postponed *api.Decision
 }
 
 // yieldsTo reports whether an action lets a later one go first: it got nowhere, and the other has not been tried since.
@@ -44,10 +44,10 @@ func (a attempt) yieldsTo(later attempt) bool {
 }
 
 // choose returns the index of the first action that is due and yields to no other, or -1, and the decisions as `status` should show them.
-func (a *attempts) choose(decisions []plan.Decision) (due int, shown []plan.Decision) {
+func (a *attempts) choose(decisions []api.Decision) (due int, shown []api.Decision) {
 	due, shown = -1, slices.Clone(decisions)
 	for i, decision := range decisions {
-		if decision.Kind != plan.KindAct {
+		if decision.Kind != api.KindAct {
 			continue
 		}
 		previous := a.byReason[decision.Reason]
@@ -59,7 +59,7 @@ func (a *attempts) choose(decisions []plan.Decision) (due int, shown []plan.Deci
 			// It stays as it is until the action reports progress, so that the status does not flicker.
 			shown[i] = *previous.postponed
 		} else if paused {
-			shown[i] = *plan.Wait(decision.Reason, "%s That failed, and is tried again at %s. Mend what the last error names; `journalctl -u kairos-kubeadm` has more.",
+			shown[i] = *api.Wait(decision.Reason, "%s That failed, and is tried again at %s. Mend what the last error names; `journalctl -u kairos-kubeadm` has more.",
 				decision.Message, previous.notBefore.Format(time.TimeOnly))
 		}
 	}
@@ -69,9 +69,9 @@ func (a *attempts) choose(decisions []plan.Decision) (due int, shown []plan.Deci
 	return due, shown
 }
 
-func (a *attempts) record(reason plan.Reason, err error) {
+func (a *attempts) record(reason api.Reason, err error) {
 	if a.byReason == nil {
-		a.byReason = map[plan.Reason]attempt{}
+		a.byReason = map[api.Reason]attempt{}
 	}
 	if err == nil {
 		if a.repeats++; a.last != reason {
@@ -80,7 +80,7 @@ func (a *attempts) record(reason plan.Reason, err error) {
 	}
 	a.count++
 	next := attempt{number: a.count, failures: a.byReason[reason].failures}
-	switch postponed, _ := errors.AsType[*plan.Decision](err); {
+	switch postponed, _ := errors.AsType[*api.Decision](err); {
 	case postponed != nil:
 		next.notBefore, next.postponed = time.Now().Add(postponement), postponed
 	case err != nil || a.repeats >= idleRepeats:

@@ -12,8 +12,8 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/status"
 )
 
 // Node is the machine that the loop looks after.
@@ -21,8 +21,8 @@ type Node interface {
 	// ConfigRead is when the desired state was last written.
 	ConfigRead() time.Time
 	Observe(ctx context.Context) (domain.Desired, plan.Facts)
-	// Act carries out a decision. It returns a *plan.Decision if it cannot begin yet, and calls progress as it goes.
-	Act(ctx context.Context, reason plan.Reason, p plan.Plan, facts plan.Facts, progress func(message string)) error
+	// Act carries out a decision. It returns a *api.Decision if it cannot begin yet, and calls progress as it goes.
+	Act(ctx context.Context, reason api.Reason, p plan.Plan, facts plan.Facts, progress func(message string)) error
 }
 
 // Pauses between passes.
@@ -39,12 +39,12 @@ type Loop struct {
 	Node Node
 	Log  logrus.FieldLogger
 	// Report gets each status that differs from the one before.
-	Report func(status.Status) error
+	Report func(api.Status) error
 
 	attempts   attempts
 	configRead time.Time
 	lastError  string
-	reported   status.Status
+	reported   api.Status
 }
 
 // Run makes passes until ctx ends.
@@ -77,7 +77,7 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 	report := func() {
 		current := p
 		current.Decisions = shown
-		l.report(status.Of(current, facts))
+		l.report(plan.StatusOf(current, facts))
 	}
 	report()
 	if due < 0 {
@@ -90,7 +90,7 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 		shown[due].Message = message
 		report()
 	})
-	if _, postponed := errors.AsType[*plan.Decision](err); err != nil && !postponed && ctx.Err() == nil {
+	if _, postponed := errors.AsType[*api.Decision](err); err != nil && !postponed && ctx.Err() == nil {
 		l.lastError = err.Error()
 		l.Log.WithField("reason", decision.Reason).Error(l.lastError)
 	}
@@ -98,7 +98,7 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 	return 0
 }
 
-func (l *Loop) report(s status.Status) {
+func (l *Loop) report(s api.Status) {
 	s.LastError, s.ConfigRead, s.Since = l.lastError, l.configRead, l.reported.Since
 	if s.Kind != l.reported.Kind || s.Reason != l.reported.Reason {
 		s.Since = time.Now().Truncate(time.Second)
@@ -117,14 +117,14 @@ func (l *Loop) report(s status.Status) {
 		return
 	}
 	// A copy, because progress changes the slice in place.
-	s.Concerns = append([]plan.Decision(nil), s.Concerns...)
+	s.Concerns = append([]api.Decision(nil), s.Concerns...)
 	l.reported = s
 }
 
 // pause grows with the time spent waiting, so a short wait ends promptly and a long one costs little.
 func (l *Loop) pause(facts plan.Facts) time.Duration {
 	for _, concern := range l.reported.Concerns {
-		if concern.Kind == plan.KindWait || !facts.Joined() {
+		if concern.Kind == api.KindWait || !facts.Joined() {
 			return min(max(time.Since(l.reported.Since)/30, shortestWait), longestWait)
 		}
 	}

@@ -10,29 +10,29 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/logging"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/report/logging"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/status"
 )
 
 // worker is a settled member until a test changes its facts.
 type worker struct {
 	facts plan.Facts
 	file  domain.ClusterContext
-	act   func(plan.Reason) error
+	act   func(api.Reason) error
 	// applied is when the operator runs `apply`, if ever.
 	applied time.Time
 	// look is how long Observe takes.
 	look time.Duration
 
 	passes  int
-	acted   map[plan.Reason][]time.Time
-	reports []status.Status
+	acted   map[api.Reason][]time.Time
+	reports []api.Status
 }
 
 func newWorker() *worker {
-	w := &worker{file: domain.ClusterContext{Role: domain.RoleWorker}, acted: map[plan.Reason][]time.Time{}}
+	w := &worker{file: domain.ClusterContext{Role: domain.RoleWorker}, acted: map[api.Reason][]time.Time{}}
 	version := domain.Version{Major: 1, Minor: 34}
 	w.facts = plan.Facts{
 		Version: version, State: state.State{Member: &state.Member{Cluster: &w.file, Version: version}},
@@ -55,17 +55,17 @@ func (w *worker) Observe(context.Context) (domain.Desired, plan.Facts) {
 	return domain.Desired{Cluster: &w.file}, w.facts
 }
 
-func (w *worker) Act(_ context.Context, reason plan.Reason, _ plan.Plan, _ plan.Facts, _ func(string)) error {
+func (w *worker) Act(_ context.Context, reason api.Reason, _ plan.Plan, _ plan.Facts, _ func(string)) error {
 	w.acted[reason] = append(w.acted[reason], time.Now())
 	return w.act(reason)
 }
 
 // run is for use inside synctest, where the time passes at once.
-func (w *worker) run(t *testing.T, limit time.Duration) (last status.Status) {
+func (w *worker) run(t *testing.T, limit time.Duration) (last api.Status) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	loop := Loop{Node: w, Log: logging.New(io.Discard), Report: func(s status.Status) error {
+	loop := Loop{Node: w, Log: logging.New(io.Discard), Report: func(s api.Status) error {
 		w.reports = append(w.reports, s)
 		return nil
 	}}
@@ -85,7 +85,7 @@ var errBroken = errors.New("modprobe is missing")
 func TestSettledNodeReportsOnceAndLooksRarely(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorker()
-		if last := w.run(t, time.Hour); last.Kind != plan.KindConverged || len(w.reports) != 1 || w.passes < 30 || w.passes > 61 {
+		if last := w.run(t, time.Hour); last.Kind != api.KindConverged || len(w.reports) != 1 || w.passes < 30 || w.passes > 61 {
 			t.Errorf("%d passes reported %+v", w.passes, w.reports)
 		}
 	})
@@ -95,7 +95,7 @@ func TestFailuresBackOffToACapAndStarveNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, start := newWorker(), time.Now()
 		w.facts.HostSteps, w.facts.Member.MarkersCurrent = []string{"load overlay"}, false
-		w.act = func(reason plan.Reason) error {
+		w.act = func(reason api.Reason) error {
 			if reason == plan.PrepareHost {
 				return errBroken
 			}
@@ -119,14 +119,14 @@ func TestActionWithoutEffectDoesNotSpin(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorker()
 		w.facts.HostSteps, w.facts.Member.MarkersCurrent = []string{"load overlay"}, false
-		w.act = func(plan.Reason) error {
+		w.act = func(api.Reason) error {
 			if w.passes > 10_000 {
 				t.Fatal("the loop spins")
 			}
 			return nil
 		}
 		w.run(t, time.Hour)
-		for _, reason := range []plan.Reason{plan.PrepareHost, plan.WriteMarkers} {
+		for _, reason := range []api.Reason{plan.PrepareHost, plan.WriteMarkers} {
 			if tries := len(w.acted[reason]); tries == 0 || tries > 100 {
 				t.Errorf("%s ran %d times in an hour", reason, tries)
 			}
@@ -138,7 +138,7 @@ func TestPostponedActionIsASteadyWaitAndNoError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, start := newWorker(), time.Now()
 		w.facts.Member.Cordoned = true
-		w.act = func(plan.Reason) error { return plan.Wait(plan.LockHeld, "It is b's turn.") }
+		w.act = func(api.Reason) error { return api.Wait(plan.LockHeld, "It is b's turn.") }
 		if last := w.run(t, time.Hour); last.Reason != plan.LockHeld || last.LastError != "" || !last.Since.Equal(start) || len(w.reports) != 2 {
 			t.Errorf("reported %+v", w.reports)
 		}
@@ -152,14 +152,14 @@ func TestApplyEndsTheBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorker()
 		w.facts.HostSteps, w.applied = []string{"load overlay"}, time.Now().Add(20*time.Minute)
-		w.act = func(plan.Reason) error {
+		w.act = func(api.Reason) error {
 			if w.ConfigRead().IsZero() {
 				return errBroken
 			}
 			w.facts.HostSteps = nil
 			return nil
 		}
-		if last := w.run(t, 20*time.Minute+2*time.Second); last.Kind != plan.KindConverged || last.LastError != "" || !last.ConfigRead.Equal(w.applied) {
+		if last := w.run(t, 20*time.Minute+2*time.Second); last.Kind != api.KindConverged || last.LastError != "" || !last.ConfigRead.Equal(w.applied) {
 			t.Errorf("the status is %+v", last)
 		}
 	})
@@ -173,7 +173,7 @@ func TestSlowActionsThatArePostponedStarveNothing(t *testing.T) {
 		second error
 	}{
 		"slow looks":                      {look: 2 * postponement, second: errBroken},
-		"two that are postponed in turn":  {refusal: 2 * postponement, second: plan.Wait(plan.LockHeld, "It is b's turn.")},
+		"two that are postponed in turn":  {refusal: 2 * postponement, second: api.Wait(plan.LockHeld, "It is b's turn.")},
 		"beside one that changes nothing": {look: postponement / 2, refusal: postponement},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,11 +183,11 @@ func TestSlowActionsThatArePostponedStarveNothing(t *testing.T) {
 				w.facts.HostSteps, w.facts.Member.KubeletKept, w.facts.Member.MarkersCurrent = []string{"load overlay"}, false, false
 				order := plan.Next(domain.Desired{Cluster: &w.file}, w.facts).Decisions
 				first, second, last := order[0].Reason, order[1].Reason, order[2].Reason
-				w.act = func(reason plan.Reason) error {
+				w.act = func(reason api.Reason) error {
 					switch reason {
 					case first:
 						<-time.After(tt.refusal)
-						return plan.Wait(plan.ClusterUnhealthy, "b does not answer.")
+						return api.Wait(plan.ClusterUnhealthy, "b does not answer.")
 					case second:
 						<-time.After(tt.refusal)
 						return tt.second

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/encryption"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/utils/atomicfile"
 )
 

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/encryption"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/utils/atomicfile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/firewall"
+	"kairos-kubeadm/internal/driver/nftables"
 	"kairos-kubeadm/internal/host"
 )
 
@@ -24,5 +24,5 @@ func TestTheRulesOfAnEarlierReleaseAreReplaced(t *testing.T) {
 	}
 	// The settings that the released rules were made from.
 	same := &domain.Firewall{NodePorts: domain.Ports{First: 30000, Last: 32767}}
-	settle(t, func() []host.Step { return m.Firewall(t.Context(), same, firewall.Node{}) })
+	settle(t, func() []host.Step { return m.Firewall(t.Context(), same, nftables.Node{}) })
 }

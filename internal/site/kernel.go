@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/utils/atomicfile"
 )
 

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/command"
 )

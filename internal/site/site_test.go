@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/internal/paths"
 	"kairos-kubeadm/utils/atomicfile"
 )
 

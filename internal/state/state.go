@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 // Format is the version of the stored state. Fields may be added without raising it.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"kairos-kubeadm/internal/lossless"
+	"kairos-kubeadm/internal/base/lossless"
 	"kairos-kubeadm/utils/atomicfile"
 )
 

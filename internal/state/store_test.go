@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 func TestUpdatesAddUpAndStayPrivate(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/doctor"
+	"kairos-kubeadm/internal/report/doctor"
 )
 
 // The machine that runs the tests stands for an image that lacks the provider.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/hub/hubtest"
+	"kairos-kubeadm/internal/driver/hub/hubtest"
 )
 
 // fleetKubeconfig has a context for each cluster, and no current one.

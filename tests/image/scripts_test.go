@@ -19,7 +19,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"kairos-kubeadm/internal/kubeadm"
+	"kairos-kubeadm/internal/driver/kubeadm"
 )
 
 // otherVersions are pinned nowhere.

@@ -17,8 +17,8 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
-	"kairos-kubeadm/internal/render"
 	"kairos-kubeadm/tests/lab/kubebin"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 )
 
 // nodeGrace is how long a Node stays Ready after its kubelet was last heard.

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
 )
 
 var (

@@ -5,9 +5,12 @@ import (
 	"slices"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/render"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -15,7 +18,7 @@ import (
 
 func (s *step) begin(as domain.ClusterContext) {
 	if s.disk.state.Intent == nil && as.Role.IsControlPlane() && s.disk.etcd.cluster != 0 {
-		s.fail(plan.Blocked(plan.OrphanedData, "etcd has data from before."))
+		s.fail(api.Blocked(plan.OrphanedData, "etcd has data from before."))
 	}
 	version := s.image
 	if intent := s.disk.state.Intent; intent != nil && as.Role != domain.RoleInit {
@@ -28,7 +31,7 @@ func (s *step) begin(as domain.ClusterContext) {
 			stored.Intent = &state.Intent{}
 		}
 		stored.Intent.Version = version
-		stored.Intent.Cluster, stored.Intent.File = as, settings.Fingerprint(s.config)
+		stored.Intent.Cluster, stored.Intent.File = as, fingerprint.Of(s.config)
 		stored.Member, stored.Change = nil, nil
 	})
 }
@@ -71,7 +74,7 @@ func (s *step) recordServed() {
 
 func (s *step) resumeInit() {
 	stale := named(s.facts.Disk.Torn)
-	if settings.Fingerprint(s.config) != s.facts.State.Intent.File {
+	if fingerprint.Of(s.config) != s.facts.State.Intent.File {
 		stale = append(stale, apiServerCert, adminConf, kubeletConf, bootstrapConf)
 		slices.Sort(stale)
 	}
@@ -99,8 +102,8 @@ func (s *step) join() {
 
 func (s *step) findDoor() {
 	s.joining = s.endpoint()
-	if s.knock(s.joining, plan.DoorSilent) != plan.DoorOurs || s.config.Role.IsControlPlane() && !s.joining.uploaded {
-		s.fail(plan.Wait(plan.EndpointUnreachable, "The join waits for the cluster."))
+	if s.knock(s.joining, discovery.DoorSilent) != discovery.DoorOurs || s.config.Role.IsControlPlane() && !s.joining.uploaded {
+		s.fail(api.Wait(plan.EndpointUnreachable, "The join waits for the cluster."))
 	}
 }
 
@@ -190,7 +193,7 @@ func (s *step) retire() {
 			s.call("delete the Node", func(c *cluster) { c.nodes[s.index] = node{} })
 		})
 	}
-	if _, decided := errors.AsType[*plan.Decision](s.err); s.err != nil && !decided {
-		s.err = plan.Wait(plan.ClusterUnhealthy, "The join waits, because %v.", s.err)
+	if _, decided := errors.AsType[*api.Decision](s.err); s.err != nil && !decided {
+		s.err = api.Wait(plan.ClusterUnhealthy, "The join waits, because %v.", s.err)
 	}
 }

@@ -3,7 +3,8 @@ package sim
 import (
 	"time"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -16,7 +17,7 @@ type lock struct {
 	tried time.Time
 }
 
-type gate func([]plan.Peer) *plan.Decision
+type gate func([]plan.Peer) *api.Decision
 
 // exclusively runs work under the Lease, if the real gate allows it.
 func (s *step) exclusively(may gate, work func()) {
@@ -61,13 +62,13 @@ func (s *step) leaseFree() *cluster {
 	c := s.api()
 	switch {
 	case c == nil:
-		s.fail(plan.Wait(plan.ClusterUnreachable, "Cannot reach the Lease."))
+		s.fail(api.Wait(plan.ClusterUnreachable, "Cannot reach the Lease."))
 	case c.lease.holder != "" && c.lease.holder != s.name:
 		if c.lease != s.lock.seen {
 			s.lock.seen, s.lock.seenAt = c.lease, s.world.now
 		}
 		if s.world.now.Sub(s.lock.seenAt) < kube.LeaseDuration {
-			s.fail(plan.Wait(plan.LockHeld, "It is %s's turn.", c.lease.holder))
+			s.fail(api.Wait(plan.LockHeld, "It is %s's turn.", c.lease.holder))
 		}
 	}
 	return c
@@ -101,7 +102,7 @@ func (s *step) checkHealth(may gate) []plan.Peer {
 	}
 	c := s.api()
 	if c == nil {
-		s.fail(plan.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health."))
+		s.fail(api.Wait(plan.ClusterUnhealthy, "Cannot check the control planes' health."))
 		return nil
 	}
 	peers := s.peers(c)

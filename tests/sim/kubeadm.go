@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 )
 
 // The phases of kubeadm, in its own order.

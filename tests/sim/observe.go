@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -64,7 +66,7 @@ func (s *step) observeCertificates() {
 	found.Validity, found.Kubelet.Expires = validity, cmp.Or(d.files[kubeletCert].expires, d.files[kubeletConf].expires)
 	for _, name := range leaves {
 		if d.files[name].usable() && s.facts.Disk.ControlPlane == plan.Yes {
-			found.Leaves = append(found.Leaves, plan.Certificate{Name: name.String(), Expires: d.files[name].expires})
+			found.Leaves = append(found.Leaves, api.Certificate{Name: name.String(), Expires: d.files[name].expires})
 		}
 	}
 	if d.files[bootstrapConf].usable() {
@@ -118,16 +120,16 @@ func (s *step) apiServers(c *cluster) (servers []plan.APIServer) {
 }
 
 // knock is discovery.Probe. c is the cluster that answers, if one does.
-func (s *step) knock(c *cluster, silence plan.Door) plan.Door {
+func (s *step) knock(c *cluster, silence discovery.Door) discovery.Door {
 	switch {
 	case s.fails(networkProbes):
-		return plan.DoorUnknown
+		return discovery.DoorUnknown
 	case c == nil:
 		return silence
 	case !c.hasToken:
-		return plan.DoorBusy
+		return discovery.DoorBusy
 	}
-	return plan.DoorOurs
+	return discovery.DoorOurs
 }
 
 func (s *step) askPeers() (doors []plan.PeerDoor) {
@@ -136,11 +138,11 @@ func (s *step) askPeers() (doors []plan.PeerDoor) {
 			continue
 		}
 		var c *cluster
-		silence := plan.DoorSilent
+		silence := discovery.DoorSilent
 		if s.reaches(other) && other.serving() {
 			c = other.ownCluster()
 		} else if s.reaches(other) && (other.kubeletRuns() || other.up(apiServerPod)) {
-			silence = plan.DoorBusy
+			silence = discovery.DoorBusy
 		}
 		doors = append(doors, plan.PeerDoor{Address: other.name, Door: s.knock(c, silence)})
 	}
@@ -150,20 +152,20 @@ func (s *step) askPeers() (doors []plan.PeerDoor) {
 func (s *step) observeEntry() {
 	s.noteSignOfLife()
 	c, entry := s.endpoint(), &s.facts.Entry
-	entry.Door = s.knock(c, plan.DoorSilent)
-	if s.config.Role.IsControlPlane() && (entry.Door == plan.DoorSilent || entry.Door != plan.DoorOurs && s.facts.State.Intent != nil) {
+	entry.Door = s.knock(c, discovery.DoorSilent)
+	if s.config.Role.IsControlPlane() && (entry.Door == discovery.DoorSilent || entry.Door != discovery.DoorOurs && s.facts.State.Intent != nil) {
 		entry.Peers = s.askPeers()
 	}
-	if entry.Door != plan.DoorSilent || slices.ContainsFunc(entry.Peers, func(peer plan.PeerDoor) bool { return peer.Door != plan.DoorSilent }) {
+	if entry.Door != discovery.DoorSilent || slices.ContainsFunc(entry.Peers, func(peer plan.PeerDoor) bool { return peer.Door != discovery.DoorSilent }) {
 		s.silentSince = time.Time{}
 	} else {
 		s.silentSince = cmp.Or(s.silentSince, s.world.now)
 		entry.SilentFor = s.world.now.Sub(s.silentSince)
 	}
-	if s.sawOurCluster && entry.Door == plan.DoorSilent {
-		entry.Peers = append(entry.Peers, plan.PeerDoor{Address: "the endpoint", Door: plan.DoorBusy})
+	if s.sawOurCluster && entry.Door == discovery.DoorSilent {
+		entry.Peers = append(entry.Peers, plan.PeerDoor{Address: "the endpoint", Door: discovery.DoorBusy})
 	}
-	if entry.Door != plan.DoorOurs {
+	if entry.Door != discovery.DoorOurs {
 		return
 	}
 	s.sawOurCluster = true

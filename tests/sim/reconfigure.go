@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -53,11 +55,11 @@ func (s *step) tryChanges() {
 	review := s.plan.Review
 	target := settings.Shared{Cluster: review.Target.Cluster, Kubelet: review.Target.Kubelet}
 	for i, name := range staticPods {
-		if settings.Reached(review.Changes, settings.StaticPods[i]) {
+		if settings.Reached(review.Changes, part.StaticPods[i]) {
 			s.replacePod(name, target)
 		}
 	}
-	if settings.Reached(review.Changes, settings.Kubelet) {
+	if settings.Reached(review.Changes, part.Kubelet) {
 		s.kubeadm(func() { s.kubeletStart(target) })
 		s.awaitSteady("the kubelet", s.kubeletRuns)
 	}
@@ -97,7 +99,7 @@ func (s *step) reject(cause error) {
 	s.remember("the rejection", func(stored *state.State) {
 		member := stored.Member
 		rejection := &state.Rejection{Outcome: review.Fingerprint(), Error: cause.Error()}
-		if file := settings.Fingerprint(review.File); member.Cluster != nil && file != settings.Fingerprint(*member.Cluster) {
+		if file := fingerprint.Of(review.File); member.Cluster != nil && file != fingerprint.Of(*member.Cluster) {
 			rejection.File = file
 		} else if member.Rejected != nil {
 			rejection.File = member.Rejected.File

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
 
 // The twins of internal/node's reset.go, for a control plane. The operator lets it join again at once, so no hold is modelled.
 
-const resetCommand plan.Reason = "reset"
+const resetCommand api.Reason = "reset"
 
 // resetUntilDone is the operator, who gives the command again until it has passed its point of no return.
 func (m *machine) resetUntilDone() {

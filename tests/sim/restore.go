@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 )
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -30,7 +31,7 @@ type scenario struct {
 	// reached, if set, is what must hold of each machine, beyond its being a healthy member.
 	reached func(*machine) bool
 	// blocked are the reasons with which a node may end up asking for a person.
-	blocked []plan.Reason
+	blocked []api.Reason
 }
 
 func newWorld(s size) *world {
@@ -134,7 +135,7 @@ var (
 	}
 
 	badChange = scenario{
-		name: "bad-change", start: changeSettings(badSetting), blocked: []plan.Reason{plan.ChangeRolledBack},
+		name: "bad-change", start: changeSettings(badSetting), blocked: []api.Reason{plan.ChangeRolledBack},
 		reached: func(m *machine) bool { return m.runsWith("", "") },
 	}
 
@@ -148,7 +149,7 @@ var (
 
 	// brokenFile needs the service at work: nothing else brings these nodes back.
 	brokenFile = scenario{
-		name: "broken-file", reached: renewed, blocked: []plan.Reason{plan.ConfigInvalid, plan.ConfigMissing, plan.ChangeRefused},
+		name: "broken-file", reached: renewed, blocked: []api.Reason{plan.ConfigInvalid, plan.ConfigMissing, plan.ChangeRefused},
 		start: func(w *world) {
 			for _, m := range w.machines {
 				otherRole := cloudConfig(domain.RoleControlPlane)
@@ -181,8 +182,8 @@ func (w *world) settle(sc scenario, calm time.Duration) {
 // unsettled is a machine that is not yet as it should be, or nil.
 func (w *world) unsettled(sc scenario) *machine {
 	c := w.current()
-	idle := func(decisions []plan.Decision) bool {
-		return !slices.ContainsFunc(decisions, func(d plan.Decision) bool { return !slices.Contains(sc.blocked, d.Reason) })
+	idle := func(decisions []api.Decision) bool {
+		return !slices.ContainsFunc(decisions, func(d api.Decision) bool { return !slices.Contains(sc.blocked, d.Reason) })
 	}
 	for _, m := range w.machines {
 		if c == nil || m.service == nil || m.service.acting != nil || !m.isHealthyMember(c) || sc.reached != nil && !sc.reached(m) || !idle(m.service.status.Concerns) {

@@ -7,9 +7,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/reconcile"
-	"kairos-kubeadm/internal/status"
 )
 
 var quiet = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
@@ -18,7 +17,7 @@ var quiet = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 type service struct {
 	*machine
 	process *process
-	status  status.Status
+	status  api.Status
 	lock    lock
 	// acting is the action under way, or nil.
 	acting        *step
@@ -33,8 +32,8 @@ func (m *machine) startService() {
 		return
 	}
 	s := &service{machine: m, signOfLife: m.world.now}
-	loop := &reconcile.Loop{Node: s, Log: quiet, Report: func(now status.Status) error {
-		if now.Kind != plan.KindAct && (now.Reason != s.status.Reason || now.Kind != s.status.Kind) {
+	loop := &reconcile.Loop{Node: s, Log: quiet, Report: func(now api.Status) error {
+		if now.Kind != api.KindAct && (now.Reason != s.status.Reason || now.Kind != s.status.Kind) {
 			m.world.log(m.name, string(now.Kind)+" "+string(now.Reason)+": "+now.Message)
 		}
 		s.status = now
@@ -50,7 +49,7 @@ func (m *machine) startService() {
 }
 
 // command is node.withoutService: it interrupts the service, which goes on when the command has ended.
-func (m *machine) command(name plan.Reason, work func(*step)) {
+func (m *machine) command(name api.Reason, work func(*step)) {
 	if !m.on || m.service != nil && m.service.acting != nil && m.service.acting.reason == name {
 		return
 	}

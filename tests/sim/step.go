@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -22,7 +23,7 @@ type step struct {
 	facts  plan.Facts
 	plan   plan.Plan
 	config domain.ClusterContext
-	reason plan.Reason
+	reason api.Reason
 	err    error
 	// joining is the cluster whose keys a joining node has downloaded.
 	joining *cluster
@@ -35,7 +36,7 @@ type step struct {
 	disturbing   bool
 }
 
-var actions = map[plan.Reason]func(*step){
+var actions = map[api.Reason]func(*step){
 	plan.Init:                (*step).init,
 	plan.ResumeInit:          (*step).resumeInit,
 	plan.JoinControlPlane:    (*step).join,
@@ -67,7 +68,7 @@ var actions = map[plan.Reason]func(*step){
 }
 
 // Act carries out one of the planner's actions.
-func (n *service) Act(_ context.Context, reason plan.Reason, p plan.Plan, facts plan.Facts, _ func(string)) error {
+func (n *service) Act(_ context.Context, reason api.Reason, p plan.Plan, facts plan.Facts, _ func(string)) error {
 	action, known := actions[reason]
 	if !known {
 		n.world.violate(modelled, "the planner wants %s on %s", reason, n.name)
@@ -80,7 +81,7 @@ func (n *service) Act(_ context.Context, reason plan.Reason, p plan.Plan, facts 
 	n.acting = s
 	action(s)
 	n.acting = nil
-	if _, postponed := errors.AsType[*plan.Decision](s.err); s.err != nil && !postponed {
+	if _, postponed := errors.AsType[*api.Decision](s.err); s.err != nil && !postponed {
 		n.world.log(n.name, string(reason)+" fails: "+s.err.Error())
 	}
 	return s.err

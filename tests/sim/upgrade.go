@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/kube"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/settings"
 	"kairos-kubeadm/internal/state"
 )
 

@@ -1,0 +1,177 @@
+// Package api is what a node says about itself. Its JSON form is for users' scripts.
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+// Status is a node's state. The embedded decision is the most pressing of Concerns.
+type Status struct {
+	Decision
+	// Since is when State or Reason last changed.
+	Since time.Time `json:"since,omitzero"`
+	// LastError is that of the latest action that failed since the node was last converged.
+	LastError string      `json:"lastError,omitempty"`
+	Node      string      `json:"node,omitempty"`
+	Role      domain.Role `json:"role,omitempty"`
+	// KubernetesVersion is what the node runs; ImageVersion is what its image holds.
+	KubernetesVersion domain.Version `json:"kubernetesVersion,omitzero"`
+	ImageVersion      domain.Version `json:"imageVersion,omitzero"`
+	Notes             []string       `json:"notes,omitempty"`
+	Concerns          []Decision     `json:"concerns,omitempty"`
+	// NextExpiry is the certificate of this node that expires first.
+	NextExpiry *Certificate   `json:"nextExpiry,omitempty"`
+	Backup     *BackupSummary `json:"backup,omitempty"`
+	Addons     *AddonsSummary `json:"addons,omitempty"`
+	GitOps     *GitOpsSummary `json:"gitops,omitempty"`
+	Hub        *HubSummary    `json:"hub,omitempty"`
+	// ConfigRead is when the cloud-config that this status speaks of was read.
+	ConfigRead time.Time `json:"configRead,omitzero"`
+}
+
+// Redacted returns a copy without any secret that a message or an error may have quoted.
+func (s Status) Redacted() Status {
+	all := func(texts []string) (redacted []string) {
+		for _, text := range texts {
+			redacted = append(redacted, Redact(text))
+		}
+		return redacted
+	}
+	decision := func(d Decision) Decision {
+		d.Message, d.Details = Redact(d.Message), all(d.Details)
+		return d
+	}
+	s.Decision, s.LastError, s.Notes, s.Concerns = decision(s.Decision), Redact(s.LastError), all(s.Notes), slices.Clone(s.Concerns)
+	for i, concern := range s.Concerns {
+		s.Concerns[i] = decision(concern)
+	}
+	return s
+}
+
+// Write stores a status, redacted.
+func Write(path string, s Status) error {
+	data, err := json.Marshal(s.Redacted())
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, data, 0o600)
+}
+
+// Read loads a status.
+func Read(path string) (s Status, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return s, err
+	}
+	return s, json.Unmarshal(data, &s)
+}
+
+// Text is the status for a person.
+func (s Status) Text(now time.Time) string {
+	var text strings.Builder
+	line := func(label, value string) { fmt.Fprintf(&text, "%-11s %s\n", label, value) }
+	describe := func(label string, decision Decision) {
+		line(label, decision.Message)
+		for _, detail := range decision.Details {
+			line("", "- "+detail)
+		}
+	}
+	headline := string(s.Kind)
+	if s.Kind != KindConverged {
+		headline += " (" + string(s.Reason) + ")"
+	}
+	if !s.Since.IsZero() {
+		headline += fmt.Sprintf(" since %s, for %s", s.Since.Format(time.DateTime), max(0, now.Sub(s.Since)).Round(time.Second))
+	}
+	line("State:", headline)
+	describe("", s.Decision)
+	for _, concern := range s.Concerns {
+		if concern.Message != s.Message {
+			describe("Also:", concern)
+		}
+	}
+	if s.LastError != "" {
+		line("Last error:", s.LastError)
+	}
+	for _, note := range s.Notes {
+		line("Note:", note)
+	}
+	if s.NextExpiry != nil {
+		line("Expiry:", "the next certificate, "+s.NextExpiry.Name+", on "+s.NextExpiry.Expires.Local().Format(time.DateTime))
+	}
+	if s.Backup != nil {
+		line("Backup:", s.Backup.String())
+	}
+	if s.Addons != nil {
+		line("Add-ons:", s.Addons.String())
+	}
+	if s.GitOps != nil {
+		line("GitOps:", s.GitOps.String())
+	}
+	if s.Hub != nil {
+		line("Hub:", s.Hub.String())
+	}
+	if s.Node != "" {
+		line("Node:", s.identity())
+	}
+	return Redact(text.String())
+}
+
+// PlanText is the status as a list of what would happen.
+func (s Status) PlanText() string {
+	var text strings.Builder
+	if len(s.Concerns) == 0 {
+		text.WriteString("Nothing would change.\n")
+	}
+	for _, concern := range s.Concerns {
+		fmt.Fprintf(&text, "%s (%s): %s\n", concern.Kind, concern.Reason, concern.Message)
+		for _, detail := range concern.Details {
+			fmt.Fprintf(&text, "  - %s\n", detail)
+		}
+	}
+	for _, note := range s.Notes {
+		fmt.Fprintf(&text, "Note: %s\n", note)
+	}
+	return Redact(text.String())
+}
+
+func (s Status) identity() string {
+	parts := []string{s.Node}
+	if s.Role != "" {
+		parts = append(parts, "role "+string(s.Role))
+	}
+	if !s.KubernetesVersion.IsZero() {
+		parts = append(parts, "Kubernetes "+s.KubernetesVersion.String())
+	}
+	if !s.ImageVersion.IsZero() && s.ImageVersion != s.KubernetesVersion {
+		parts = append(parts, "image "+s.ImageVersion.String())
+	}
+	return strings.Join(parts, ", ")
+}
+
+var (
+	bootstrapToken = regexp.MustCompile(`\b([a-z0-9]{6})\.[a-z0-9]{16}\b`)
+	hexKey         = regexp.MustCompile(`(sha256:)?\b[0-9a-f]{64}\b`)
+	urlPassword    = regexp.MustCompile(`(://[^\s/:@"]*):[^\s/"]*@`)
+)
+
+// Redact hides what has the form of a bootstrap token, a certificate key or a password in a URL.
+func Redact(text string) string {
+	text = bootstrapToken.ReplaceAllString(text, "$1.REDACTED")
+	text = urlPassword.ReplaceAllString(text, "$1:REDACTED@")
+	return hexKey.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "sha256:") {
+			return match
+		}
+		return "REDACTED"
+	})
+}

@@ -1,0 +1,127 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+// Directory holds a node's backups. Only one process at a time may call Take.
+type Directory string
+
+const (
+	// unfinished holds all that a run writes before its archive is verified.
+	unfinished = ".unfinished"
+	// uploadedMark names the last backup that was copied, and where to.
+	uploadedMark = ".uploaded"
+)
+
+// Path is the place of one of the directory's files.
+func (d Directory) Path(name string) string { return filepath.Join(string(d), name) }
+
+// List returns the backups, oldest first.
+func (d Directory) List() ([]Entry, error) {
+	files, err := os.ReadDir(string(d))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var entries []Entry
+	for _, file := range files {
+		entry, ours := parseName(file.Name(), OnDisk)
+		if info, err := file.Info(); ours && err == nil {
+			entry.Size = info.Size()
+			entries = append(entries, entry)
+		}
+	}
+	slices.SortFunc(entries, oldestFirst)
+	return entries, nil
+}
+
+// Job is one backup to take.
+type Job struct {
+	Manifest Manifest
+	// Snapshot saves etcd's data, of about SnapshotSize bytes, at path.
+	Snapshot     func(path string) error
+	SnapshotSize int64
+	Files        []Source
+	// Keep is how many of this node's backups of this cluster remain. Those of others are never deleted.
+	Keep int
+}
+
+// Take writes an archive, and reads it back before it counts as a backup.
+func (d Directory) Take(job Job) (Entry, error) {
+	work := d.Path(unfinished)
+	// Pruned first too, so that a lowered Keep makes room on a full disk.
+	if err := errors.Join(os.RemoveAll(work), d.prune(job)); err != nil {
+		return Entry{}, err
+	}
+	// The snapshot and the archive exist side by side.
+	if err := CheckSpare(string(d), 2*job.SnapshotSize); err != nil {
+		return Entry{}, err
+	}
+	if err := os.MkdirAll(work, 0o700); err != nil {
+		return Entry{}, err
+	}
+	defer func() { _ = os.RemoveAll(work) }()
+	snapshot, archive := filepath.Join(work, "snapshot"), filepath.Join(work, "archive")
+	if err := job.Snapshot(snapshot); err != nil {
+		return Entry{}, err
+	}
+	size, err := writeVerified(archive, job.Manifest, append(slices.Clone(job.Files), Source{SnapshotMember, snapshot}))
+	if err != nil {
+		return Entry{}, err
+	}
+	earlier, err := d.List()
+	if err != nil {
+		return Entry{}, err
+	}
+	serial := 1
+	if len(earlier) > 0 {
+		serial += earlier[len(earlier)-1].serial
+	}
+	entry, listable := parseName(nameOf(job.Manifest, serial), OnDisk)
+	if !listable {
+		return Entry{}, fmt.Errorf("a backup cannot be named %q", nameOf(job.Manifest, serial))
+	}
+	entry.Size = size
+	if err := atomicfile.Rename(archive, d.Path(entry.Name)); err != nil {
+		return Entry{}, err
+	}
+	return entry, d.prune(job)
+}
+
+func writeVerified(path string, manifest Manifest, sources []Source) (size int64, err error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if err := write(file, manifest, sources); err != nil {
+		return 0, err
+	}
+	if err := file.Sync(); err != nil {
+		return 0, err
+	}
+	content, err := whole(file)
+	if err != nil {
+		return 0, err
+	}
+	reader, err := NewReader(content)
+	if err != nil {
+		return 0, err
+	}
+	return content.Size(), reader.Verify()
+}
+
+func (d Directory) prune(job Job) error {
+	entries, err := d.List()
+	for _, old := range surplus(Of(entries, job.Manifest.Node, job.Manifest.ClusterID), job.Keep) {
+		err = errors.Join(err, atomicfile.Remove(d.Path(old.Name)))
+	}
+	return err
+}

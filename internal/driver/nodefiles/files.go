@@ -1,0 +1,90 @@
+// Package nodefiles keeps, moves and deletes the files that kubeadm makes on a node.
+// It knows them by name, so the user's files beside them are never touched.
+package nodefiles
+
+import (
+	"bytes"
+	"crypto/tls"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/state"
+)
+
+var keyPairs = []string{
+	"ca", "apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-ca", "front-proxy-client",
+	"etcd/ca", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
+}
+
+// Files are one node's. Paths in and out are those on the node, without Root.
+type Files struct {
+	Root   paths.Root
+	Layout state.Layout
+}
+
+// names is in the order in which to put files back: manifests last, when all that they need is there.
+func (f Files) names() []string {
+	pki := f.Layout.CertificatesDir
+	names := []string{filepath.Join(pki, "sa.key"), filepath.Join(pki, "sa.pub")}
+	for _, pair := range keyPairs {
+		names = append(names, filepath.Join(pki, pair+".key"), filepath.Join(pki, pair+".crt"))
+	}
+	for _, user := range []string{"admin", "super-admin", "controller-manager", "scheduler", "kubelet", "bootstrap-kubelet"} {
+		names = append(names, filepath.Join(paths.Kubernetes, user+".conf"))
+	}
+	names = append(names, paths.KubeletConfig, paths.KubeletInstance, paths.KubeletFlags)
+	for _, component := range part.StaticPods {
+		names = append(names, staticpod.Path(paths.Manifests, component))
+	}
+	return names
+}
+
+// Existing lists the files that are there.
+func (f Files) Existing() []string {
+	return slices.DeleteFunc(f.names(), func(name string) bool { return !f.exists(name) })
+}
+
+// Own lists the files that are there and were not given by the user.
+func (f Files) Own(given []string) []string {
+	return slices.DeleteFunc(f.Existing(), func(name string) bool { return slices.Contains(given, name) })
+}
+
+func (f Files) exists(name string) bool {
+	_, err := os.Lstat(f.Root.Join(name))
+	return err == nil
+}
+
+// Torn lists those of names that a power cut has damaged: empty, filled with
+// zeros, or a key and a certificate that do not go together.
+func (f Files) Torn(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !f.torn(name) })
+}
+
+func (f Files) torn(name string) bool {
+	data, err := os.ReadFile(f.Root.Join(name))
+	if err != nil {
+		// A file that cannot be read is not known to be damaged.
+		return false
+	}
+	if len(data) == 0 || bytes.IndexByte(data, 0) >= 0 {
+		return true
+	}
+	ext := filepath.Ext(name)
+	base := strings.TrimSuffix(name, ext)
+	switch {
+	case filepath.Base(base) == "sa":
+		public, _ := os.ReadFile(f.Root.Join(base + ".pub"))
+		private, _ := os.ReadFile(f.Root.Join(base + ".key"))
+		return len(public) == 0 || len(private) == 0
+	case ext == ".key" || ext == ".crt" && f.exists(base+".key"):
+		// A certificate alone is fine: that is a worker's CA, or an external one.
+		_, err := tls.LoadX509KeyPair(f.Root.Join(base+".crt"), f.Root.Join(base+".key"))
+		return err != nil
+	}
+	return false
+}

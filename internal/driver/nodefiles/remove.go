@@ -1,0 +1,107 @@
+package nodefiles
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+// EtcdData is the directory that holds etcd's data. Its parent is often a mount point.
+func (f Files) EtcdData() string { return filepath.Join(f.Layout.EtcdDir, "member") }
+
+// SetAside moves files out of kubeadm's way, into a new directory in the state
+// directory. etcd's data, if asked for, is renamed where it is, which needs no space.
+func (f Files) SetAside(names []string, etcdData bool) error {
+	stamp := time.Now().UTC().Format("20060102-150405.000")
+	if etcdData && f.Layout.EtcdDir != "" && f.exists(f.EtcdData()) {
+		if err := atomicfile.Rename(f.Root.Join(f.EtcdData()), f.Root.Join(f.Layout.EtcdDir, "set-aside-"+stamp)); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Backward(names) {
+		if err := atomicfile.Copy(f.Root.Join(name), f.Root.Join(paths.SetAside, stamp, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := atomicfile.Remove(f.Root.Join(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// KubeletKeys lists the kubelet's own certificates and keys.
+func (f Files) KubeletKeys() []string {
+	entries, _ := os.ReadDir(f.Root.Join(paths.KubeletPKI))
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, filepath.Join(paths.KubeletPKI, entry.Name()))
+		}
+	}
+	return names
+}
+
+// kubeletState is what the kubelet keeps for its pods. Whatever else is in its directory is the user's or a plugin's.
+var kubeletState = []string{
+	"pods", "pki", "pod-resources", "checkpoints", "cpu_manager_state", "memory_manager_state",
+	"allocated_pods_state", "actuated_pods_state", "pod_status_manager_state", "dra_manager_state",
+}
+
+// Delete removes the node's membership and data for good. No pod may be running.
+func (f Files) Delete(given []string) error {
+	if err := f.unmountVolumes(); err != nil {
+		return err
+	}
+	doomed := append(f.Own(given), domain.HardeningDir, paths.KubeadmBackups, paths.Checkpoint, paths.KeptKubelets, paths.SetAside, paths.Snapshots, paths.StateDir+"/restore")
+	for _, name := range kubeletState {
+		doomed = append(doomed, filepath.Join(paths.Kubelet, name))
+	}
+	for i, name := range doomed {
+		doomed[i] = f.Root.Join(name)
+	}
+	if f.Layout.EtcdDir != "" {
+		aside, _ := filepath.Glob(f.Root.Join(f.Layout.EtcdDir, "set-aside-*"))
+		doomed = append(append(doomed, aside...), f.Root.Join(f.EtcdData()), f.Root.Join(f.EtcdData()+".restoring"))
+	}
+	var failures error
+	for _, path := range doomed {
+		failures = errors.Join(failures, atomicfile.Remove(path))
+	}
+	return failures
+}
+
+// unmountVolumes must succeed before anything is deleted, or a persistent volume's content would go too.
+func (f Files) unmountVolumes() error {
+	dir, err := filepath.EvalSymlinks(f.Root.Join(paths.Kubelet))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for {
+		mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
+			pods, _ := mountinfo.PrefixFilter(dir + "/pods")(mount)
+			plugins, _ := mountinfo.PrefixFilter(dir + "/plugins")(mount)
+			return pods && plugins, false
+		})
+		if err != nil || len(mounts) == 0 {
+			return err
+		}
+		// One at a time, since unmounting one may take its peers along.
+		last := mounts[len(mounts)-1].Mountpoint
+		if err := syscall.Unmount(last, 0); err != nil {
+			return fmt.Errorf("unmount %s, so nothing was deleted: %w", last, err)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+// Package staticpod reads the control plane's manifests.
+package staticpod
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/utils/probe"
+)
+
+// Path is the place of a component's manifest in dir.
+func Path(dir string, component part.Name) string {
+	return filepath.Join(dir, string(component)+".yaml")
+}
+
+// Pod is a manifest with at least one container.
+type Pod struct{ corev1.Pod }
+
+// Read reads a component's manifest.
+func Read(dir string, component part.Name) (Pod, error) { return read(Path(dir, component)) }
+
+// All reads every manifest in dir that the kubelet would run, the user's too.
+func All(dir string) []Pod {
+	entries, _ := os.ReadDir(dir)
+	var pods []Pod
+	for _, entry := range entries {
+		if pod, err := read(filepath.Join(dir, entry.Name())); err == nil && !strings.HasPrefix(entry.Name(), ".") {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func read(path string) (Pod, error) {
+	var pod Pod
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Pod{}, err
+	}
+	if err := yaml.Unmarshal(data, &pod.Pod); err != nil || len(pod.Spec.Containers) == 0 {
+		return Pod{}, fmt.Errorf("%s is not a pod", path)
+	}
+	return pod, nil
+}
+
+// Mounts reports whether the pod has the host's file at path as a volume.
+func (p Pod) Mounts(path string) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(volume corev1.Volume) bool { return volume.HostPath != nil && volume.HostPath.Path == path })
+}
+
+// ContainerNames lists the pod's containers.
+func (p Pod) ContainerNames() []string {
+	names := make([]string, len(p.Spec.Containers))
+	for i, container := range p.Spec.Containers {
+		names[i] = container.Name
+	}
+	return names
+}
+
+// Image is that of the pod's container.
+func (p Pod) Image() string { return p.Spec.Containers[0].Image }
+
+// Version is the tag of the pod's image, or zero if that is not a version.
+func (p Pod) Version() domain.Version {
+	image, _, _ := strings.Cut(p.Image(), "@")
+	// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
+	version, _ := domain.ParseVersion(strings.Replace(image[strings.LastIndex(image, ":")+1:], "_", "+", 1))
+	return version
+}
+
+// HostPath is the directory behind one of the pod's volumes, or "".
+func (p Pod) HostPath(volume string) string {
+	for _, candidate := range p.Spec.Volumes {
+		if candidate.Name == volume && candidate.HostPath != nil {
+			return candidate.HostPath.Path
+		}
+	}
+	return ""
+}
+
+// OnHost is where the host has a path of the pod's container, or "" if no volume of the host holds it.
+func (p Pod) OnHost(path string) (found string) {
+	longest := 0
+	for _, mount := range p.Spec.Containers[0].VolumeMounts {
+		rest, err := filepath.Rel(mount.MountPath, path)
+		if dir := p.HostPath(mount.Name); err == nil && filepath.IsLocal(rest) && dir != "" && len(mount.MountPath) > longest {
+			found, longest = filepath.Join(dir, mount.SubPath, rest), len(mount.MountPath)
+		}
+	}
+	return found
+}
+
+// Command is the program of the pod's container and its arguments.
+func (p Pod) Command() []string {
+	return slices.Concat(p.Spec.Containers[0].Command, p.Spec.Containers[0].Args)
+}
+
+// EtcdSetting is the value of one of etcd's flags, which its environment may set too, or "".
+func (p Pod) EtcdSetting(name string) (value string) {
+	for _, variable := range p.Spec.Containers[0].Env {
+		if variable.Name == "ETCD_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")) {
+			value = variable.Value
+		}
+	}
+	command := p.Command()
+	for i, argument := range command {
+		if flag, given, joined := strings.Cut(strings.TrimLeft(argument, "-"), "="); flag == name && joined {
+			value = given
+		} else if flag == name && i+1 < len(command) {
+			value = command[i+1]
+		}
+	}
+	return value
+}
+
+// Check runs the pod's own readiness probe, or else its liveness probe.
+func (p Pod) Check(ctx context.Context) error {
+	container := p.Spec.Containers[0]
+	check := cmp.Or(container.ReadinessProbe, container.LivenessProbe)
+	if check == nil || check.HTTPGet == nil {
+		return nil
+	}
+	get := check.HTTPGet
+	port := get.Port.IntValue()
+	for _, named := range container.Ports {
+		if named.Name != "" && named.Name == get.Port.StrVal {
+			port = int(named.ContainerPort)
+		}
+	}
+	scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
+	return probe.HTTP(ctx, scheme+"://"+net.JoinHostPort(cmp.Or(get.Host, "127.0.0.1"), strconv.Itoa(port))+get.Path)
+}

@@ -1,0 +1,126 @@
+package bundle
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+)
+
+// The bounds keep a bundle small enough for a ship's link.
+const (
+	journalLines = "--lines=10000"
+	podLogBytes  = 1 << 20
+	// podLogFiles is for each component: the present run, and those that ended before it.
+	podLogFiles = 3
+)
+
+func (n Node) addMachine(ctx context.Context, a *archive) {
+	transcript := func(commands ...string) string {
+		var text strings.Builder
+		for _, line := range commands {
+			words := strings.Fields(line)
+			out, err := n.Run(ctx, words[0], words[1:]...)
+			fmt.Fprintf(&text, "$ %s\n%s", line, out)
+			if err != nil {
+				fmt.Fprintf(&text, "(%v)\n", err)
+			}
+			text.WriteString("\n")
+		}
+		return text.String()
+	}
+	versions := "kairos-kubeadm " + n.Release + "\n\n" + transcript("kubeadm version", "kubelet --version", "containerd --version", "runc --version", "uname -srvm")
+	for _, file := range []string{"/etc/os-release", "/etc/kairos-release"} {
+		if data, err := os.ReadFile(n.Root.Join(file)); err == nil {
+			versions += fmt.Sprintf("# %s\n%s\n", file, data)
+		}
+	}
+	a.addText("versions.txt", versions)
+	a.addText("machine.txt", transcript("date -u", "uptime", "free -m", "df -hl -x overlay -x tmpfs", "ip address", "ip route", "ip -6 route",
+		"systemctl --no-pager --failed", "journalctl --no-pager --list-boots"))
+}
+
+func (n Node) addJournals(ctx context.Context, a *archive) {
+	add := func(name, match string) {
+		name = "journals/" + name + ".log"
+		// Over all boots, since the cause is often in the one before.
+		out, err := n.Run(ctx, "journalctl", "--quiet", "--no-pager", "--all", "--utc", "--output=short-iso-precise", journalLines, match)
+		if err != nil {
+			a.lacks(name, err)
+		}
+		if out != "" {
+			a.addText(name, out)
+		}
+	}
+	for _, unit := range []string{"kairos-kubeadm", "kairos-kubeadm-vip", "kubelet", "containerd", "spectro-containerd"} {
+		add(unit, "--unit="+unit+".service")
+	}
+	add("kernel", "_TRANSPORT=kernel")
+}
+
+// addPodLogs reads the kubelet's files, and so needs neither the API nor the runtime.
+func (n Node) addPodLogs(a *archive) {
+	modified := func(path string) time.Time {
+		if info, err := os.Stat(path); err == nil {
+			return info.ModTime()
+		}
+		return time.Time{}
+	}
+	for _, component := range part.StaticPods {
+		files, _ := filepath.Glob(n.Root.Join(paths.PodLogs, "kube-system_"+string(component)+"-*", string(component), "*.log"))
+		slices.SortFunc(files, func(a, b string) int { return modified(b).Compare(modified(a)) })
+		for _, file := range files[:min(len(files), podLogFiles)] {
+			name := "pods/" + strings.TrimPrefix(filepath.Base(filepath.Dir(filepath.Dir(file))), "kube-system_") + "/" + filepath.Base(file)
+			if text, err := tail(file); err != nil {
+				a.lacks(name, err)
+			} else {
+				a.addText(name, wholeLines(text))
+			}
+		}
+	}
+}
+
+// tail starts at the start of a line, since half a secret would not be recognised.
+func tail(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	start := max(0, info.Size()-podLogBytes)
+	data, err := io.ReadAll(io.NewSectionReader(file, start, podLogBytes))
+	text := string(data)
+	if start > 0 {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return text, err
+}
+
+// wholeLines joins the parts that the runtime cuts a long line into, for the same reason. A line is "TIME STREAM P|F TEXT".
+func wholeLines(log string) string {
+	var text strings.Builder
+	continued := false
+	for line := range strings.Lines(log) {
+		fields := strings.SplitN(line, " ", 4)
+		framed := len(fields) == 4
+		if continued && framed {
+			line = fields[3]
+		}
+		if continued = framed && fields[2] == "P"; continued {
+			line = strings.TrimSuffix(line, "\n")
+		}
+		text.WriteString(line)
+	}
+	return text.String()
+}

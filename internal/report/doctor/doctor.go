@@ -1,0 +1,267 @@
+// Package doctor checks whether a machine is fit to be a node, before or after it joins, and whether an OS image is fit to make one.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/plan"
+)
+
+// Result is how a check came out.
+type Result string
+
+// The results. Only Fail is sure to stop the node.
+const (
+	OK   Result = "ok"
+	Warn Result = "warn"
+	Fail Result = "fail"
+)
+
+// Finding is the outcome of one check. Its JSON form is for users' scripts.
+type Finding struct {
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Machine is what the node has already found out about itself.
+type Machine struct {
+	plan.Facts
+	Desired domain.Desired
+	// Config is zero if there is no usable one.
+	Config domain.ClusterContext
+	// Images are those in containerd or in an archive; NeededImages are kubeadm's.
+	Images       map[string]bool
+	NeededImages []string
+	// Cgroup2Controllers is empty under cgroup v1.
+	Cgroup2Controllers []string
+}
+
+var checks = []struct {
+	name string
+	run  func(Machine, context.Context) Finding
+}{
+	{"config", Machine.config}, {"programs", Machine.programs}, {"images", Machine.images}, {"cgroups", Machine.cgroups},
+	{"disk", Machine.disk}, {"clock", Machine.clock}, {"address", Machine.address}, {"ports", Machine.ports},
+	{"firewall", Machine.firewall}, {"names", Machine.names}, {"endpoint", Machine.endpoint}, {"proxy", Machine.proxy},
+}
+
+// Examine runs every check.
+func Examine(ctx context.Context, m Machine) []Finding {
+	findings := make([]Finding, len(checks))
+	for i, check := range checks {
+		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
+		findings[i] = check.run(m, bounded)
+		findings[i].Check = check.name
+		cancel()
+	}
+	return findings
+}
+
+func fine(format string, args ...any) Finding {
+	return Finding{Result: OK, Message: fmt.Sprintf(format, args...)}
+}
+
+func found(result Result, message, fix string) Finding {
+	return Finding{Result: result, Message: message, Fix: fix}
+}
+
+func (m Machine) config(context.Context) Finding {
+	if m.Desired.Cluster == nil {
+		return found(Fail, plan.Unusable(m.Desired).Message, "`kairos-kubeadm validate` on the file lists every mistake")
+	}
+	return fine("valid, for the role %s", m.Config.Role)
+}
+
+// neededPrograms are those that every node of a version needs.
+func neededPrograms(version domain.Version) []string {
+	needed := []string{"kubeadm", "kubelet", "containerd", "ctr", "runc", "iptables", "mount"}
+	if !version.IsZero() && !version.AtLeast(31) {
+		needed = append(needed, "crictl")
+	}
+	if !version.IsZero() && !version.AtLeast(32) {
+		needed = append(needed, "conntrack")
+	}
+	return needed
+}
+
+func (m Machine) programs(context.Context) Finding {
+	needed := neededPrograms(m.Version)
+	for program, wanted := range map[string]bool{
+		"keepalived": m.Config.VIP != nil && m.Config.Role.IsControlPlane(), "nft": m.Config.Firewall != nil,
+	} {
+		if wanted {
+			needed = append(needed, program)
+		}
+	}
+	missing := slices.DeleteFunc(needed, func(program string) bool { _, err := exec.LookPath(program); return err == nil })
+	if slices.Sort(missing); len(missing) > 0 {
+		return found(Fail, "missing: "+strings.Join(missing, ", "), "add them to the image, in /usr/bin")
+	}
+	return fine("all there, with Kubernetes %s", m.Version)
+}
+
+func (m Machine) images(context.Context) Finding {
+	missing := slices.DeleteFunc(slices.Clone(m.NeededImages), func(image string) bool {
+		everyNode := strings.Contains(image, "/pause:") || strings.Contains(image, "/kube-proxy:") || strings.Contains(image, "/coredns:")
+		return m.Images[image] || m.Config.Role == domain.RoleWorker && !everyNode
+	})
+	switch {
+	case m.NeededImages == nil:
+		return found(Warn, "kubeadm cannot list the images that it needs", "add a working kubeadm to the image")
+	case len(missing) > 0:
+		return found(Warn, "these must be pulled: "+strings.Join(missing, ", "), "at a site with no registry, put their archives in "+paths.ImageArchives+" of the image")
+	}
+	return fine("no registry is needed")
+}
+
+func (m Machine) cgroups(context.Context) Finding {
+	const useV2 = "boot with systemd.unified_cgroup_hierarchy=1"
+	if m.CgroupV1 {
+		if m.CgroupRefusal(m.Config, m.Entry.Kubelet) != nil {
+			return found(Fail, "the machine uses cgroup v1, which this kubelet refuses", plan.CgroupV1Fix)
+		}
+		return found(Warn, "the machine uses cgroup v1, which Kubernetes refuses from 1.35", useV2)
+	}
+	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+		if !slices.Contains(m.Cgroup2Controllers, controller) {
+			return found(Fail, "the "+controller+" controller is off", "boot with cgroup_enable="+controller)
+		}
+	}
+	return fine("v2")
+}
+
+func (m Machine) disk(context.Context) Finding {
+	const fix = "free some space, or use a larger persistent partition"
+	for _, dir := range []string{"/var/lib/containerd", "/var/lib/kubelet", "/var/lib/etcd"} {
+		var stats syscall.Statfs_t
+		for at := dir; syscall.Statfs(at, &stats) != nil && at != "/"; at = filepath.Dir(at) {
+			continue
+		}
+		free := stats.Bavail * uint64(stats.Bsize) //nolint:gosec // A block size is positive.
+		message := fmt.Sprintf("%s has %d MiB free", dir, free>>20)
+		if free < 1<<30 {
+			return found(Fail, message, fix)
+		} else if stats.Bavail*100 < stats.Blocks*15 {
+			return found(Warn, message+", under the 15% at which the kubelet evicts pods by default", fix)
+		}
+	}
+	return fine("enough space")
+}
+
+func (m Machine) clock(context.Context) Finding {
+	now := m.Now.UTC().Format(time.DateTime)
+	if m.ClockError != "" {
+		return found(Fail, now+" is "+m.ClockError, "set the clock, and check NTP and the clock's battery")
+	}
+	return fine("%s UTC is plausible", now)
+}
+
+func (m Machine) address(context.Context) Finding {
+	switch {
+	case m.Address.Missing != "":
+		return found(Fail, m.Address.Missing, "check the network, node.interface and node.ranges")
+	case m.Address.Was != "":
+		return found(Fail, "the control plane was built at "+m.Address.Was+", which it does not use now", "give it that address again")
+	}
+	return fine("as the config asks")
+}
+
+func (m Machine) ports(ctx context.Context) Finding {
+	if m.Joined() || m.State.Intent != nil {
+		return fine("in use by this node")
+	}
+	needed := []int{10250}
+	if m.Config.Role.IsControlPlane() {
+		needed = append(needed, m.Config.APIPort(), 2379, 2380, 10257, 10259)
+	}
+	for _, port := range needed {
+		// A connection, unlike a bind, cannot get in the way of a kubeadm that is starting.
+		if dial(ctx, net.JoinHostPort("localhost", strconv.Itoa(port))) == nil {
+			return found(Fail, fmt.Sprintf("port %d is taken", port), "stop the program that `ss -ltnp` shows there")
+		}
+	}
+	return fine("free")
+}
+
+func dial(ctx context.Context, address string) error {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err == nil {
+		_ = connection.Close()
+	}
+	return err
+}
+
+func (m Machine) firewall(context.Context) Finding {
+	if other := m.Site.OtherFirewall; other != "" {
+		return found(Warn, other+" is active", "open the cluster's ports there, or switch it off and use the firewall section")
+	}
+	return fine("neither firewalld nor ufw is active")
+}
+
+func (m Machine) names(ctx context.Context) Finding {
+	if name := m.NodeName(&m.Config); name == "" || strings.HasPrefix(name, "localhost") {
+		return found(Fail, "the node would be named localhost", "set hostname or node.name")
+	}
+	names := []string{m.Config.Endpoint.Host}
+	for _, peer := range m.Config.Peers {
+		name, _, _ := net.SplitHostPort(peer)
+		names = append(names, name)
+	}
+	for _, name := range names {
+		if _, err := net.DefaultResolver.LookupHost(ctx, name); name != "" && err != nil && m.Config.Node.Hosts[name] == nil {
+			return found(Fail, name+" does not resolve", "add it to DNS, or to node.hosts")
+		}
+	}
+	return fine("the endpoint and the peers resolve")
+}
+
+func (m Machine) endpoint(context.Context) Finding {
+	at := m.Config.Endpoint.String()
+	switch door := m.Entry.Door; {
+	case m.Config.Role == "":
+		return found(Warn, "not checked", "correct the config first")
+	case door == discovery.DoorOurs:
+		return fine("%s answers and knows the token", at)
+	case door == discovery.DoorSilent && m.Config.Role == domain.RoleInit && !m.Joined():
+		return fine("nothing answers at %s, so this node would found the cluster", at)
+	case door == discovery.DoorForeign || door == discovery.DoorWrongCA:
+		return found(Fail, at+" is another cluster: "+m.Entry.Error, "check control_plane_host, cluster_token and security.caHash")
+	}
+	return found(Fail, at+" does not serve: "+m.Entry.Error, "check control_plane_host, the control planes and the firewalls between")
+}
+
+func (m Machine) proxy(ctx context.Context) Finding {
+	env := m.Config.Environment()
+	text := cmp.Or(env[domain.HTTPSProxy], env[domain.HTTPProxy])
+	if text == "" {
+		return fine("none is set")
+	}
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	proxy, err := url.Parse(text)
+	if err != nil {
+		return found(Fail, "its URL cannot be read", "correct env")
+	}
+	port := cmp.Or(proxy.Port(), map[string]string{"https": "443", "socks5": "1080"}[proxy.Scheme], "80")
+	if err := dial(ctx, net.JoinHostPort(proxy.Hostname(), port)); err != nil {
+		return found(Fail, "it cannot be reached: "+err.Error(), "check its address in env")
+	}
+	return fine("%s accepts connections", proxy.Host)
+}

@@ -1,0 +1,154 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/utils/retry"
+)
+
+const (
+	// gather lets a run of short steps become one write.
+	gather = 2 * time.Second
+	// A node that may not write tries seldom, since nodes are many.
+	longestBackoff = 10 * time.Minute
+)
+
+// ErrNoCluster says that the node is in no cluster to tell.
+var ErrNoCluster = errors.New("the node is not a member")
+
+// Cluster is all that a node needs to show its status.
+type Cluster interface {
+	Node(ctx context.Context, name string) (corev1.Node, error)
+	// Annotate removes the annotations whose value is "".
+	Annotate(ctx context.Context, name string, annotations map[string]string) error
+	NodeEvent(ctx context.Context, node corev1.Node, kind, reason, message string) error
+	Close()
+}
+
+// Publisher makes requests only after a change, and only in Run, so no caller waits for the API.
+type Publisher struct {
+	connect func() (Cluster, error)
+	log     logrus.FieldLogger
+	wake    chan struct{}
+
+	mu     sync.Mutex
+	latest api.Status
+	// failing says that a write is due already, and must keep its backoff.
+	failing bool
+}
+
+// New returns a publisher that connects anew for each write, since credentials are renewed.
+func New(connect func() (Cluster, error), log logrus.FieldLogger) *Publisher {
+	return &Publisher{connect: connect, log: log, wake: make(chan struct{}, 1)}
+}
+
+// Offer replaces the status to show.
+func (p *Publisher) Offer(s api.Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := changes(p.latest, nil)
+	p.latest = s.Redacted()
+	p.wakeUnlessShown(before)
+}
+
+// Saw takes the Node's annotations from a read that was made anyway. If they are wrong, as after a restore, they are set again.
+func (p *Publisher) Saw(annotations map[string]string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.latest.Kind != "" && !p.failing {
+		p.wakeUnlessShown(annotations)
+	}
+}
+
+func (p *Publisher) wakeUnlessShown(annotations map[string]string) {
+	if len(changes(p.latest, annotations)) == 0 {
+		return
+	}
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends.
+func (p *Publisher) Run(ctx context.Context) {
+	var again <-chan time.Time
+	for failures := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.wake:
+		case <-again:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(gather):
+		}
+		err := p.write(ctx, p.take())
+		if err == nil || errors.Is(err, ErrNoCluster) {
+			failures, again = 0, nil
+		} else {
+			if failures++; failures == 1 && ctx.Err() == nil {
+				p.log.WithError(err).Info("The Node does not show this status yet; that is tried again.")
+			}
+			again = time.After(retry.Backoff(failures, gather, longestBackoff))
+		}
+		p.mu.Lock()
+		p.failing = failures > 0
+		p.mu.Unlock()
+	}
+}
+
+// take returns the latest status, which answers every wake-up so far.
+func (p *Publisher) take() api.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	select {
+	case <-p.wake:
+	default:
+	}
+	return p.latest
+}
+
+func (p *Publisher) write(ctx context.Context, s api.Status) error {
+	cluster, err := p.connect()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	node, err := cluster.Node(ctx, s.Node)
+	if err != nil {
+		return err
+	}
+	due := changes(s, node.Annotations)
+	if len(due) == 0 {
+		return nil
+	}
+	if err := cluster.Annotate(ctx, s.Node, due); err != nil || sameState(s, node.Annotations) {
+		return err
+	}
+	// An event is not tried again: the annotations are the record.
+	kind, message := event(s)
+	if err := cluster.NodeEvent(ctx, node, kind, string(s.Reason), message); err != nil && ctx.Err() == nil {
+		p.log.WithError(err).Warn("The cluster did not take an event.")
+	}
+	return nil
+}
+
+func event(s api.Status) (kind, message string) {
+	switch {
+	case s.Kind == api.KindBlocked:
+		return corev1.EventTypeWarning, shortened(s.Message)
+	case s.Kind == api.KindWait && s.LastError != "":
+		return corev1.EventTypeWarning, shortened(s.Message + " Last error: " + s.LastError)
+	}
+	return corev1.EventTypeNormal, shortened(s.Message)
+}

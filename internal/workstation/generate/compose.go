@@ -1,0 +1,162 @@
+package generate
+
+import (
+	"cmp"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/workstation/inventory"
+)
+
+// defaultPodSubnet is set because kubeadm has no default, most CNIs need one, and it cannot be added later.
+const defaultPodSubnet = "10.244.0.0/16"
+
+// workerSections are the shared sections that reach workers. The rest may hold credentials, or reach them through the cluster.
+var workerSections = []string{"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics"}
+
+// initSections are the shared sections that only the init machine reads.
+var initSections = []string{"initConfiguration", "bootstrap"}
+
+func (g *generator) compose() error {
+	controlPlanes := g.controlPlanes()
+	for _, m := range g.cluster.Machines {
+		own := g.ownSections(m)
+		sections := yamltree.Merge(g.defaults(m, own, controlPlanes), own, g.fixedSections(m))
+		inner, err := sections.Encode()
+		if err != nil {
+			return err
+		}
+		cloudConfig := yamltree.Merge(
+			yamltree.Map(text("hostname", m.Name)),
+			g.cluster.Shared.CloudConfig, g.ofRole(m).CloudConfig, m.CloudConfig,
+			under(yamltree.Map(
+				yamltree.Field("role", bare(string(m.Role))), text("cluster_token", string(g.secrets.Token)),
+				text("control_plane_host", g.secrets.Endpoint.String()),
+				// As text, so that Kairos's merging of cloud-configs leaves it as it is.
+				text("config", string(inner)),
+			), "cluster"),
+		)
+		body, err := cloudConfig.Encode()
+		if err != nil {
+			return err
+		}
+		g.Files = append(g.Files, File{
+			Machine: m, Path: g.pathOf(m),
+			text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections,
+		})
+	}
+	return nil
+}
+
+func (g *generator) pathOf(m inventory.Machine) string { return filepath.Join(g.Dir, m.Name+".yaml") }
+
+func (g *generator) ofRole(m inventory.Machine) inventory.Settings {
+	if m.Role.IsControlPlane() {
+		return g.cluster.ControlPlanes
+	}
+	return g.cluster.Workers
+}
+
+// ownSections is what the user has said of one machine's `config`.
+func (g *generator) ownSections(m inventory.Machine) *yamltree.Node {
+	shared := g.cluster.Shared.Config
+	if !m.Role.IsControlPlane() {
+		shared = filtered(shared, workerSections, true)
+	}
+	shared = yamltree.Merge(shared, g.ofRole(m).Config)
+	successor := m.Role == domain.RoleInit && m.Name != g.secrets.Init
+	if m.Role == domain.RoleControlPlane || successor {
+		shared = filtered(shared, initSections, false)
+	}
+	own := yamltree.Merge(m.Variables, shared, m.Config)
+	if !successor {
+		return own
+	}
+	// It has joined as a control plane, and keeps those settings in the document that its new role reads.
+	join := own.Get("joinConfiguration")
+	kept := yamltree.Merge(filtered(join, render.NodeKeys, true),
+		under(join.Get("controlPlane").Get("localAPIEndpoint"), "localAPIEndpoint"))
+	return yamltree.Merge(under(kept, "initConfiguration"), own)
+}
+
+// defaults lie under the user's own sections. A file names only the control planes and its
+// own machine, so that a new worker changes no other file.
+func (g *generator) defaults(m inventory.Machine, own *yamltree.Node, controlPlanes []inventory.Machine) *yamltree.Node {
+	var peers, ranges []*yamltree.Node
+	var hosts []yamltree.Pair
+	for _, other := range controlPlanes {
+		peers, hosts = append(peers, yamltree.Text(other.Host)), append(hosts, hostsEntry(other))
+	}
+	if !m.Role.IsControlPlane() {
+		hosts = append(hosts, hostsEntry(m))
+	}
+	for _, address := range m.Addresses {
+		ranges = append(ranges, yamltree.Text(netip.PrefixFrom(address, address.BitLen()).String()))
+	}
+	var podSubnet, registration *yamltree.Node
+	if !strings.Contains(serviceSubnet(own), ":") {
+		podSubnet = yamltree.Text(defaultPodSubnet)
+	}
+	if m.Schedulable && m.Role.IsControlPlane() {
+		// An empty list, unlike none, keeps kubeadm from adding the control plane's taint.
+		registration = under(&yamltree.Node{Kind: yamltree.List}, "nodeRegistration", "taints")
+	}
+	nodeDocument := "joinConfiguration"
+	if m.Role == domain.RoleInit {
+		nodeDocument = "initConfiguration"
+	}
+	return yamltree.Map(
+		yamltree.Field("clusterConfiguration", yamltree.Map(
+			text("clusterName", cmp.Or(g.cluster.Name, g.secrets.Name)), yamltree.Field("networking", under(podSubnet, "podSubnet")))),
+		yamltree.Field(nodeDocument, registration),
+		yamltree.Field("peers", list(peers)),
+		yamltree.Field("node", yamltree.Map(text("name", m.Name), yamltree.Field("ranges", list(ranges)), yamltree.Field("hosts", yamltree.Map(hosts...)))),
+	)
+}
+
+func serviceSubnet(sections *yamltree.Node) string {
+	return textAt(sections.Get("clusterConfiguration").Get("networking"), "serviceSubnet")
+}
+
+// hostsEntry has no value for a machine whose address is not known.
+func hostsEntry(m inventory.Machine) yamltree.Pair {
+	var addresses []string
+	if _, err := netip.ParseAddr(m.Host); err == nil {
+		addresses = append(addresses, m.Host)
+	}
+	for _, address := range m.Addresses {
+		addresses = append(addresses, address.String())
+	}
+	return text(m.Name, strings.Join(slices.Compact(addresses), ","))
+}
+
+// fixedSections give each machine no more of the secrets than its role needs.
+func (g *generator) fixedSections(m inventory.Machine) *yamltree.Node {
+	var bootstrap string
+	security := []yamltree.Pair{text("caHash", g.secrets.caHash())}
+	if m.Role.IsControlPlane() {
+		security = append(security, text("controlPlaneSecret", string(g.secrets.ControlPlaneSecret)))
+	}
+	if m.Role == domain.RoleInit && m.Name == g.secrets.Init {
+		security = append(security, yamltree.Field("ca", g.secrets.caSection()))
+	} else if m.Role == domain.RoleInit {
+		bootstrap = "never"
+	}
+	return yamltree.Map(text("bootstrap", bootstrap), yamltree.Field("security", yamltree.Map(security...)))
+}
+
+// filtered keeps the pairs that have one of keys, or else those that do not.
+func filtered(n *yamltree.Node, keys []string, keep bool) *yamltree.Node {
+	if n == nil {
+		return nil
+	}
+	return yamltree.Map(slices.DeleteFunc(slices.Clone(n.Pairs), func(pair yamltree.Pair) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, config.Trim(pair.Key)) }) != keep
+	})...)
+}

@@ -1,0 +1,131 @@
+package generate
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+// Secrets are what must stay the same for a cluster's whole life. Their file is written once.
+type Secrets struct {
+	// Name is empty for a cluster that was given none.
+	Name     string
+	Endpoint domain.Endpoint
+	// Init is the only machine that is ever allowed to found the cluster.
+	Init string
+	// InitAddress tells the cluster from another whose machines have the same names.
+	InitAddress string
+	// Source is the list that they were made for, which tells clusters apart when even the addresses agree. It may be empty.
+	Source                    string
+	Token, ControlPlaneSecret domain.Token
+	CA                        pki.Pair
+}
+
+const (
+	secretsFormat = "1"
+	secretsHeader = "# The keys to one cluster, from `kairos-kubeadm generate`. Back this file up, and keep it out of version control.\n"
+)
+
+func newSecrets(now time.Time) (Secrets, error) {
+	ca, err := pki.NewCA(now)
+	return Secrets{Token: randomToken(), ControlPlaneSecret: randomToken(), CA: ca}, err
+}
+
+func randomToken() domain.Token {
+	var secret [32]byte
+	_, _ = rand.Read(secret[:]) // It never fails.
+	return domain.Token(hex.EncodeToString(secret[:]))
+}
+
+func (s Secrets) caHash() string { return pki.Pins(s.CA.Cert)[0] }
+
+func (s Secrets) caSection() *yamltree.Node {
+	return yamltree.Map(text("certificate", string(s.CA.Cert)), text("key", string(s.CA.Key)))
+}
+
+// ReadSecrets reads a file that an earlier run made. An error repeats nothing that it holds.
+func ReadSecrets(path string) (Secrets, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Secrets{}, err
+	}
+	defer file.Close()
+	data, err := config.ReadLimited(file)
+	if err != nil {
+		return Secrets{}, err
+	}
+	secrets, err := parseSecrets(path, data)
+	if err != nil {
+		return Secrets{}, fmt.Errorf("%s is not a whole secrets file: %w; name the right one with --secrets, or restore it from your backup", path, err)
+	}
+	return secrets, nil
+}
+
+func parseSecrets(path string, data []byte) (s Secrets, err error) {
+	documents, syntax := yamltree.Parse(path, config.UTF8(data))
+	if syntax != nil {
+		return s, fmt.Errorf("line %d: %s", syntax.Line, syntax.Message)
+	}
+	if len(documents) == 0 {
+		return s, errors.New("it is empty")
+	}
+	root := documents[0]
+	need := func(n *yamltree.Node, key string) string {
+		value := textAt(n, key)
+		if value == "" && err == nil {
+			err = errors.New("it has no " + key)
+		}
+		return value
+	}
+	if format := need(root, "format"); err == nil && format != secretsFormat {
+		return s, errors.New("its format is not 1, so it may be from a newer release")
+	}
+	endpoint := need(root, "endpoint")
+	s = Secrets{
+		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"), Source: textAt(root, "source"),
+		Token: domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
+		CA: pki.Pair{Cert: []byte(need(root.Get("ca"), "certificate") + "\n"), Key: []byte(need(root.Get("ca"), "key") + "\n")},
+	}
+	if err != nil {
+		return s, err
+	}
+	if s.Endpoint, err = domain.ParseEndpoint(endpoint); err != nil {
+		return s, fmt.Errorf("endpoint: %w", err)
+	}
+	return s, pki.CheckCA(s.CA)
+}
+
+// create never replaces a file, not even one that another run has made a moment ago.
+func (s Secrets) create(path string) error {
+	body, err := yamltree.Map(
+		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
+		text("initAddress", s.InitAddress), text("source", s.Source),
+		text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
+		yamltree.Field("ca", s.caSection()),
+	).Encode()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	claim, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(claim.Close(), atomicfile.Write(path, append([]byte(secretsHeader), body...), 0o600)); err != nil {
+		// Nothing has been made from these secrets yet.
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package generate
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/utils/atomicfile"
+)
+
+// Change is what a run did to a file.
+type Change string
+
+// The changes.
+const (
+	Created   Change = "created"
+	Updated   Change = "updated"
+	Unchanged Change = "unchanged"
+)
+
+// mark starts every cloud-config. With the CA's hash after it, it tells later runs whose file it is.
+const mark = "#cloud-config\n# Made by `kairos-kubeadm generate`, which overwrites any edit. It holds secrets.\n# Cluster CA: "
+
+func (g *generator) header() string { return mark + g.secrets.caHash() + "\n" }
+
+func (g *generator) write() error {
+	existing := maps.Clone(g.earlier)
+	secretsPath, err := filepath.Abs(g.SecretsPath)
+	if err != nil {
+		return err
+	}
+	for _, file := range g.Files {
+		if path, _ := filepath.Abs(file.Path); path == secretsPath {
+			return fmt.Errorf("the cloud-config of %s would replace the secrets; choose another --dir or --secrets", file.Name)
+		}
+	}
+	if err := g.checkTargets(existing); err != nil {
+		return err
+	}
+	// The secrets first, so that no cloud-config ever exists without them.
+	if g.NewSecrets {
+		if err := g.secrets.create(g.SecretsPath); err != nil {
+			return err
+		}
+		// Links or letter case may have hidden that they are one of the targets.
+		if err := g.checkTargets(existing); err != nil {
+			return err
+		}
+	}
+	for i := range g.Files {
+		if err := g.Files[i].write(existing[g.Files[i].Path]); err != nil {
+			return err
+		}
+		delete(existing, g.Files[i].Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(existing)) {
+		g.Warn(yamltree.Position{File: path}, "", "its machine is no longer listed", "delete the file; it still lets a machine join")
+	}
+	return nil
+}
+
+func (g *generator) checkTargets(own map[string][]byte) error {
+	for _, file := range g.Files {
+		if _, err := os.Lstat(file.Path); err == nil && own[file.Path] == nil {
+			return fmt.Errorf("%s was not made by generate, and is left as it is; move it away, or choose another --dir", file.Path)
+		}
+	}
+	return nil
+}
+
+// readEarlier reads the cloud-configs that earlier runs left in the directory.
+func (g *generator) readEarlier() error {
+	entries, err := os.ReadDir(g.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	g.earlier = map[string][]byte{}
+	for _, entry := range entries {
+		path := filepath.Join(g.Dir, entry.Name())
+		if !entry.Type().IsRegular() || filepath.Ext(path) != ".yaml" {
+			continue
+		}
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		switch text := bytes.ReplaceAll(config.UTF8(data), []byte("\r\n"), []byte("\n")); {
+		case bytes.HasPrefix(text, []byte(g.header())):
+			g.earlier[path] = data
+		case !bytes.HasPrefix(text, []byte(mark)):
+		case g.NewSecrets:
+			return fmt.Errorf("%s was made from secrets that are not at %s, and new ones would not fit its cluster; "+
+				"name that file with --secrets, or choose an empty --dir for a new cluster", path, g.SecretsPath)
+		default:
+			return fmt.Errorf("%s belongs to another cluster than %s; give each cluster its own --dir and --secrets", path, g.SecretsPath)
+		}
+	}
+	return nil
+}
+
+func (f *File) write(before []byte) error {
+	switch {
+	case before == nil:
+		f.Change = Created
+	case bytes.Equal(before, f.text):
+		f.Change = Unchanged
+		return os.Chmod(f.Path, 0o600)
+	default:
+		f.Change = Updated
+	}
+	return atomicfile.Write(f.Path, f.text, 0o600)
+}

@@ -1,0 +1,156 @@
+package inventory
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config"
+)
+
+var (
+	settingsKeys = []string{"config", "cloudConfig"}
+	clusterKeys  = append([]string{"name", "endpoint", "caHash", "machines", "inventory", "controlPlanes", "workers"}, settingsKeys...)
+	machineKeys  = append([]string{"name", "role", "address", "schedulable"}, settingsKeys...)
+)
+
+// isClusterFile tells it from an inventory, whose top-level keys are groups and so hold mappings.
+func isClusterFile(root *yamltree.Node) bool {
+	return slices.ContainsFunc(root.Pairs, func(pair yamltree.Pair) bool {
+		return config.Nearest(pair.Key, clusterKeys) != "" && (pair.Value.Kind == yamltree.List || pair.Value.Kind == yamltree.Scalar)
+	})
+}
+
+// fields returns a mapping's values by their known keys, which may be in any letter case.
+func (r *reader) fields(n *yamltree.Node, key string, known []string) map[string]*yamltree.Node {
+	fields := map[string]*yamltree.Node{}
+	for _, pair := range r.pairs(n, key) {
+		switch near := config.Nearest(config.Trim(pair.Key), known); {
+		case near == "":
+			r.Refuse(pair.Position, config.ShowKey(pair.Key), "unknown key", "remove it, or use one of "+strings.Join(known, ", "))
+		case !strings.EqualFold(near, config.Trim(pair.Key)):
+			r.Refuse(pair.Position, config.ShowKey(pair.Key), "unknown key", "did you mean "+near+"?")
+		case fields[near] != nil:
+			r.Refuse(pair.Position, near, "the key is repeated", "keep one")
+		case pair.Value.Kind != yamltree.Null:
+			fields[near] = pair.Value
+		}
+	}
+	return fields
+}
+
+func (r *reader) readClusterFile(root *yamltree.Node) {
+	fields, c := r.fields(root, "", clusterKeys), &r.cluster
+	switch machines, inventory := fields["machines"], fields["inventory"]; {
+	case machines != nil && inventory != nil:
+		r.Refuse(inventory.Position, "inventory", "the file lists machines of its own", "keep one of the two")
+	case inventory != nil:
+		if path := r.text(inventory, "inventory"); len(r.Problems) == 0 {
+			r.readNamed(inventory.Position, path)
+		}
+	case machines != nil && machines.Kind != yamltree.List:
+		r.Refuse(machines.Position, "machines", "wrong type: it is not a list", `write "- name: cp1" for each machine`)
+	case machines != nil:
+		for _, item := range machines.Items {
+			if item.Kind != yamltree.Null {
+				c.Machines = append(c.Machines, r.readMachine(item))
+			}
+		}
+	}
+	if c.Name = r.text(fields["name"], "name"); c.Name != "" && !nodeName.MatchString(strings.ToLower(c.Name)) {
+		r.Refuse(fields["name"].Position, "name", "this cannot be a cluster's name", "use letters, digits, - and . only")
+	}
+	if text := r.text(fields["endpoint"], "endpoint"); text != "" {
+		c.Endpoint = r.endpoint(fields["endpoint"].Position, "endpoint", text)
+	}
+	if n := fields["caHash"]; n != nil {
+		c.CAPin = r.caPin(n)
+	}
+	c.Shared = r.settings(fields)
+	c.ControlPlanes = r.settings(r.fields(fields["controlPlanes"], "controlPlanes", settingsKeys))
+	c.Workers = r.settings(r.fields(fields["workers"], "workers", settingsKeys))
+}
+
+func (r *reader) caPin(n *yamltree.Node) CAPin {
+	hash, ok := config.ParseCAHash(config.Trim(n.Text))
+	if !ok {
+		r.Refuse(n.Position, "caHash", "this is not the hash of a CA", `copy "sha256:" and the 64 digits from the head of one of the cluster's cloud-configs`)
+	}
+	return CAPin{n.Position, hash}
+}
+
+func (r *reader) endpoint(at yamltree.Position, key, text string) domain.Endpoint {
+	endpoint, err := domain.ParseEndpoint(text)
+	if err != nil {
+		r.Refuse(at, key, "it cannot be the endpoint: "+err.Error(), "write a name or an address, such as api.example.com or 192.0.2.100")
+	}
+	return endpoint
+}
+
+func (r *reader) readMachine(item *yamltree.Node) Machine {
+	if item.Kind != yamltree.Mapping {
+		r.Refuse(item.Position, "machines", "wrong type: a machine is not a mapping", "write it like {name: cp1, role: controlplane, address: 192.0.2.11}")
+		return Machine{}
+	}
+	fields := r.fields(item, "machines", machineKeys)
+	m := Machine{Position: item.Position, Name: strings.ToLower(r.text(fields["name"], "name")), Settings: r.settings(fields)}
+	if m.Name == "" {
+		r.Refuse(m.Position, "name", "missing or empty", "give the machine the hostname that it is to have")
+	}
+	m.Role = domain.Role(strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(r.text(fields["role"], "role"))))
+	if !m.Role.IsControlPlane() && m.Role != domain.RoleWorker {
+		r.Refuse(cmp.Or(fields["role"], item).Position, "role", "missing, or not a role", "write controlplane or worker")
+	}
+	m.Host = cmp.Or(r.host(fields["address"], "address"), m.Name)
+	if address, err := netip.ParseAddr(m.Host); err == nil {
+		m.Addresses = []netip.Addr{address}
+	}
+	if n := fields["schedulable"]; n != nil {
+		var ok bool
+		if m.Schedulable, ok = config.ParseBool(n.Text); !ok {
+			r.Refuse(n.Position, "schedulable", "wrong type", "write true or false")
+		} else if m.Role == domain.RoleWorker && !m.Schedulable {
+			r.Refuse(n.Position, "schedulable", "a worker always is", "give it node.taints under config instead")
+		}
+	}
+	return m
+}
+
+func (r *reader) settings(fields map[string]*yamltree.Node) Settings {
+	return Settings{Config: r.part(fields["config"], "config"), CloudConfig: r.part(fields["cloudConfig"], "cloudConfig")}
+}
+
+// part reads a mapping that may also be written as text, as `config` is in a cloud-config.
+func (r *reader) part(n *yamltree.Node, key string) *yamltree.Node {
+	if n == nil {
+		return nil
+	}
+	if n.Kind == yamltree.Scalar {
+		n = r.onlyMapping(n.Position, key)(n.ParseText())
+	} else {
+		n = r.onlyMapping(n.Position, key)([]*yamltree.Node{n}, nil)
+	}
+	if n != nil {
+		r.checkCopyable(n, key)
+	}
+	return n
+}
+
+// checkCopyable refuses what would be lost on the way into a cloud-config.
+func (r *reader) checkCopyable(n *yamltree.Node, key string) {
+	switch n.Kind {
+	case yamltree.Tagged:
+		r.Refuse(n.Position, key, "the value starts with a YAML tag, which nothing resolves", "write the value itself, in quotes if it starts with !")
+	case yamltree.List:
+		for _, item := range n.Items {
+			r.checkCopyable(item, key)
+		}
+	case yamltree.Mapping:
+		for _, pair := range r.pairs(n, key) {
+			r.checkCopyable(pair.Value, key+"."+config.ShowKey(pair.Key))
+		}
+	}
+}

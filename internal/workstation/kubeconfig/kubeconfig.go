@@ -1,0 +1,51 @@
+// Package kubeconfig issues a user's kubeconfig from a cluster's CA, and merges
+// it into a file without losing anything that the file holds.
+package kubeconfig
+
+import (
+	"fmt"
+	"time"
+
+	v1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	"sigs.k8s.io/yaml"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/pki"
+)
+
+// Cluster is what it takes to issue kubeconfigs.
+type Cluster struct {
+	Name     string
+	Endpoint domain.Endpoint
+	CA       pki.Pair
+}
+
+// Access is one user's way into one cluster.
+type Access struct {
+	cluster v1.NamedCluster
+	user    v1.NamedAuthInfo
+}
+
+// Issue makes a new key, and a certificate for it that expires at until.
+func (c Cluster) Issue(user string, groups []string, until time.Time) (Access, error) {
+	if _, end := pki.Validity(c.CA.Cert); !end.IsZero() && until.After(end) {
+		return Access{}, fmt.Errorf("the cluster's CA lasts only until %s; check the clock, or ask for a shorter --ttl", end.UTC().Format(time.RFC3339))
+	}
+	pair, err := pki.ClientUntil(c.CA, until, user, groups...)
+	return Access{
+		cluster: v1.NamedCluster{Name: c.Name, Cluster: v1.Cluster{Server: "https://" + c.Endpoint.String(), CertificateAuthorityData: c.CA.Cert}},
+		user:    v1.NamedAuthInfo{Name: user + "@" + c.Name, AuthInfo: v1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
+	}, err
+}
+
+// Context is the name of the context, USER@CLUSTER.
+func (a Access) Context() string { return a.user.Name }
+
+// YAML is a kubeconfig with nothing else in it.
+func (a Access) YAML() ([]byte, error) {
+	config := v1.Config{CurrentContext: a.Context()}
+	if err := a.addTo(&config); err != nil {
+		return nil, err
+	}
+	return yaml.Marshal(config)
+}
