@@ -18,6 +18,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/manifest"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -47,7 +48,7 @@ func newCluster(t *testing.T) *cluster {
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
 	var err error
-	if c.client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
+	if c.client, err = kube.New(linux.Network{}, &rest.Config{Host: server.URL}); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -92,7 +93,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // pass has the node apply a section and a directory, and fails unless exactly these writes follow.
 func (c *cluster) pass(n *Node, section domain.Addons, dir, want string) plan.Addons {
 	c.t.Helper()
-	n.Addons, n.Unreadable = Collect(section, dir)
+	n.Addons, n.Unreadable = Collect(linux.Disk, section, dir)
 	n.Prune, c.writes = section.Prune, nil
 	if err := n.Apply(c.t.Context(), c.client); err != nil {
 		c.t.Fatal(err)
@@ -277,7 +278,7 @@ func TestCollect(t *testing.T) {
 	image := directory(t, map[string]string{"a.yaml": "image", "b.yml": "image", "c.json": "image", "d/e.yaml": "image", "README": "", ".x/f.yaml": "", "g.yaml": "", "g.json": ""})
 	section := inline("a", "inline")
 	section.Directories = []string{directory(t, map[string]string{"b.yaml": "site"}), noDirectory}
-	addons, unreadable := Collect(section, image)
+	addons, unreadable := Collect(linux.Disk, section, image)
 	var got []string
 	for _, addon := range addons {
 		got = append(got, fmt.Sprint(addon.Name, "=", addon.text, ",", addon.err != nil))

@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/machine"
 )
 
 // ImageDirectory is where an image keeps its add-ons. It need not exist.
@@ -48,10 +50,10 @@ func (a Addon) String() string {
 
 // Collect returns a node's add-ons in the order of their names, and why any directory could not be read.
 // Of two with one name, that of the cloud-config or of the later directory counts.
-func Collect(section domain.Addons, imageDirectory string) (addons []Addon, unreadable []string) {
+func Collect(disk machine.Disk, section domain.Addons, imageDirectory string) (addons []Addon, unreadable []string) {
 	byName := map[string]Addon{}
 	for i, dir := range append([]string{imageDirectory}, section.Directories...) {
-		found, err := readDirectory(dir)
+		found, err := readDirectory(disk, dir)
 		if err != nil && (i > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			unreadable = append(unreadable, fmt.Sprintf("the directory %s: %v", dir, err))
 		}
@@ -69,10 +71,13 @@ func Collect(section domain.Addons, imageDirectory string) (addons []Addon, unre
 	return addons, unreadable
 }
 
-func readDirectory(dir string) (map[string]Addon, error) {
+func readDirectory(disk machine.Disk, dir string) (map[string]Addon, error) {
 	found := map[string]Addon{}
-	err := fs.WalkDir(os.DirFS(dir), ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || file == "." {
+	err := disk.Walk(dir, func(whole string, entry fs.DirEntry, err error) error {
+		file, _ := filepath.Rel(dir, whole)
+		if err == nil && file == "." && !entry.IsDir() {
+			return syscall.ENOTDIR
+		} else if err != nil || file == "." {
 			return err
 		}
 		hidden, extension := strings.HasPrefix(entry.Name(), "."), path.Ext(file)
@@ -83,7 +88,7 @@ func readDirectory(dir string) (map[string]Addon, error) {
 			return nil
 		}
 		addon := Addon{Name: strings.TrimSuffix(file, extension), File: path.Join(dir, file)}
-		addon.text, addon.err = readFile(addon.File)
+		addon.text, addon.err = readFile(disk, addon.File)
 		if other, taken := found[addon.Name]; taken {
 			addon.err = fmt.Errorf("%s has the same name", other.File)
 		}
@@ -91,16 +96,16 @@ func readDirectory(dir string) (map[string]Addon, error) {
 		found[addon.Name] = addon
 		return nil
 	})
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Path == "." {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && !strings.Contains(failure.Path, dir+"/") {
 		err = failure.Err
 	}
 	return found, err
 }
 
-func readFile(file string) (string, error) {
-	if info, err := os.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > largestFile) {
+func readFile(disk machine.Disk, file string) (string, error) {
+	if info, err := disk.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > largestFile) {
 		return "", fmt.Errorf("it is not a plain file of at most %d MiB", largestFile>>20)
 	}
-	data, err := os.ReadFile(file)
+	data, err := disk.ReadFile(file)
 	return string(data), err
 }

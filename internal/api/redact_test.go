@@ -1,16 +1,14 @@
 package api
 
 import (
-	"os"
-	"path/filepath"
+	"encoding/json"
 	"strings"
 	"testing"
 )
 
 func TestSecretAtTheStartOfALineIsHidden(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "status.json")
-	err := Write(path, Status{LastError: "using:\n" + token + "\n\t" + key + " <" + token + ">"})
-	if stored, _ := os.ReadFile(path); err != nil || strings.Contains(string(stored), token) || strings.Contains(string(stored), key) {
+	stored, err := json.Marshal(Status{LastError: "using:\n" + token + "\n\t" + key + " <" + token + ">"}.Redacted())
+	if err != nil || strings.Contains(string(stored), token) || strings.Contains(string(stored), key) {
 		t.Errorf("stored %s (%v)", stored, err)
 	}
 }

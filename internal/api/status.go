@@ -2,16 +2,13 @@
 package api
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // Status is a node's state. The embedded decision is the most pressing of Concerns.
@@ -55,24 +52,6 @@ func (s Status) Redacted() Status {
 		s.Concerns[i] = decision(concern)
 	}
 	return s
-}
-
-// Write stores a status, redacted.
-func Write(path string, s Status) error {
-	data, err := json.Marshal(s.Redacted())
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(path, data, 0o600)
-}
-
-// Read loads a status.
-func Read(path string) (s Status, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return s, err
-	}
-	return s, json.Unmarshal(data, &s)
 }
 
 // Text is the status for a person.

@@ -1,8 +1,7 @@
 package api
 
 import (
-	"os"
-	"path/filepath"
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -33,14 +32,10 @@ func TestNoFormOfTheStatusHasASecret(t *testing.T) {
 	secrets := "said " + token + " " + key + " http://me:hunter2@proxy"
 	decision := Decision{Kind: KindWait, Reason: "ClusterNotReady", Message: secrets, Details: []string{secrets}}
 	s := Status{Decision: decision, LastError: secrets, Notes: []string{secrets}, Concerns: []Decision{decision}}
-	path := filepath.Join(t.TempDir(), "status.json")
-	if err := Write(path, s); err != nil {
+	stored, err := json.Marshal(s.Redacted())
+	if err != nil {
 		t.Fatal(err)
 	}
-	if read, err := Read(path); err != nil || read.Reason != s.Reason || read.LastError != Redact(secrets) {
-		t.Errorf("read back %+v (%v)", read, err)
-	}
-	stored, _ := os.ReadFile(path)
 	for _, form := range []string{string(stored), s.Text(time.Now()), s.PlanText()} {
 		if strings.Contains(form, token) || strings.Contains(form, key) || strings.Contains(form, "hunter2") {
 			t.Error(form)

@@ -11,6 +11,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 // defaultKubernetes is checked for when nothing else names a version.
@@ -102,7 +103,7 @@ func (f *versionFlag) resolve(command *cobra.Command, inputs []input) domain.Ver
 	if !f.version.IsZero() {
 		return f.version
 	}
-	if local, err := kubeadm.Version(command.Context()); err == nil {
+	if local, err := kubeadm.Version(command.Context(), linux.Machine); err == nil {
 		return local
 	}
 	var newest domain.Version

@@ -10,9 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/reconcile"
 	"kairos-kubeadm/internal/report/logging"
 )
 
@@ -61,28 +60,15 @@ func endingSignals() []os.Signal {
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
-func thisNode(command *cobra.Command) *node.Node { return node.New(logging.New(command.ErrOrStderr())) }
+func thisNode(command *cobra.Command) *node.Node {
+	return node.New(linux.Machine, logging.New(command.ErrOrStderr()))
+}
 
 func serviceCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "service", Short: "Keep this node converged (run by kairos-kubeadm.service)", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			release, err := node.Claim(command.Context())
-			if errors.Is(err, context.Canceled) {
-				// Stopped while it waited for a command.
-				return nil
-			} else if err != nil {
-				return err
-			}
-			defer release()
-			log := logging.New(command.ErrOrStderr())
-			// It only saves time, and the loop reports a missing kubeadm.
-			_ = kubeadm.NoteVersion(command.Context())
-			go node.FreeEarlyConnections(command.Context())
-			machine := node.New(log).Reporting(command.Context(), buildVersion())
-			loop := reconcile.Loop{Node: machine, Log: log, Report: machine.Report}
-			loop.Run(command.Context())
-			return nil
+			return thisNode(command).Serve(command.Context(), buildVersion())
 		},
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kairos"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/plugin"
 )
@@ -79,7 +78,7 @@ func applyCommand() *cobra.Command {
 		if err := plugin.WriteStages(loaded); err != nil {
 			return err
 		}
-		if err := node.Hand(command.Context(), loaded.Desired()); err != nil {
+		if err := thisNode(command).Hand(command.Context(), loaded.Desired()); err != nil {
 			return err
 		}
 		return printStatus(command, waitForStatus(command, *timeout), output)

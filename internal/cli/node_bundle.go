@@ -63,7 +63,7 @@ func runBriefly(ctx context.Context, name string, args ...string) (string, error
 // gather never fails: a bundle is wanted most when little works.
 func gather(command *cobra.Command) bundle.Node {
 	machine := thisNode(command)
-	known := bundle.Node{Run: runBriefly, Release: buildVersion() + " (" + buildCommit() + ")", Status: currentStatus(command), Handed: node.ReadDesired()}
+	known := bundle.Node{Run: runBriefly, Release: buildVersion() + " (" + buildCommit() + ")", Status: currentStatus(command), Handed: thisNode(command).ReadDesired()}
 	if loaded, err := collect(command); err != nil {
 		known.OnDisk.Problems = []string{err.Error()}
 	} else {

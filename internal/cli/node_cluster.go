@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"kairos-kubeadm/internal/node"
 )
 
 func removeNodeCommand() *cobra.Command {
@@ -50,6 +48,8 @@ func caHashCommand() *cobra.Command {
 func checkAPIServerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check-apiserver", Short: "Exit 0 if this node's API server is ready (run by keepalived)", Hidden: true, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return node.CheckAPIServer(command.Context()) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return thisNode(command).CheckAPIServer(command.Context())
+		},
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/utils/retry"
@@ -47,12 +47,12 @@ func statusCommand() *cobra.Command {
 // currentStatus does not pass on a status that may be out of date.
 func currentStatus(command *cobra.Command) api.Status {
 	read := thisNode(command).ConfigRead()
-	current, err := api.Read(paths.Status)
+	current, err := node.StatusNote.Read(linux.Disk)
 	switch {
 	case read.IsZero():
 		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+
 			"If /oem has one with a `cluster:` block, run `kairos-kubeadm apply`.")}
-	case !node.Claimed():
+	case !thisNode(command).Claimed():
 		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "The service is not running. If this lasts, see `systemctl status kairos-kubeadm`.")}
 	case err != nil:
 		return api.Status{Decision: *api.Wait(plan.Starting, "The service is taking its first look at the node.")}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 type cluster struct {
@@ -76,7 +77,7 @@ func TestSurplus(t *testing.T) {
 			tt.change(&c)
 			server := httptest.NewServer(&c)
 			defer server.Close()
-			client, err := kube.New(&rest.Config{Host: server.URL})
+			client, err := kube.New(linux.Network{}, &rest.Config{Host: server.URL})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestNewRunKeepsTheFieldsOfALaterReleaseButNotThoseOfTheLastRun(t *testing.T) {
@@ -28,7 +29,7 @@ func TestNewRunKeepsTheFieldsOfALaterReleaseButNotThoseOfTheLastRun(t *testing.T
 		_, _ = w.Write(stored)
 	}))
 	defer server.Close()
-	client, err := kube.New(&rest.Config{Host: server.URL})
+	client, err := kube.New(linux.Network{}, &rest.Config{Host: server.URL})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,14 +4,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Address is one of this machine's, with the length of its network.
@@ -23,14 +22,12 @@ type Address struct {
 }
 
 // Addresses lists the global addresses of the interfaces that are up.
-func Addresses() []Address {
-	devices, _ := net.Interfaces()
-	fleeting := fleetingAddresses()
-	var found []Address
+func Addresses(m machine.Machine) (found []Address) {
+	devices, _ := m.Network.Interfaces()
+	fleeting := fleetingAddresses(m.Disk)
 	for _, device := range devices {
-		own, _ := device.Addrs()
-		for _, candidate := range own {
-			if prefix, err := netip.ParsePrefix(candidate.String()); err == nil && device.Flags&net.FlagUp != 0 && prefix.Addr().IsGlobalUnicast() {
+		for _, prefix := range device.Prefixes {
+			if device.Up && prefix.Addr().IsGlobalUnicast() {
 				found = append(found, Address{device.Name, prefix, fleeting[hex.EncodeToString(prefix.Addr().AsSlice())]})
 			}
 		}
@@ -39,9 +36,9 @@ func Addresses() []Address {
 }
 
 // fleetingAddresses has them in hexadecimal, as the kernel lists them.
-func fleetingAddresses() map[string]bool {
+func fleetingAddresses(disk machine.Disk) map[string]bool {
 	const flagsColumn, temporary, deprecated, tentative = 4, 0x01, 0x20, 0x40
-	table, _ := os.ReadFile("/proc/net/if_inet6")
+	table := disk.Content("/proc/net/if_inet6")
 	fleeting := map[string]bool{}
 	for line := range strings.Lines(string(table)) {
 		if columns := strings.Fields(line); len(columns) > flagsColumn {

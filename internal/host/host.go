@@ -5,14 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
-	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/utils/command"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Needs vary from cluster to cluster.
@@ -28,19 +24,19 @@ type Step struct {
 	Apply func(context.Context) error
 }
 
-// Steps are the changes that the host under root still needs. It changes nothing.
-func Steps(root paths.Root, needs Needs) []Step {
+// Steps are the changes that the host still needs. It changes nothing.
+func Steps(m machine.Machine, needs Needs) []Step {
 	read := func(path string) (string, bool) {
-		data, err := os.ReadFile(root.Join(path))
+		data, err := m.Disk.ReadFile(path)
 		return strings.TrimSpace(string(data)), err == nil
 	}
 	var steps []Step
 	// A module may be built in, so look for what it provides.
 	if filesystems, _ := read("/proc/filesystems"); !strings.Contains(filesystems, "overlay") {
-		steps = append(steps, run("load overlay", "modprobe", "overlay"))
+		steps = append(steps, run(m, "load overlay", "modprobe", "overlay"))
 	}
 	if _, loaded := read("/proc/sys/net/bridge/bridge-nf-call-iptables"); !loaded {
-		steps = append(steps, run("load br_netfilter", "modprobe", "br_netfilter"))
+		steps = append(steps, run(m, "load br_netfilter", "modprobe", "br_netfilter"))
 	}
 	sysctls := []string{"net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", "net.bridge.bridge-nf-call-ip6tables"}
 	if needs.IPv6 {
@@ -49,19 +45,19 @@ func Steps(root paths.Root, needs Needs) []Step {
 	for _, key := range sysctls {
 		path := "/proc/sys/" + strings.ReplaceAll(key, ".", "/")
 		if value, exists := read(path); exists && value == "0" {
-			steps = append(steps, Step{"set " + key, func(context.Context) error { return os.WriteFile(root.Join(path), []byte("1"), 0o644) }})
+			steps = append(steps, Step{"set " + key, func(context.Context) error { return m.Disk.Overwrite(path, []byte("1"), 0o644) }})
 		}
 	}
 	// The first line is a heading.
 	if swaps, _ := read("/proc/swaps"); strings.Contains(swaps, "\n") && !needs.KeepSwap {
-		steps = append(steps, run("turn swap off", "swapoff", "--all"))
+		steps = append(steps, run(m, "turn swap off", "swapoff", "--all"))
 	}
 	return steps
 }
 
-func run(name, program string, args ...string) Step {
+func run(m machine.Machine, name, program string, args ...string) Step {
 	return Step{name, func(ctx context.Context) error {
-		_, err := command.Command{Name: program, Args: args}.Run(ctx)
+		_, err := m.Run(ctx, program, args...)
 		return err
 	}}
 }
@@ -77,26 +73,11 @@ func Apply(ctx context.Context, steps []Step) (failures error) {
 }
 
 // Prepare applies the Steps.
-func Prepare(ctx context.Context, root paths.Root, needs Needs) error {
-	first := Steps(root, needs)
+func Prepare(ctx context.Context, m machine.Machine, needs Needs) error {
+	first := Steps(m, needs)
 	err := Apply(ctx, first)
 	// A module brings sysctls of its own.
-	return errors.Join(err, Apply(ctx, slices.DeleteFunc(Steps(root, needs), func(step Step) bool {
+	return errors.Join(err, Apply(ctx, slices.DeleteFunc(Steps(m, needs), func(step Step) bool {
 		return slices.ContainsFunc(first, func(tried Step) bool { return tried.Name == step.Name })
 	})))
-}
-
-// HasAddress reports whether address is one of this machine's.
-func HasAddress(address string) bool {
-	wanted, err := netip.ParseAddr(address)
-	if err != nil {
-		return false
-	}
-	own, _ := net.InterfaceAddrs()
-	for _, candidate := range own {
-		if prefix, err := netip.ParsePrefix(candidate.String()); err == nil && prefix.Addr() == wanted.Unmap() {
-			return true
-		}
-	}
-	return false
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestSteps(t *testing.T) {
@@ -39,7 +41,7 @@ func TestSteps(t *testing.T) {
 			}
 		}
 		var got []string
-		for _, step := range Steps(root, tt.needs) {
+		for _, step := range Steps(machine.Machine{Disk: linux.Under(string(root))}, tt.needs) {
 			got = append(got, step.Name)
 		}
 		if !slices.Equal(got, tt.want) {

@@ -33,7 +33,7 @@ type addonAttempts struct {
 func (s *step) ownAddons() addons.Node {
 	member := s.State.Member
 	own := addons.Node{Prune: s.config.Addons.Prune, Seen: member.Addons, Version: s.Version, Upgrading: member.Version.Compare(s.Version) != 0}
-	own.Addons, own.Unreadable = addons.Collect(s.config.Addons, addons.ImageDirectory)
+	own.Addons, own.Unreadable = addons.Collect(s.machine.Disk, s.config.Addons, addons.ImageDirectory)
 	return own
 }
 

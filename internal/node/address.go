@@ -6,16 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	netutil "k8s.io/apimachinery/pkg/util/net"
-
 	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
 
 // chooseAddresses picks those that the node section asks for, and checks a control plane's against the one that it was built with.
 func (s *step) chooseAddresses() {
-	all := host.Addresses()
+	all := host.Addresses(s.machine)
 	advertised, _ := netip.ParseAddrPort(s.Disk.APIAddress)
 	var known []netip.Addr
 	if advertised.IsValid() {
@@ -33,14 +32,14 @@ func (s *step) chooseAddresses() {
 		var err error
 		s.addresses, err = host.Choose(all, s.config, known...)
 		own, candidates, s.Address.Missing = s.addresses, s.addresses, errorText(err)
-	} else if detected, err := netutil.ChooseHostInterface(); err == nil {
+	} else if detected, err := s.machine.Network.BindAddress(nil); err == nil {
 		// As kubeadm and the kubelet choose.
 		own = host.Among(all, netip.MustParseAddr(detected.String()))
 	}
 	if advertised.IsValid() && s.Address.Missing == "" && host.Among(candidates, advertised.Addr()) == nil {
 		if len(candidates) > 0 {
 			s.Address.Was, s.Address.Now = advertised.Addr().String(), candidates[0].Addr().String()
-		} else if !host.HasAddress(advertised.Addr().String()) {
+		} else if !s.machine.HasAddress(advertised.Addr().String()) {
 			s.Address.Was = advertised.Addr().String()
 		}
 	}
@@ -59,7 +58,7 @@ func (s *step) recordAddresses(context.Context) error {
 		if s.Address.Own != nil {
 			stored.Addresses = s.Address.Own
 		}
-		if s.Disk.ControlPlane == plan.Yes {
+		if s.Disk.ControlPlane == machine.Yes {
 			stored.FormerPeers = s.Member.Peers
 		}
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -32,17 +32,17 @@ const (
 	uploadLimit = 12 * time.Hour
 )
 
-func backupDirectory(config domain.ClusterContext) archive.Directory {
-	return archive.Directory(cmp.Or(config.Backup.Directory, defaultBackups))
+func (s *Node) backupDirectory(config domain.ClusterContext) archive.Directory {
+	return archive.Directory{Disk: s.machine.Disk, Dir: cmp.Or(config.Backup.Directory, defaultBackups)}
 }
 
 func (s *step) observeBackups(ctx context.Context) {
-	if s.Disk.ControlPlane != plan.Yes || s.Disk.EtcdPod != plan.Yes {
+	if s.Disk.ControlPlane != machine.Yes || s.Disk.EtcdPod != machine.Yes {
 		return
 	}
 	wanted := s.config.Backup
 	// A directory that cannot be read makes a backup due, whose failure then says why.
-	entries, _ := backupDirectory(s.config).List()
+	entries, _ := s.backupDirectory(s.config).List()
 	// Without the cluster, the last one's backups are the best guess. They are then only shown.
 	known := s.Member.APIError == "" && s.withOwnAPI(func(client *kube.Client) error {
 		id, err := client.ClusterID(ctx)
@@ -57,22 +57,22 @@ func (s *step) observeBackups(ctx context.Context) {
 		newest := entries[len(entries)-1]
 		b.Newest, b.Created = newest.Name, newest.Created
 		b.Due = known && (s.State.Member.BackupOwed || newest.Due(time.Now(), wanted.Every()))
-		b.Uploaded = b.WantsUpload && backupDirectory(s.config).Uploaded(newest, wanted)
+		b.Uploaded = b.WantsUpload && s.backupDirectory(s.config).Uploaded(newest, wanted)
 	}
-	b.Due = b.Due && b.Scheduled && checkStaticPod(ctx, part.Etcd) == nil
+	b.Due = b.Due && b.Scheduled && s.checkStaticPod(ctx, part.Etcd) == nil
 	s.Backups = b
 }
 
 func (s *step) observeTask(task archive.Task) plan.BackupWork {
-	failure := task.Failure()
+	failure := task.Failure(s.machine.Disk)
 	// A new cloud-config may have removed the cause.
 	mended := s.ConfigRead().After(failure.At) && !s.ConfigRead().After(time.Now())
-	return plan.BackupWork{Running: task.Running(), Error: failure.Error, Paused: failure.Paused(time.Now()) && !mended}
+	return plan.BackupWork{Running: task.Running(s.machine.Disk), Error: failure.Error, Paused: failure.Paused(time.Now()) && !mended}
 }
 
 // takeBackup reports a failure through the next facts, so that it does not keep the node from converging.
 func (s *step) takeBackup(ctx context.Context) error {
-	release, err := takeTask.Claim(ctx, glance)
+	release, err := takeTask.Claim(ctx, s.machine.Disk, glance)
 	if err != nil {
 		return err
 	}
@@ -86,27 +86,27 @@ func (s *step) takeBackup(ctx context.Context) error {
 	} else {
 		s.log.Infof("Took the backup %s.", entry.Name)
 	}
-	return takeTask.Record(err)
+	return takeTask.Record(s.machine.Disk, err)
 }
 
 // uploadBackup returns at once, since a slow link must not hold up the loop.
 func (s *step) uploadBackup(ctx context.Context) error {
-	entries, err := backupDirectory(s.config).List()
+	entries, err := s.backupDirectory(s.config).List()
 	i := slices.IndexFunc(entries, func(e archive.Entry) bool { return e.Name == s.Backups.Newest })
 	if i < 0 {
 		return err
 	}
-	release, err := uploadTask.Claim(ctx, glance)
+	release, err := uploadTask.Claim(ctx, s.machine.Disk, glance)
 	if err != nil {
 		return err
 	}
 	go func() {
 		defer release()
-		err := upload(ctx, s.config, entries[i])
+		err := s.upload(ctx, s.config, entries[i])
 		if ctx.Err() != nil {
 			return
 		}
-		if err := errors.Join(err, uploadTask.Record(err)); err != nil {
+		if err := errors.Join(err, uploadTask.Record(s.machine.Disk, err)); err != nil {
 			s.log.Errorf("The copy to S3 failed: %v", err)
 		} else {
 			s.log.Infof("Copied %s to S3.", entries[i].Name)
@@ -115,14 +115,14 @@ func (s *step) uploadBackup(ctx context.Context) error {
 	return nil
 }
 
-func upload(ctx context.Context, config domain.ClusterContext, entry archive.Entry) error {
+func (s *Node) upload(ctx context.Context, config domain.ClusterContext, entry archive.Entry) error {
 	ctx, cancel := context.WithTimeout(ctx, uploadLimit)
 	defer cancel()
-	remote, err := archive.NewRemote(config.Backup, config.Environment())
+	remote, err := archive.NewRemote(s.machine.Network, config.Backup, config.Environment())
 	if err != nil {
 		return err
 	}
-	if err := remote.Upload(ctx, backupDirectory(config), entry); err != nil {
+	if err := remote.Upload(ctx, s.backupDirectory(config), entry); err != nil {
 		return err
 	}
 	if err := remote.Prune(ctx, entry); err != nil {
@@ -132,7 +132,7 @@ func upload(ctx context.Context, config domain.ClusterContext, entry archive.Ent
 }
 
 func (s *step) writeBackup(ctx context.Context) (entry archive.Entry, err error) {
-	database, err := os.Stat(filepath.Join(s.files().EtcdData(), "snap/db"))
+	database, err := s.machine.Disk.Stat(filepath.Join(s.files().EtcdData(), "snap/db"))
 	if err != nil {
 		return entry, err
 	}
@@ -149,7 +149,7 @@ func (s *step) writeBackup(ctx context.Context) (entry archive.Entry, err error)
 		if err != nil {
 			return err
 		}
-		entry, err = backupDirectory(s.config).Take(archive.Job{
+		entry, err = s.backupDirectory(s.config).Take(archive.Job{
 			Manifest: manifest, Files: s.filesToBackUp(), Keep: s.config.Backup.Kept(),
 			SnapshotSize: database.Size(), Snapshot: func(path string) error { return v.etcd.Snapshot(ctx, path) },
 		})
@@ -185,7 +185,7 @@ func (s *step) filesToBackUp() []archive.Source {
 	var sources []archive.Source
 	for _, key := range archive.SharedKeys {
 		// An external CA's key is not here.
-		if path := filepath.Join(files.Layout.CertificatesDir, key); exists(path) != plan.No {
+		if path := filepath.Join(files.Layout.CertificatesDir, key); s.machine.Disk.Exists(path) != machine.No {
 			sources = append(sources, archive.Source{Member: archive.KeysFolder + key, Path: path})
 		}
 	}
@@ -194,8 +194,8 @@ func (s *step) filesToBackUp() []archive.Source {
 		others = append(others, filepath.Clean(path))
 	}
 	for _, component := range part.StaticPods {
-		if pod, err := staticpod.Read(paths.Manifests, component); err == nil {
-			others = append(others, archive.NamedFiles(pod.Spec)...)
+		if pod, err := staticpod.Read(s.machine.Disk, paths.Manifests, component); err == nil {
+			others = append(others, archive.NamedFiles(s.machine.Disk, pod.Spec)...)
 		}
 	}
 	kubeadms := files.Existing()
@@ -209,16 +209,16 @@ func (s *step) filesToBackUp() []archive.Source {
 
 // CreateBackup takes a backup now, beside the service, and copies it to S3 if there is any. If only that fails, it still returns the path.
 func (n *Node) CreateBackup(ctx context.Context) (path string, err error) {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	switch {
 	case s.State.Restore != nil:
 		return "", errors.New("a restore is under way; see `kairos-kubeadm status`")
-	case !s.Joined() || s.Disk.ControlPlane != plan.Yes:
+	case !s.Joined() || s.Disk.ControlPlane != machine.Yes:
 		return "", errors.New("run this on a control plane")
-	case s.Disk.EtcdPod != plan.Yes:
+	case s.Disk.EtcdPod != machine.Yes:
 		return "", errors.New("this cluster's etcd is external; back it up where it runs")
 	}
-	release, err := takeTask.Claim(ctx, turnLimit)
+	release, err := takeTask.Claim(ctx, s.machine.Disk, turnLimit)
 	if err != nil {
 		return "", err
 	}
@@ -226,21 +226,21 @@ func (n *Node) CreateBackup(ctx context.Context) (path string, err error) {
 	defer release()
 	entry, err := s.writeBackup(ctx)
 	if ctx.Err() == nil {
-		err = errors.Join(err, takeTask.Record(err))
+		err = errors.Join(err, takeTask.Record(s.machine.Disk, err))
 	}
 	if err != nil {
 		return "", err
 	}
-	path = backupDirectory(s.config).Path(entry.Name)
+	path = s.backupDirectory(s.config).Path(entry.Name)
 	if s.config.Backup.S3 == nil {
 		return path, nil
 	}
 	s.progress("Copying the backup to S3.")
-	releaseUpload, err := uploadTask.Claim(ctx, turnLimit)
+	releaseUpload, err := uploadTask.Claim(ctx, s.machine.Disk, turnLimit)
 	if err == nil {
 		defer releaseUpload()
-		if err = upload(ctx, s.config, entry); ctx.Err() == nil {
-			err = errors.Join(err, uploadTask.Record(err))
+		if err = s.upload(ctx, s.config, entry); ctx.Err() == nil {
+			err = errors.Join(err, uploadTask.Record(s.machine.Disk, err))
 		}
 	}
 	if err != nil {
@@ -251,14 +251,14 @@ func (n *Node) CreateBackup(ctx context.Context) (path string, err error) {
 
 // ListBackups returns those on this node and those in S3, each oldest first. If S3 fails, it still returns the former.
 func (n *Node) ListBackups(ctx context.Context) (local, remote []archive.Entry, err error) {
-	return listBackups(ctx, n.lookForRestore(ctx).config)
+	return n.listBackups(ctx, n.lookForRestore(ctx).config)
 }
 
-func listBackups(ctx context.Context, config domain.ClusterContext) (local, remote []archive.Entry, err error) {
-	if local, err = backupDirectory(config).List(); err != nil || config.Backup.S3 == nil {
+func (s *Node) listBackups(ctx context.Context, config domain.ClusterContext) (local, remote []archive.Entry, err error) {
+	if local, err = s.backupDirectory(config).List(); err != nil || config.Backup.S3 == nil {
 		return local, nil, err
 	}
-	storage, err := archive.NewRemote(config.Backup, config.Environment())
+	storage, err := archive.NewRemote(s.machine.Network, config.Backup, config.Environment())
 	if err == nil {
 		remote, err = storage.Entries(ctx)
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,9 +22,9 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -66,9 +64,9 @@ func (s *step) clusterDocument() domain.Document {
 
 // observeCertificates also judges the clock, by the dates that cannot lie in the future.
 func (s *step) observeCertificates() {
-	kubeadmPath, _ := exec.LookPath("kubeadm")
+	kubeadmPath, _ := s.machine.Programs.Find("kubeadm")
 	for _, file := range []string{paths.Binary, kubeadmPath, "/usr/lib/os-release"} {
-		if info, err := os.Stat(file); err == nil && s.Now.Before(info.ModTime().Add(-imageDateSlack)) {
+		if info, err := s.machine.Disk.Stat(file); err == nil && s.Now.Before(info.ModTime().Add(-imageDateSlack)) {
 			s.ClockError = "before this image was built, on " + info.ModTime().UTC().Format(time.DateOnly)
 		}
 	}
@@ -84,27 +82,27 @@ func (s *step) observeCertificates() {
 	}
 	dir, found := s.files().Layout.CertificatesDir, &s.Certificates
 	for _, name := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
-		content, _ := os.ReadFile(filepath.Join(dir, name+".crt"))
+		content := s.machine.Disk.Content(filepath.Join(dir, name+".crt"))
 		if ca, ok := describe(name+".crt", content); ok {
 			found.CAs = append(found.CAs, ca)
 		}
 	}
 	for _, leaf := range leaves {
-		content, _ := os.ReadFile(filepath.Join(dir, leaf.file))
+		content := s.machine.Disk.Content(filepath.Join(dir, leaf.file))
 		if leaf.file == "" {
-			content = kube.ClientCertificate(filepath.Join(paths.Kubernetes, leaf.name))
+			content = kube.ClientCertificate(s.machine.Disk, filepath.Join(paths.Kubernetes, leaf.name))
 		}
-		if certificate, ok := describe(leaf.name, content); ok && s.Disk.ControlPlane == plan.Yes {
-			certificate.External = exists(filepath.Join(dir, leaf.ca+".key")) != plan.Yes
+		if certificate, ok := describe(leaf.name, content); ok && s.Disk.ControlPlane == machine.Yes {
+			certificate.External = s.machine.Disk.Exists(filepath.Join(dir, leaf.ca+".key")) != machine.Yes
 			found.Leaves = append(found.Leaves, certificate)
 		}
 	}
-	found.Kubelet, _ = describe("kubelet.conf", kube.ClientCertificate(paths.KubeletKubeconfig))
+	found.Kubelet, _ = describe("kubelet.conf", kube.ClientCertificate(s.machine.Disk, paths.KubeletKubeconfig))
 	validity, _ := time.ParseDuration(s.clusterDocument().Text("certificateValidityPeriod"))
 	if found.Validity = defaultValidity; validity > 0 && s.Version.AtLeast(render.FirstV1Beta4Minor) {
 		found.Validity = validity
 	}
-	if bootstrap, err := kube.LoadKubeconfig(paths.BootstrapKubeconfig); err == nil && !slices.Contains(s.State.Given, paths.BootstrapKubeconfig) {
+	if bootstrap, err := kube.LoadKubeconfig(s.machine.Disk, paths.BootstrapKubeconfig); err == nil && !slices.Contains(s.State.Given, paths.BootstrapKubeconfig) {
 		found.BootstrapToken, _, _ = strings.Cut(bootstrap.BearerToken, ".")
 	}
 }
@@ -167,7 +165,7 @@ func (s *step) restartUsers(ctx context.Context, users []part.Name) error {
 		pods[string(component)] = []string{string(component)}
 	}
 	// The user's own static pods, such as kube-vip, may have a renewed kubeconfig mounted.
-	for _, pod := range staticpod.All(paths.Manifests) {
+	for _, pod := range staticpod.All(s.machine.Disk, paths.Manifests) {
 		if slices.ContainsFunc(s.plan.Renewal.Names, func(name string) bool { return pod.Mounts(filepath.Join(paths.Kubernetes, name)) }) {
 			pods[pod.Name] = pod.ContainerNames()
 		}
@@ -185,7 +183,7 @@ func (s *step) restartUsers(ctx context.Context, users []part.Name) error {
 	}
 	if crashing {
 		// The kubelet would wait up to five minutes before the next try.
-		failures = errors.Join(failures, systemd.Restart(ctx, systemd.Kubelet))
+		failures = errors.Join(failures, s.units().Restart(ctx, systemd.Kubelet))
 	}
 	return failures
 }
@@ -194,22 +192,22 @@ func (s *step) bootstrapKubelet(ctx context.Context) error {
 	if err := s.writeBootstrapKubeconfig(); err != nil {
 		return err
 	}
-	return systemd.Restart(ctx, systemd.Kubelet)
+	return s.units().Restart(ctx, systemd.Kubelet)
 }
 
 func (s *step) dropBootstrapToken(context.Context) error {
-	return atomicfile.Remove(paths.BootstrapKubeconfig)
+	return s.machine.Disk.Remove(paths.BootstrapKubeconfig)
 }
 
 // writeBootstrapKubeconfig replaces the file that kubeadm deletes, and without which a kubelet that lacks a valid certificate does not start.
 func (s *step) writeBootstrapKubeconfig() error {
 	cluster := &clientcmdapi.Cluster{Server: "https://" + s.config.Endpoint.String()}
-	if own, err := kube.LoadKubeconfig(paths.KubeletKubeconfig); err == nil {
+	if own, err := kube.LoadKubeconfig(s.machine.Disk, paths.KubeletKubeconfig); err == nil {
 		// The kubelet makes its kubeconfig anew from this one.
 		cluster.Server = own.Host
 	}
 	var err error
-	if cluster.CertificateAuthorityData, err = os.ReadFile(filepath.Join(s.files().Layout.CertificatesDir, "ca.crt")); err != nil {
+	if cluster.CertificateAuthorityData, err = s.machine.Disk.ReadFile(filepath.Join(s.files().Layout.CertificatesDir, "ca.crt")); err != nil {
 		return err
 	}
 	const name = "bootstrap"
@@ -222,5 +220,5 @@ func (s *step) writeBootstrapKubeconfig() error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(paths.BootstrapKubeconfig, content, 0o600)
+	return s.machine.Disk.Write(paths.BootstrapKubeconfig, content, 0o600)
 }

@@ -14,7 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 // fakeSystemctl keeps in a file whether the service runs. It needs no other program, so PATH can hide the real one.
@@ -28,7 +29,7 @@ esac >"${0%/*}/service"
 const commandDirVariable = "TEST_COMMAND_DIR"
 
 func claimsIn(dir string) claims {
-	return claims{lock: dir + "/lock", gate: dir + "/gate", unit: dir + "/service", status: dir + "/status"}
+	return claims{machine: linux.Machine, lock: dir + "/lock", gate: dir + "/gate", unit: dir + "/service", status: dir + "/status"}
 }
 
 // beCommand is a process like `reset`, which is at work until its standard input ends.
@@ -102,7 +103,7 @@ func TestServiceGoesOnHoweverACommandEnds(t *testing.T) {
 			if service, _ := os.ReadFile(files.unit); string(service) != "running" {
 				t.Errorf("the service is left %s", service)
 			}
-			if exists(files.status) != plan.No {
+			if linux.Disk.Exists(files.status) != machine.No {
 				t.Error("the status from before the command is left")
 			}
 			release, err := files.forService(t.Context())
@@ -120,7 +121,7 @@ func TestSecondServiceIsRefused(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer release()
-		if _, err := files.forService(t.Context()); !errors.Is(err, ErrBusy) {
+		if _, err := files.forService(t.Context()); !errors.Is(err, machine.ErrLocked) {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"kairos-kubeadm/internal/driver/containerd"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/staticpod"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -28,18 +28,18 @@ func (s *step) healthLimit() time.Duration {
 	return 4 * time.Minute
 }
 
-func ownEtcdURL() string {
-	pod, _ := staticpod.Read(paths.Manifests, part.Etcd)
+func (s *Node) ownEtcdURL() string {
+	pod, _ := staticpod.Read(s.machine.Disk, paths.Manifests, part.Etcd)
 	first, _, _ := strings.Cut(pod.Annotations[kube.EtcdURLAnnotation], ",")
 	return first
 }
 
-func checkStaticPod(ctx context.Context, component part.Name) error {
-	pod, err := staticpod.Read(paths.Manifests, component)
+func (s *Node) checkStaticPod(ctx context.Context, component part.Name) error {
+	pod, err := staticpod.Read(s.machine.Disk, paths.Manifests, component)
 	if err != nil {
 		return err
 	}
-	return pod.Check(ctx)
+	return pod.Check(ctx, s.machine.Network)
 }
 
 func (s *step) container(ctx context.Context, component part.Name) (containerd.Container, error) {
@@ -49,7 +49,7 @@ func (s *step) container(ctx context.Context, component part.Name) (containerd.C
 // checkControlPlane names the first of this node's static pods that is not healthy.
 func (s *step) checkControlPlane(ctx context.Context) error {
 	for _, component := range part.StaticPods {
-		err := checkStaticPod(ctx, component)
+		err := s.checkStaticPod(ctx, component)
 		// etcd may be external, and a user may run the scheduler otherwise.
 		if err == nil || errors.Is(err, fs.ErrNotExist) && component != part.APIServer {
 			continue
@@ -68,10 +68,10 @@ func (s *step) checkControlPlane(ctx context.Context) error {
 
 // withControlPlaneError adds the cause to kubeadm's report that it waited in vain.
 func (s *step) withControlPlaneError(ctx context.Context, err error) error {
-	if ctx.Err() != nil || exists(paths.KubeletConfig) != plan.Yes {
+	if ctx.Err() != nil || s.machine.Disk.Exists(paths.KubeletConfig) != machine.Yes {
 		return err
 	}
-	cause := checkKubelet(ctx)
+	cause := s.checkKubelet(ctx)
 	if cause == nil && s.config.Role.IsControlPlane() {
 		cause = s.checkControlPlane(ctx)
 	}
@@ -100,7 +100,7 @@ func (s *step) waitForNewPod(ctx context.Context, component part.Name, before co
 			}
 			return err
 		}
-		if err := checkStaticPod(ctx, component); err != nil || run.ID != id {
+		if err := s.checkStaticPod(ctx, component); err != nil || run.ID != id {
 			id, since = run.ID, time.Now()
 			return errors.Join(fmt.Errorf("%s is not ready", component), err)
 		}

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"os"
 	"strings"
 
 	"kairos-kubeadm/domain"
@@ -18,32 +17,32 @@ func (n *Node) Doctor(ctx context.Context, desired domain.Desired) []doctor.Find
 	s := n.look(ctx, desired)
 	s.observeSite(ctx)
 	s.observeCertificates()
-	machine := doctor.Machine{Facts: s.Facts, Desired: desired, Config: s.config, Images: map[string]bool{}}
+	found := doctor.Machine{Facts: s.Facts, Desired: desired, Config: s.config, Images: map[string]bool{}}
 	if s.config.Role != "" {
 		if entrance, result := s.knock(ctx, ""); entrance != nil {
-			machine.Entry.Door = discovery.DoorOurs
-			machine.Entry.Kubelet, _ = entrance.client.KubeletConfiguration(ctx) // The file's stands in for it.
+			found.Entry.Door = discovery.DoorOurs
+			found.Entry.Kubelet, _ = entrance.client.KubeletConfiguration(ctx) // The file's stands in for it.
 			entrance.client.Close()
 		} else {
-			machine.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err)}
+			found.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err)}
 		}
 	}
-	if machine.Entry.Kubelet == nil {
-		machine.Entry.Kubelet = s.config.Kubeadm.Kubelet
+	if found.Entry.Kubelet == nil {
+		found.Entry.Kubelet = s.config.Kubeadm.Kubelet
 	}
 	// Before containerd has started, what the archives would bring counts.
 	if present, err := s.runtime().Images(ctx); err == nil {
-		machine.Images = present
+		found.Images = present
 	}
 	for _, archive := range s.archives() {
-		if _, imported := s.State.Archives[archive.Path]; !imported || len(machine.Images) == 0 {
-			for _, tag := range containerd.Tags(archive.Path) {
-				machine.Images[tag] = true
+		if _, imported := s.State.Archives[archive.Path]; !imported || len(found.Images) == 0 {
+			for _, tag := range containerd.Tags(s.machine.Disk, archive.Path) {
+				found.Images[tag] = true
 			}
 		}
 	}
-	machine.NeededImages, _ = kubeadm.Images(ctx, s.Version, s.clusterDocument().Text("imageRepository"))
-	controllers, _ := os.ReadFile("/sys/fs/cgroup/cgroup.controllers")
-	machine.Cgroup2Controllers = strings.Fields(string(controllers))
-	return doctor.Examine(ctx, machine)
+	found.NeededImages, _ = kubeadm.Images(ctx, s.machine, s.Version, s.clusterDocument().Text("imageRepository"))
+	controllers := s.machine.Disk.Content("/sys/fs/cgroup/cgroup.controllers")
+	found.Cgroup2Controllers = strings.Fields(string(controllers))
+	return doctor.Examine(ctx, found)
 }

@@ -16,7 +16,6 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/host"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -57,19 +56,19 @@ func (s *step) knock(ctx context.Context, standIn string) (*door, discovery.Resu
 	result := discovery.Result{Door: discovery.DoorOurs}
 	if file := join.Text("discovery", "file", "kubeConfigPath"); file != "" && s.config.Role != domain.RoleInit {
 		// The operator vouches for this file, so there is nothing to prove.
-		if config, err = discovery.FromFile(ctx, file); err != nil {
+		if config, err = discovery.FromFile(ctx, s.machine, file); err != nil {
 			return nil, discovery.Result{Err: err}
 		}
 	} else {
 		address := cmp.Or(standIn, join.Text("discovery", "bootstrapToken", "apiServerEndpoint"), s.config.Endpoint.String())
 		token = cmp.Or(token, s.config.Token.BootstrapToken())
-		if result = discovery.Probe(ctx, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != discovery.DoorOurs {
+		if result = discovery.Probe(ctx, s.machine.Network, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != discovery.DoorOurs {
 			return nil, result
 		}
 		config.Host, config.CAData = "https://"+address, result.CA
 	}
 	config.BearerToken = cmp.Or(config.BearerToken, join.Text("discovery", "tlsBootstrapToken"), token)
-	client, err := kube.New(config)
+	client, err := kube.New(s.machine.Network, config)
 	if err != nil {
 		return nil, discovery.Result{Err: err}
 	}
@@ -78,7 +77,7 @@ func (s *step) knock(ctx context.Context, standIn string) (*door, discovery.Resu
 
 func (s *step) observeEntry(ctx context.Context) {
 	entrance, result, peers := s.findDoor(ctx)
-	s.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err), Peers: peers, OwnAddress: host.HasAddress(s.config.Endpoint.Host)}
+	s.Entry = plan.Entry{Door: result.Door, Error: errorText(result.Err), Peers: peers, OwnAddress: s.machine.HasAddress(s.config.Endpoint.Host)}
 	s.sawOurCluster = s.sawOurCluster || entrance != nil
 	if s.sawOurCluster && result.Door == discovery.DoorSilent {
 		s.Entry.Peers = append(peers, plan.PeerDoor{Address: s.config.Endpoint.String(), Door: discovery.DoorBusy, Error: "it answered earlier in this boot"})
@@ -118,7 +117,7 @@ func (s *step) observeBehindDoor(ctx context.Context, client *kube.Client) error
 	if err != nil {
 		return err
 	}
-	if s.Entry.Namesake, err = observeMachine(ctx, client, s.name()); err != nil {
+	if s.Entry.Namesake, err = s.observeMachine(ctx, client, s.name()); err != nil {
 		return err
 	}
 	s.Entry.Version = kube.VersionIn(cluster)

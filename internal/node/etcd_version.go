@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -36,11 +34,11 @@ func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Versio
 		return err
 	}
 	snapshot := filepath.Join(paths.Snapshots, ".members")
-	defer func() { _ = os.Remove(snapshot) }()
+	defer func() { _ = s.machine.Disk.RemoveAll(snapshot) }()
 	if err := v.etcd.Snapshot(ctx, snapshot); err != nil {
 		return err
 	}
-	stale, err := etcd.StaleMembers(snapshot, v.members)
+	stale, err := etcd.StaleMembers(s.machine.Disk, snapshot, v.members)
 	if len(stale) > 0 {
 		return api.Blocked(reason, "etcd stays at %s, because 3.6 would go by a list of members that is wrong on this node: %s. "+
 			"etcd 3.5.26 and later mend it: set clusterConfiguration.etcd.local.imageTag to one of those first, and take it out once that runs.", from, strings.Join(stale, ", and "))
@@ -50,7 +48,7 @@ func (s *step) checkEtcdStep(ctx context.Context, admin access, to domain.Versio
 
 // etcdAfter is the pod that a change of settings would give this node's etcd, if that has another image.
 func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod staticpod.Pod, changes bool, err error) {
-	present, err := staticpod.Read(paths.Manifests, part.Etcd)
+	present, err := staticpod.Read(s.machine.Disk, paths.Manifests, part.Etcd)
 	if err != nil || !settings.Reached(review.Changes, part.Etcd) {
 		return pod, false, nil
 	}
@@ -63,8 +61,8 @@ func (s *step) etcdAfter(ctx context.Context, review settings.Review) (pod stati
 // have converted its data. That version gets at most limit to start.
 func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	saved := filepath.Join(paths.Checkpoint, paths.Manifests)
-	before, err := staticpod.Read(saved, part.Etcd)
-	now, errNow := staticpod.Read(paths.Manifests, part.Etcd)
+	before, err := staticpod.Read(s.machine.Disk, saved, part.Etcd)
+	now, errNow := staticpod.Read(s.machine.Disk, paths.Manifests, part.Etcd)
 	if err != nil || errNow != nil || before.Version().IsZero() || now.Version().Minor <= before.Version().Minor {
 		return nil
 	}
@@ -77,11 +75,11 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 		// It has dropped one of the former flags.
 		source = staticpod.Path(paths.Manifests, part.Etcd)
 	}
-	manifest, err := os.ReadFile(source)
+	manifest, err := s.machine.Disk.ReadFile(source)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	return atomicfile.Write(staticpod.Path(saved, part.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
+	return s.machine.Disk.Write(staticpod.Path(saved, part.Etcd), bytes.ReplaceAll(manifest, []byte(oldImage), []byte(now.Image())), 0o600)
 }
 
 // etcdDataIsStill reports whether etcd keeps failing to run, and its database is known to be of the former version.
@@ -89,7 +87,7 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 func (s *step) etcdDataIsStill(ctx context.Context, former domain.Version, limit time.Duration) (still bool) {
 	database := filepath.Join(s.files().EtcdData(), "snap/db")
 	_ = retry.Until(ctx, limit, time.Second, func(context.Context) error {
-		version, err := etcd.DataVersion(database, steady)
+		version, err := etcd.DataVersion(s.machine.Disk, database, steady)
 		if still = err == nil && version.Minor <= former.Minor; still {
 			return errors.New("the new etcd may yet start")
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -17,15 +16,16 @@ import (
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
 // access is an administrator's way to the API servers and etcd.
 type access struct {
-	client *kube.Client
+	machine machine.Machine
+	client  *kube.Client
 	// etcdCA is nil where etcd is external.
 	etcdCA     []byte
 	etcdClient pki.Pair
@@ -34,8 +34,9 @@ type access struct {
 }
 
 // diskAccess uses a control plane's own files. It prefers the API server at local, if that is given.
-func diskAccess(layout state.Layout, local string) (a access, err error) {
-	if a.client, err = kube.FromKubeconfig(paths.AdminKubeconfig); err != nil {
+func (s *Node) diskAccess(layout nodefiles.Layout, local string) (a access, err error) {
+	a.machine = s.machine
+	if a.client, err = kube.FromKubeconfig(s.machine, paths.AdminKubeconfig); err != nil {
 		return a, err
 	}
 	if local != "" {
@@ -45,23 +46,23 @@ func diskAccess(layout state.Layout, local string) (a access, err error) {
 		return a, nil
 	}
 	read := func(name string) []byte {
-		data, readErr := os.ReadFile(filepath.Join(layout.CertificatesDir, name))
+		data, readErr := s.machine.Disk.ReadFile(filepath.Join(layout.CertificatesDir, name))
 		err = errors.Join(err, readErr)
 		return data
 	}
 	a.etcdCA, a.etcdClient = read("etcd/ca.crt"), pki.Pair{Cert: read("apiserver-etcd-client.crt"), Key: read("apiserver-etcd-client.key")}
-	a.ownEtcd = ownEtcdURL()
+	a.ownEtcd = s.ownEtcdURL()
 	return a, err
 }
 
 // withAdmin gives a member control plane its access.
 func (s *step) withAdmin(use func(access) error) error {
 	layout := s.files().Layout
-	if s.Disk.EtcdData == plan.No && ownEtcdURL() == "" {
+	if s.Disk.EtcdData == machine.No && s.ownEtcdURL() == "" {
 		// The cluster's etcd is external, though this node's file may not say so.
 		layout.EtcdDir = ""
 	}
-	admin, err := diskAccess(layout, s.Disk.APIAddress)
+	admin, err := s.diskAccess(layout, s.Disk.APIAddress)
 	if err != nil {
 		return err
 	}
@@ -71,10 +72,10 @@ func (s *step) withAdmin(use func(access) error) error {
 
 // withOwnAPI gives a node the best credentials that it has.
 func (s *step) withOwnAPI(use func(*kube.Client) error) error {
-	if s.Disk.ControlPlane == plan.Yes {
+	if s.Disk.ControlPlane == machine.Yes {
 		return s.withAdmin(func(admin access) error { return use(admin.client) })
 	}
-	client, err := kube.FromKubeconfig(paths.KubeletKubeconfig)
+	client, err := kube.FromKubeconfig(s.machine, paths.KubeletKubeconfig)
 	if err != nil {
 		return err
 	}
@@ -118,7 +119,7 @@ func (a access) view(ctx context.Context) (v view, err error) {
 			urls = append(urls, plane.EtcdURL)
 		}
 	}
-	if v.etcd, err = etcd.New(urls, a.etcdCA, a.etcdClient); err == nil {
+	if v.etcd, err = etcd.New(a.machine, urls, a.etcdCA, a.etcdClient); err == nil {
 		v.members, err = v.etcd.Members(ctx)
 	}
 	return v, err
@@ -145,7 +146,7 @@ func (v view) readyServers() (addresses []string) {
 // it has run, so data beside a nameless one may be that of an earlier learner at the same address.
 func (s *step) isOwn(member etcd.Member) bool {
 	neverRan := member.Learner && member.Name == ""
-	return s.Disk.EtcdData == plan.Yes && !neverRan && host.HasAddress(member.Host)
+	return s.Disk.EtcdData == machine.Yes && !neverRan && s.machine.HasAddress(member.Host)
 }
 
 func (s *step) peers(v view) []plan.Peer {

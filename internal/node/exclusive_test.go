@@ -7,6 +7,8 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -28,7 +30,7 @@ func TestLeaseIsRenewedOnlyThroughReadyServersOfThisCluster(t *testing.T) {
 }
 
 func TestLearnerThatNeverRanOwnsNoData(t *testing.T) {
-	s := &step{Facts: plan.Facts{Disk: plan.Disk{EtcdData: plan.Yes}}}
+	s := &step{Node: New(linux.Machine, nil), Facts: plan.Facts{Disk: plan.Disk{EtcdData: machine.Yes}}}
 	for name, want := range map[string]bool{"": false, "cp1": true} {
 		if got := s.isOwn(etcd.Member{Name: name, Host: "127.0.0.1", Learner: true}); got != want {
 			t.Errorf("a learner named %q: got %t", name, got)

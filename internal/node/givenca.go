@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/workstation/kubeconfig"
 )
@@ -49,8 +50,8 @@ func (s *step) placeGivenCA() error {
 
 // Issuer is this control plane's cluster, with the CA that signs its users' certificates.
 func (n *Node) Issuer(ctx context.Context) (kubeconfig.Cluster, error) {
-	s := n.look(ctx, ReadDesired())
-	if !s.Joined() || s.Disk.ControlPlane != plan.Yes {
+	s := n.look(ctx, n.ReadDesired())
+	if !s.Joined() || s.Disk.ControlPlane != machine.Yes {
 		return kubeconfig.Cluster{}, errors.New("this machine is not a control plane of a cluster; run this on one, or give --secrets the file that generate made")
 	}
 	if s.config.Endpoint.Host == "" {

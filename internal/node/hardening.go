@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/encryption"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -26,8 +25,8 @@ const encryptedMark = domain.HardeningDir + "/encrypted"
 const restartedMark = paths.Run + "/encrypting"
 
 // forgetEncryption is for a node whose data is replaced, of which the marks say nothing.
-func forgetEncryption() error {
-	return errors.Join(atomicfile.Remove(encryptedMark), atomicfile.Remove(restartedMark))
+func (s *Node) forgetEncryption() error {
+	return errors.Join(s.machine.Disk.Remove(encryptedMark), s.machine.Disk.Remove(restartedMark))
 }
 
 // auditPolicy records who did what to which object, and never a body, which might be a Secret's.
@@ -46,33 +45,33 @@ func usesOurEncryption(cluster domain.Document) bool {
 	return cluster.APIServerArg(domain.EncryptionFlag) == domain.EncryptionConfig
 }
 
-func ownEncryptionKey() []byte {
-	config, _ := os.ReadFile(domain.EncryptionConfig)
+func (s *Node) ownEncryptionKey() []byte {
+	config := s.machine.Disk.Content(domain.EncryptionConfig)
 	return encryption.Key(config)
 }
 
-func writeEncryptionConfig(key []byte, encrypt bool) error {
-	return atomicfile.Write(domain.EncryptionConfig, encryption.Config(key, encrypt), 0o600)
+func (s *Node) writeEncryptionConfig(key []byte, encrypt bool) error {
+	return s.machine.Disk.Write(domain.EncryptionConfig, encryption.Config(key, encrypt), 0o600)
 }
 
 // prepareAPIServer writes the files of ours that cluster names, before a manifest does.
 // api is nil for a cluster that is being founded. Whatever this node's own file says, it follows the cluster.
 func (s *step) prepareAPIServer(ctx context.Context, client *kube.Client, cluster domain.Document) error {
 	if cluster.APIServerArg("audit-policy-file") == domain.AuditPolicy {
-		if err := atomicfile.Write(domain.AuditPolicy, []byte(auditPolicy), 0o600); err != nil {
+		if err := s.machine.Disk.Write(domain.AuditPolicy, []byte(auditPolicy), 0o600); err != nil {
 			return err
 		}
 	}
 	if !usesOurEncryption(cluster) {
 		return nil
 	}
-	own, fresh := ownEncryptionKey(), make([]byte, 32)
+	own, fresh := s.ownEncryptionKey(), make([]byte, 32)
 	_, _ = rand.Read(fresh) // It never fails.
 	if client == nil {
 		if own != nil {
 			return nil
 		}
-		return errors.Join(writeEncryptionConfig(fresh, true), atomicfile.Write(encryptedMark, nil, 0o600))
+		return errors.Join(s.writeEncryptionConfig(fresh, true), s.machine.Disk.Write(encryptedMark, nil, 0o600))
 	}
 	live, record, err := readSettings(ctx, client)
 	if err != nil {
@@ -89,21 +88,21 @@ func (s *step) prepareAPIServer(ctx context.Context, client *kube.Client, cluste
 		return nil
 	case shared == nil:
 		return api.Wait(plan.ClusterNotReady, "No control plane has shared the key for Secrets yet. If this lasts, see `status` on one.")
-	case s.Joined() && exists(encryptedMark) != plan.No:
+	case s.Joined() && s.machine.Disk.Exists(encryptedMark) != machine.No:
 		return errors.New("this node encrypts Secrets with another key than the one in the Secret kube-system/kairos-kubeadm-encryption; delete that Secret")
 	case record.Encrypting && !s.Joined():
-		return errors.Join(writeEncryptionConfig(shared, true), atomicfile.Write(encryptedMark, nil, 0o600))
+		return errors.Join(s.writeEncryptionConfig(shared, true), s.machine.Disk.Write(encryptedMark, nil, 0o600))
 	}
 	// It only reads at first, since the other API servers may not have the key yet.
-	return writeEncryptionConfig(shared, false)
+	return s.writeEncryptionConfig(shared, false)
 }
 
 func (s *step) observeEncryption(ctx context.Context, client *kube.Client, planes []kube.ControlPlane) error {
-	if !usesOurEncryption(s.Member.Live.Cluster) || ownEncryptionKey() == nil {
+	if !usesOurEncryption(s.Member.Live.Cluster) || s.ownEncryptionKey() == nil {
 		return nil
 	}
 	shared, err := client.EncryptionKey(ctx)
-	s.Member.Encryption = plan.Encryption{HasKey: true, Shared: shared != nil, Active: exists(encryptedMark) == plan.Yes, Without: withoutKey(planes)}
+	s.Member.Encryption = plan.Encryption{HasKey: true, Shared: shared != nil, Active: s.machine.Disk.Exists(encryptedMark) == machine.Yes, Without: withoutKey(planes)}
 	return err
 }
 
@@ -123,7 +122,7 @@ func (s *step) shareEncryptionKey(ctx context.Context) error {
 				return err
 			}
 		}
-		_, err := client.ShareEncryptionKey(ctx, ownEncryptionKey())
+		_, err := client.ShareEncryptionKey(ctx, s.ownEncryptionKey())
 		return err
 	})
 }
@@ -136,7 +135,7 @@ func (s *step) encryptSecrets(ctx context.Context) error {
 			if planes, err := admin.client.ControlPlanes(ctx); err != nil || len(withoutKey(planes)) > 0 {
 				return err
 			}
-			if exists(restartedMark) != plan.Yes {
+			if s.machine.Disk.Exists(restartedMark) != machine.Yes {
 				if err := s.restartEncrypting(ctx, admin.client); err != nil {
 					return err
 				}
@@ -145,7 +144,7 @@ func (s *step) encryptSecrets(ctx context.Context) error {
 			if err := admin.client.At(s.Disk.APIAddress).RewriteSecrets(ctx); err != nil {
 				return err
 			}
-			return atomicfile.Write(encryptedMark, nil, 0o600)
+			return s.machine.Disk.Write(encryptedMark, nil, 0o600)
 		})
 	})
 }
@@ -155,7 +154,7 @@ func (s *step) restartEncrypting(ctx context.Context, client *kube.Client) error
 	if err := updateRecord(ctx, client, func(record *plan.Record) { record.Encrypting = true }); err != nil {
 		return err
 	}
-	if err := writeEncryptionConfig(ownEncryptionKey(), true); err != nil {
+	if err := s.writeEncryptionConfig(s.ownEncryptionKey(), true); err != nil {
 		return err
 	}
 	if err := s.restartUsers(ctx, []part.Name{part.APIServer}); err != nil {
@@ -164,5 +163,5 @@ func (s *step) restartEncrypting(ctx context.Context, client *kube.Client) error
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane); err != nil {
 		return err
 	}
-	return atomicfile.Write(restartedMark, nil, 0o600)
+	return s.machine.Disk.Write(restartedMark, nil, 0o600)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -16,7 +15,6 @@ import (
 	"kairos-kubeadm/internal/driver/hub"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -44,12 +42,12 @@ func (s *step) registration() domain.Registration {
 // observeHub asks only this cluster.
 func (s *step) observeHub(ctx context.Context) {
 	// Before the rest, so that an attempt that ends in between is not taken for one that never ran.
-	running := hubTask.Running()
+	running := hubTask.Running(s.machine.Disk)
 	if err := s.withOwnAPI(func(client *kube.Client) error { return s.readHubFacts(ctx, client) }); err != nil {
 		s.Hub = plan.Hub{Error: err.Error()}
 		return
 	}
-	s.Hub.Work = lastHubAttempt().Work(s.hubGoal(), time.Now())
+	s.Hub.Work = s.lastHubAttempt().Work(s.hubGoal(), time.Now())
 	s.Hub.Work.Running = running
 }
 
@@ -84,8 +82,8 @@ func (s *step) hubGoal() string {
 	return fmt.Sprintf("%s at %d", goal, s.ConfigRead().UnixNano())
 }
 
-func lastHubAttempt() (attempt plan.Attempt) {
-	data, _ := os.ReadFile(hubAttempt)
+func (s *Node) lastHubAttempt() (attempt plan.Attempt) {
+	data := s.machine.Disk.Content(hubAttempt)
 	_ = json.Unmarshal(data, &attempt) // Without one, the next is due.
 	return attempt
 }
@@ -104,7 +102,7 @@ func (s *step) leaveHub(ctx context.Context) error {
 
 // talkToHub works in the background, and reports a failure through later facts.
 func (s *step) talkToHub(ctx context.Context, work func(hub.Link) error) error {
-	release, err := hubTask.Claim(ctx, glance)
+	release, err := hubTask.Claim(ctx, s.machine.Disk, glance)
 	if err != nil {
 		return err
 	}
@@ -129,7 +127,7 @@ func (s *step) withHub(work func(hub.Link) error) error {
 	return s.withOwnAPI(func(client *kube.Client) (err error) {
 		link := hub.Link{Member: client, Patience: hubPatience, Say: s.log.Infof}
 		if s.config.Hub != nil {
-			if link.Hub, err = hub.Connect(s.config.Hub.Access, s.config.Environment(), s.config.CACerts); err != nil {
+			if link.Hub, err = hub.Connect(s.machine.Network, s.config.Hub.Access, s.config.Environment(), s.config.CACerts); err != nil {
 				return err
 			}
 			defer link.Hub.Close()
@@ -142,11 +140,11 @@ func (s *step) noteHubAttempt(goal string, outcome error) {
 	if outcome != nil {
 		s.log.Errorf("The work with the hub failed: %v", outcome)
 	}
-	attempt := lastHubAttempt().Next(goal, time.Now(), outcome)
+	attempt := s.lastHubAttempt().Next(goal, time.Now(), outcome)
 	attempt.Error = api.Redact(attempt.Error)
 	data, err := json.Marshal(attempt)
 	if err == nil {
-		err = atomicfile.Write(hubAttempt, data, 0o600)
+		err = s.machine.Disk.Write(hubAttempt, data, 0o600)
 	}
 	if err != nil {
 		s.log.Errorf("Cannot note how the work with the hub went: %v", err)

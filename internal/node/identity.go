@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -16,9 +15,9 @@ import (
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -33,9 +32,9 @@ const (
 )
 
 // observeEtcdData looks into the data of a node that has an etcd manifest.
-func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
-	pod, err := staticpod.Read(paths.Manifests, part.Etcd)
-	if err != nil || disk.EtcdData != plan.Yes {
+func (s *Node) observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
+	pod, err := staticpod.Read(s.machine.Disk, paths.Manifests, part.Etcd)
+	if err != nil || disk.EtcdData != machine.Yes {
 		return
 	}
 	disk.EtcdVersion = pod.Version()
@@ -43,19 +42,19 @@ func observeEtcdData(disk *plan.Disk, files nodefiles.Files) {
 	if moved := pod.EtcdSetting("wal-dir"); moved != "" || pod.EtcdSetting("config-file") != "" {
 		log = pod.OnHost(moved)
 	}
-	disk.EtcdMissing = etcd.Missing(files.EtcdData(), log)
-	disk.EtcdUnborn = log != "" && etcd.Unborn(log)
-	disk.EtcdDisowned = exists(filepath.Join(files.EtcdData(), disowned)) == plan.Yes
+	disk.EtcdMissing = etcd.Missing(s.machine.Disk, files.EtcdData(), log)
+	disk.EtcdUnborn = log != "" && etcd.Unborn(s.machine.Disk, log)
+	disk.EtcdDisowned = s.machine.Disk.Exists(filepath.Join(files.EtcdData(), disowned)) == machine.Yes
 }
 
 // servedCluster is the ID of the cluster that this node's own API server answers for. It is "" if the node's credentials
 // cannot tell. They are the controller manager's, since in an empty cluster the administrator has no rights.
-func servedCluster(ctx context.Context) (string, error) {
-	pod, err := staticpod.Read(paths.Manifests, part.APIServer)
+func (s *Node) servedCluster(ctx context.Context) (string, error) {
+	pod, err := staticpod.Read(s.machine.Disk, paths.Manifests, part.APIServer)
 	if err != nil {
 		return "", err
 	}
-	client, err := kube.FromKubeconfig(paths.Kubernetes + "/controller-manager.conf")
+	client, err := kube.FromKubeconfig(s.machine, paths.Kubernetes+"/controller-manager.conf")
 	if address := pod.Annotations[kube.APIAddressAnnotation]; err == nil && address != "" {
 		defer client.Close()
 		client = client.At(address)
@@ -72,11 +71,11 @@ func servedCluster(ctx context.Context) (string, error) {
 	return id, err
 }
 
-func checkOwnCluster(ctx context.Context, member *state.Member) error {
+func (s *Node) checkOwnCluster(ctx context.Context, member *state.Member) error {
 	if member == nil || member.ClusterID == "" {
 		return nil
 	}
-	served, err := servedCluster(ctx)
+	served, err := s.servedCluster(ctx)
 	if served != "" && served != member.ClusterID {
 		return fmt.Errorf("the API server answers for the cluster %s, and this node belongs to %s", served, member.ClusterID)
 	}
@@ -95,11 +94,11 @@ func (s *step) holdKubelet(ctx context.Context) error {
 	other := s.ServesAnotherCluster()
 	if other {
 		s.log.Errorf("This node's API server answers for the cluster %s, and the node belongs to %s.", s.Member.ClusterID, s.State.Member.ClusterID)
-		if err := atomicfile.Write(filepath.Join(s.files().EtcdData(), disowned), []byte(s.Member.ClusterID+"\n"), 0o600); err != nil {
+		if err := s.machine.Disk.Write(filepath.Join(s.files().EtcdData(), disowned), []byte(s.Member.ClusterID+"\n"), 0o600); err != nil {
 			return err
 		}
 	}
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil || !other {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil || !other {
 		return err
 	}
 	for _, component := range part.StaticPods[:2] {
@@ -115,20 +114,20 @@ func (s *step) holdKubelet(ctx context.Context) error {
 }
 
 // CheckAPIServer is nil if this node's API server is ready and serves the node's own cluster, and so may hold the floating address.
-func CheckAPIServer(ctx context.Context) error {
-	if err := checkStaticPod(ctx, part.APIServer); err != nil {
+func (s *Node) CheckAPIServer(ctx context.Context) error {
+	if err := s.checkStaticPod(ctx, part.APIServer); err != nil {
 		// Other data can only come in while it is not ready.
-		_ = os.Remove(identityChecked)
+		_ = s.machine.Disk.RemoveAll(identityChecked)
 		return err
 	}
-	if info, err := os.Stat(identityChecked); err == nil && time.Since(info.ModTime()).Abs() < identityLasts {
+	if info, err := s.machine.Disk.Stat(identityChecked); err == nil && time.Since(info.ModTime()).Abs() < identityLasts {
 		return nil
 	}
 	// A state that cannot be read names no cluster, and must not cost the cluster its address.
-	stored, _ := state.Load(paths.State)
-	if err := checkOwnCluster(ctx, stored.Member); err != nil {
+	stored, _ := state.File.Load(s.machine.Disk)
+	if err := s.checkOwnCluster(ctx, stored.Member); err != nil {
 		return err
 	}
-	_ = os.WriteFile(identityChecked, nil, 0o600) // Without it, the next check asks again.
+	_ = s.machine.Disk.Overwrite(identityChecked, nil, 0o600) // Without it, the next check asks again.
 	return nil
 }

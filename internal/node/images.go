@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,13 +31,13 @@ type brokenArchive struct {
 	at    time.Time
 }
 
-func sameFile(record state.Archive, info os.FileInfo) bool {
+func sameFile(record state.Archive, info fs.FileInfo) bool {
 	return record.Size == info.Size() && record.Modified.Equal(info.ModTime())
 }
 
 func (s *step) archives() []containerd.Archive {
 	root := paths.Root(s.config.RootPath)
-	return containerd.Archives(paths.ImageArchives, root.Join("/opt/kube-images"), "/opt/kube-images", cmp.Or(s.config.LocalImagesPath, root.Join("/opt/content/images")))
+	return containerd.Archives(s.machine.Disk, paths.ImageArchives, root.Join("/opt/kube-images"), "/opt/kube-images", cmp.Or(s.config.LocalImagesPath, root.Join("/opt/content/images")))
 }
 
 func (s *step) observeArchives(images map[string]bool) {
@@ -84,13 +83,13 @@ func (s *step) startImports(ctx context.Context, wanted []string) (finish func()
 		imports.SetLimit(min(2*runtime.NumCPU(), 8))
 		for i, archive := range archives {
 			imports.Go(func() error {
-				tags[i], failures[i] = importArchive(ctx, target, archive.Path)
+				tags[i], failures[i] = s.importArchive(ctx, target, archive.Path)
 				return nil
 			})
 		}
 		_ = imports.Wait()
 		// An old containerd does not sync what it unpacks, and a torn layer would outlive the record of it.
-		syscall.Sync()
+		s.machine.Disk.SyncAll()
 	}()
 	return func() error {
 		<-done
@@ -146,11 +145,11 @@ func (s *step) recordArchives(ctx context.Context, archives map[string]state.Arc
 }
 
 // importArchive returns the tags that it has pinned. It tries again, since the user's own stages may restart containerd meanwhile.
-func importArchive(ctx context.Context, target containerd.Runtime, path string) (pinned []string, err error) {
+func (s *Node) importArchive(ctx context.Context, target containerd.Runtime, path string) (pinned []string, err error) {
 	tries := 0
 	err = retry.Until(ctx, 2*time.Hour, time.Second, func(ctx context.Context) (err error) {
 		if err = target.Import(ctx, path); err == nil {
-			pinned, err = pinListed(ctx, target, containerd.Tags(path))
+			pinned, err = pinListed(ctx, target, containerd.Tags(s.machine.Disk, path))
 		}
 		if tries++; err != nil && tries == importTries {
 			return retry.Stop(err)

@@ -20,7 +20,7 @@ var laterImages = map[domain.Role][]string{
 
 // canWait reports whether this node can enter its cluster before an archive is imported.
 func (s *step) canWait(archive string) bool {
-	return !s.Joined() && s.State.Intent == nil && onlyNamed(containerd.QuickTags(archive), laterImages[s.config.Role])
+	return !s.Joined() && s.State.Intent == nil && onlyNamed(containerd.QuickTags(s.machine.Disk, archive), laterImages[s.config.Role])
 }
 
 func onlyNamed(tags, names []string) bool {
@@ -48,10 +48,10 @@ func (s *step) needsNoPull(ctx context.Context, cluster domain.Document) bool {
 	if cluster.Get("dns") != nil || cluster.Get("etcd", "local", "imageTag") != nil || cluster.Get("etcd", "local", "imageRepository") != nil {
 		return false
 	}
-	needed, err := kubeadm.Images(ctx, s.Version, cluster.Text("imageRepository"))
+	needed, err := kubeadm.Images(ctx, s.machine, s.Version, cluster.Text("imageRepository"))
 	present, _ := s.runtime().Images(ctx)
 	for _, archive := range s.LaterArchives {
-		for _, tag := range containerd.QuickTags(archive) {
+		for _, tag := range containerd.QuickTags(s.machine.Disk, archive) {
 			present[tag] = true
 		}
 	}

@@ -34,7 +34,7 @@ func (s *step) init(ctx context.Context) error {
 	}
 	skip := []string{"show-join-command"}
 	// kubeadm writes the manifests before the kubelet's config, and its preflight would refuse them.
-	if pastPreflight(s.State) || slices.ContainsFunc(s.files().Own(s.State.Given), func(name string) bool { return filepath.Dir(name) == paths.Manifests }) {
+	if s.pastPreflight(s.State) || slices.ContainsFunc(s.files().Own(s.State.Given), func(name string) bool { return filepath.Dir(name) == paths.Manifests }) {
 		skip = append(skip, "preflight")
 	}
 	documents, err := s.entryDocuments(s.config, skip...)
@@ -58,13 +58,13 @@ func (s *step) init(ctx context.Context) error {
 func (s *step) watchForService(ctx context.Context) (stop func()) {
 	return inBackground(ctx, func(ctx context.Context) {
 		_ = retry.Until(ctx, 24*time.Hour, 250*time.Millisecond, func(ctx context.Context) error {
-			if err := checkStaticPod(ctx, part.APIServer); err != nil {
+			if err := s.checkStaticPod(ctx, part.APIServer); err != nil {
 				return err
 			}
-			if err := state.Update(paths.State, func(stored *state.State) { stored.Intent.Served = true }); err != nil {
+			if err := state.File.Update(s.machine.Disk, func(stored *state.State) { stored.Intent.Served = true }); err != nil {
 				return err
 			}
-			return grantAdminRights(ctx)
+			return s.grantAdminRights(ctx)
 		})
 	})
 }
@@ -82,12 +82,12 @@ func inBackground(ctx context.Context, work func(context.Context)) (stop func())
 
 // grantAdminRights does through the local API server what kubeadm does later through the endpoint.
 // A user's kube-vip needs admin.conf's rights before there is an endpoint.
-func grantAdminRights(ctx context.Context) error {
-	pod, err := staticpod.Read(paths.Manifests, part.APIServer)
+func (s *Node) grantAdminRights(ctx context.Context) error {
+	pod, err := staticpod.Read(s.machine.Disk, paths.Manifests, part.APIServer)
 	if err != nil {
 		return err
 	}
-	client, err := kube.FromKubeconfig(paths.Kubernetes + "/super-admin.conf")
+	client, err := kube.FromKubeconfig(s.machine, paths.Kubernetes+"/super-admin.conf")
 	if err != nil {
 		return retry.Stop(err)
 	}

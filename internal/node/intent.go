@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -28,10 +29,10 @@ func (s *step) begin(ctx context.Context, as domain.ClusterContext, cluster doma
 	}
 	layout := layoutIn(cluster)
 	if as.Role == domain.RoleWorker {
-		layout = state.Layout{CertificatesDir: paths.PKI}
+		layout = nodefiles.Layout{CertificatesDir: paths.PKI}
 	}
-	files := nodefiles.Files{Layout: layout}
-	if s.State.Intent == nil && layout.EtcdDir != "" && exists(files.EtcdData()) != plan.No {
+	files := nodefiles.Files{Disk: s.machine.Disk, Layout: layout}
+	if s.State.Intent == nil && layout.EtcdDir != "" && s.machine.Disk.Exists(files.EtcdData()) != machine.No {
 		// The cluster may name another directory than the one that the planner looked in.
 		return api.Blocked(plan.OrphanedData, "%s holds etcd data from before. Move it away to let this node join.", files.EtcdData())
 	}
@@ -39,7 +40,7 @@ func (s *step) begin(ctx context.Context, as domain.ClusterContext, cluster doma
 	version := s.Version
 	if s.State.Intent != nil && as.Role != domain.RoleInit {
 		version, sandbox = s.runningVersion(), cmp.Or(s.State.SandboxImage, sandbox)
-	} else if err := keepImageKubelet(version); err != nil {
+	} else if err := s.keepImageKubelet(version); err != nil {
 		return err
 	}
 	if err := s.remember(func(stored *state.State) {
@@ -92,7 +93,7 @@ func (s *step) entryDocuments(as domain.ClusterContext, skipPhases ...string) (r
 	if len(skipPhases) > 0 {
 		own["skipPhases"] = append(own.Texts("skipPhases"), skipPhases...)
 	}
-	patches, err := patchDirectory(as)
+	patches, err := s.patchDirectory(as)
 	if patches != "" {
 		own.Set(patches, "patches", "directory")
 	}
@@ -109,8 +110,8 @@ func ignoreCheck(own domain.Document, check string) {
 }
 
 // pastPreflight reports whether kubeadm has started the kubelet here, after which its checks would trip over its own work.
-func pastPreflight(stored state.State) bool {
-	return exists(paths.KubeletConfig) == plan.Yes && !slices.Contains(stored.Given, paths.KubeletConfig)
+func (s *Node) pastPreflight(stored state.State) bool {
+	return s.machine.Disk.Exists(paths.KubeletConfig) == machine.Yes && !slices.Contains(stored.Given, paths.KubeletConfig)
 }
 
 // finish turns the intent into membership. cluster is what a joining control plane's manifests were made from, else nil.
@@ -125,8 +126,8 @@ func (s *step) finish(generation int, cluster domain.Document) error {
 
 // foundSettings are the node's own settings as kubeadm has left them.
 func (s *step) foundSettings() settings.Node {
-	found := settings.Node{KubeletArgs: settings.KubeletArgs(s.config), Patches: hashPatches(userPatches(s.config))}
-	flags := kubelet.ReadFlags(paths.KubeletFlags)
+	found := settings.Node{KubeletArgs: settings.KubeletArgs(s.config), Patches: s.hashPatches(userPatches(s.config))}
+	flags := kubelet.ReadFlags(s.machine.Disk, paths.KubeletFlags)
 	for name, values := range found.KubeletArgs {
 		if slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(flags, kubelet.Flag{Name: name, Value: value}) }) {
 			delete(found.KubeletArgs, name)
@@ -137,13 +138,13 @@ func (s *step) foundSettings() settings.Node {
 
 // setAsideUnfinished clears the way for a new init or join. It runs only under an intent whose node never served.
 func (s *step) setAsideUnfinished(ctx context.Context) error {
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	if err := s.runtime().RemovePods(ctx); err != nil {
 		return err
 	}
-	if err := forgetEncryption(); err != nil {
+	if err := s.forgetEncryption(); err != nil {
 		return err
 	}
 	files := s.files()

@@ -16,9 +16,9 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // join runs kubeadm join, or runs again what an earlier one left undone.
@@ -50,7 +50,7 @@ func (s *step) join(ctx context.Context) error {
 // checkJoinImages is for an OS image of another patch release: a joining control plane runs the cluster's, not its own.
 func (s *step) checkJoinImages(ctx context.Context, cluster domain.Document) error {
 	needed := kube.VersionIn(cluster)
-	if needed.IsZero() || needed.Compare(s.Version) == 0 || pastPreflight(s.State) {
+	if needed.IsZero() || needed.Compare(s.Version) == 0 || s.pastPreflight(s.State) {
 		return nil
 	}
 	own := domain.Document{"apiVersion": cluster.Text("apiVersion"), "kind": "InitConfiguration"}
@@ -96,7 +96,7 @@ func (s *step) asJoiningControlPlane(ctx context.Context, entrance *door, cluste
 		return api.Wait(plan.ClusterNotReady, "The join waits for the cluster at %s: %v.", s.config.Endpoint, err)
 	}
 	defer admin.client.Close()
-	if s.Disk.EtcdData == plan.No && s.Disk.Kubeconfig == plan.No {
+	if s.Disk.EtcdData == machine.No && s.Disk.Kubeconfig == machine.No {
 		// What the cluster holds under this name or address is from before a wipe, or another machine's.
 		if err := s.retire(ctx, admin, s.name(), true); err != nil {
 			if _, decided := errors.AsType[*api.Decision](err); decided {
@@ -142,13 +142,13 @@ func (s *step) runJoin(ctx context.Context, entrance *door, client *kube.Client,
 	}
 	var skip []string
 	// With its credentials the kubelet may be Ready, and kubeadm would take it for another machine of this name.
-	bootstrapped := exists(paths.KubeletKubeconfig) == plan.Yes && pastPreflight(s.State)
+	bootstrapped := s.machine.Disk.Exists(paths.KubeletKubeconfig) == machine.Yes && s.pastPreflight(s.State)
 	if bootstrapped {
 		skip = append(skip, "kubelet-start")
 	} else if err := s.noteKubeletSettings(ctx, client); err != nil {
 		return err
 	}
-	if pastPreflight(s.State) {
+	if s.pastPreflight(s.State) {
 		skip = append(skip, "preflight")
 	} else if err := s.files().SetAside(s.files().Own(s.State.Given), false); err != nil {
 		// No kubelet has run yet, and preflight refuses the files of an attempt that got less far.
@@ -177,7 +177,7 @@ func (s *step) runJoin(ctx context.Context, entrance *door, client *kube.Client,
 			return err
 		}
 	}
-	if err := atomicfile.Remove(paths.BootstrapKubeconfig); err != nil {
+	if err := s.machine.Disk.Remove(paths.BootstrapKubeconfig); err != nil {
 		return err
 	}
 	if !as.Role.IsControlPlane() {
@@ -201,15 +201,15 @@ func (s *step) revive(ctx context.Context) error {
 	if err := s.files().SetAside(s.Disk.Torn, false); err != nil {
 		return err
 	}
-	if !pastPreflight(s.State) || s.Disk.EtcdData != plan.Yes && exists(paths.KubeletKubeconfig) != plan.Yes {
+	if !s.pastPreflight(s.State) || s.Disk.EtcdData != machine.Yes && s.machine.Disk.Exists(paths.KubeletKubeconfig) != machine.Yes {
 		return nil
 	}
-	if anyExists(paths.KubeletKubeconfig, paths.BootstrapKubeconfig) == plan.No {
+	if s.machine.Disk.AnyExists(paths.KubeletKubeconfig, paths.BootstrapKubeconfig) == machine.No {
 		if err := s.writeBootstrapKubeconfig(); err != nil {
 			return err
 		}
 	}
-	return systemd.Start(ctx, systemd.Kubelet)
+	return s.units().Start(ctx, systemd.Kubelet)
 }
 
 // joinerAccess lets a machine that is no member yet take the Lease and check etcd.
@@ -222,21 +222,21 @@ func (s *step) joinerAccess(ctx context.Context, entrance *door, cluster domain.
 	layout := layoutIn(cluster)
 	if files["ca.key"] == nil {
 		// With an external CA, the operator has put this node's certificates in place.
-		return diskAccess(layout, "")
+		return s.diskAccess(layout, "")
 	}
 	user := "kairos-kubeadm:" + s.name()
 	pair, err := pki.Client(pki.Pair{Cert: files["ca.crt"], Key: files["ca.key"]}, user, "system:masters")
 	if err != nil {
 		return access{}, err
 	}
-	var admin access
+	admin := access{machine: s.machine}
 	if layout.EtcdDir != "" {
 		admin.etcdCA = files["etcd-ca.crt"]
 		if admin.etcdClient, err = pki.Client(pki.Pair{Cert: admin.etcdCA, Key: files["etcd-ca.key"]}, user); err != nil {
 			return access{}, err
 		}
 	}
-	admin.client, err = kube.New(&rest.Config{
+	admin.client, err = kube.New(s.machine.Network, &rest.Config{
 		Host:            entrance.config.Host,
 		TLSClientConfig: rest.TLSClientConfig{CAData: files["ca.crt"], CertData: pair.Cert, KeyData: pair.Key},
 	})
@@ -253,7 +253,7 @@ func (s *step) tidyEtcd(ctx context.Context, admin access, keepOwnLearner bool) 
 	if err != nil {
 		return false, err
 	}
-	startOver = s.Disk.EtcdData == plan.Yes
+	startOver = s.Disk.EtcdData == machine.Yes
 	for _, member := range view.members {
 		if member.Learner && (!s.isOwn(member) || !keepOwnLearner) {
 			s.log.Infof("Removing the etcd learner at %s, whose join has stopped.", member.Host)

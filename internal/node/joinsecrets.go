@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,7 +15,7 @@ import (
 
 // CAHashes are the pins of this node's cluster CA.
 func (n *Node) CAHashes(ctx context.Context) ([]string, error) {
-	ca, _ := os.ReadFile(filepath.Join(n.look(ctx, ReadDesired()).files().Layout.CertificatesDir, "ca.crt"))
+	ca := n.machine.Disk.Content(filepath.Join(n.look(ctx, n.ReadDesired()).files().Layout.CertificatesDir, "ca.crt"))
 	if pins := pki.Pins(ca); len(pins) > 0 {
 		return pins, nil
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +30,7 @@ func (s *step) runningVersion() domain.Version {
 	if s.State.Member != nil {
 		return s.State.Member.Version
 	}
-	for _, version := range append(kept.Versions(), s.Disk.OldestManifest, oldFiles(s.config).Version()) {
+	for _, version := range append(s.kept().Versions(), s.Disk.OldestManifest, s.oldFiles(s.config).Version()) {
 		if !version.IsZero() {
 			return version
 		}
@@ -43,22 +41,22 @@ func (s *step) runningVersion() domain.Version {
 // chooseKubelet finds the kubelet of the running version, or else the image's, so that the node can serve.
 func (s *step) chooseKubelet(ctx context.Context) (path string, version domain.Version, err error) {
 	if wanted := s.runningVersion(); wanted.Compare(s.Version) != 0 {
-		if kept.Has(wanted) {
-			return kept.Path(wanted), wanted, nil
+		if s.kept().Has(wanted) {
+			return s.kept().Path(wanted), wanted, nil
 		}
-		for _, candidate := range oldFiles(s.config).Kubelets() {
-			out, err := command.Command{Name: candidate, Args: []string{"--version"}}.Run(ctx)
+		for _, candidate := range s.oldFiles(s.config).Kubelets() {
+			out, err := s.machine.Programs.Run(ctx, command.Command{Name: candidate, Args: []string{"--version"}})
 			if err == nil && strings.HasSuffix(strings.TrimSpace(out), " "+wanted.String()) {
 				return candidate, wanted, nil
 			}
 		}
 	}
-	path, err = imageKubelet()
+	path, err = s.imageKubelet()
 	return path, s.Version, err
 }
 
-func imageKubelet() (string, error) {
-	path, err := exec.LookPath("kubelet")
+func (s *Node) imageKubelet() (string, error) {
+	path, err := s.machine.Programs.Find("kubelet")
 	if err != nil {
 		return "", errors.New("the image has no kubelet")
 	}
@@ -77,30 +75,30 @@ func (s *step) kubeletProgram(ctx context.Context) (program, error) {
 		// The kubelet's certificate is for one name, whatever DHCP now calls the machine.
 		flags = append(flags, kubelet.Flag{Name: "hostname-override", Value: s.Disk.NodeName})
 	}
-	flags = slices.Concat(flags, kubelet.ReadFlags(paths.KubeletFlags), kubelet.ParseFlags(os.Getenv("KUBELET_EXTRA_ARGS")))
+	flags = slices.Concat(flags, kubelet.ReadFlags(s.machine.Disk, paths.KubeletFlags), kubelet.ParseFlags(s.machine.Programs.Getenv("KUBELET_EXTRA_ARGS")))
 	p := program{Name: "kubelet", Path: path, Env: s.environ(), NodeIP: s.nodeIP()}
 	if p.NodeIP != "" {
 		flags = append(flags, kubelet.Flag{Name: "node-ip", Value: p.NodeIP})
 	}
-	for _, flag := range kubelet.Known(flags, version) {
+	for _, flag := range knownFlags(flags, version) {
 		p.args = append(p.args, flag.String())
 	}
 	return p, err
 }
 
-func checkKubelet(ctx context.Context) error {
-	config, found := kubelet.ReadConfig(paths.KubeletConfig)
+func (s *Node) checkKubelet(ctx context.Context) error {
+	config, found := kubelet.ReadConfig(s.machine.Disk, paths.KubeletConfig)
 	if !found {
 		return errors.New(paths.KubeletConfig + " is missing or damaged")
 	}
-	return withLastError(ctx, systemd.Kubelet, config.Check(ctx))
+	return s.withLastError(ctx, systemd.Kubelet, config.Check(ctx, s.machine.Network))
 }
 
 func (s *step) startKubelet(ctx context.Context) error {
-	if _, found := kubelet.ReadConfig(paths.KubeletConfig); !found {
+	if _, found := kubelet.ReadConfig(s.machine.Disk, paths.KubeletConfig); !found {
 		return errors.New(paths.KubeletConfig + " is missing or damaged; copy it from another node")
 	}
-	return ensureUnit(ctx, systemd.Kubelet, s.Kubelet)
+	return s.ensureUnit(ctx, systemd.Kubelet, s.Kubelet)
 }
 
 // waitForKubelet is nil once one kubelet process has stayed healthy. It gives up early on one that keeps dying.
@@ -110,14 +108,14 @@ func (s *step) waitForKubelet(ctx context.Context) error {
 	var since time.Time
 	restarts := map[string]bool{}
 	return retry.Until(ctx, s.healthLimit(), 500*time.Millisecond, func(ctx context.Context) error {
-		unit, err := systemd.Show(ctx, systemd.Kubelet)
+		unit, err := s.units().Show(ctx, systemd.Kubelet)
 		if err != nil {
 			return err
 		}
 		if restarts[unit.Restarts] = true; len(restarts) > deathsAllowed {
-			return retry.Stop(withLastError(ctx, systemd.Kubelet, errors.New("the kubelet keeps exiting")))
+			return retry.Stop(s.withLastError(ctx, systemd.Kubelet, errors.New("the kubelet keeps exiting")))
 		}
-		if err := checkKubelet(ctx); err != nil || unit.PID != pid || pid == "0" {
+		if err := s.checkKubelet(ctx); err != nil || unit.PID != pid || pid == "0" {
 			pid, since = unit.PID, time.Now()
 			return errors.Join(errors.New("the kubelet is not healthy"), err)
 		}
@@ -128,17 +126,17 @@ func (s *step) waitForKubelet(ctx context.Context) error {
 	})
 }
 
-func keepImageKubelet(version domain.Version) error {
-	binary, err := imageKubelet()
+func (s *Node) keepImageKubelet(version domain.Version) error {
+	binary, err := s.imageKubelet()
 	if err != nil {
 		return err
 	}
-	return kept.Add(binary, version)
+	return s.kept().Add(binary, version)
 }
 
 func (s *step) keepKubelet(context.Context) error {
-	if err := keepImageKubelet(s.State.Member.Version); err != nil {
+	if err := s.keepImageKubelet(s.State.Member.Version); err != nil {
 		return err
 	}
-	return kept.Only(s.State.Member.Version)
+	return s.kept().Only(s.State.Member.Version)
 }

@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // program is how containerd or the kubelet should run. Their units start this
@@ -36,14 +32,14 @@ type program struct {
 
 // Launch replaces this process with containerd or the kubelet. It returns only on failure.
 func (n *Node) Launch(ctx context.Context, name string) error {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	var p program
 	var err error
 	switch name {
 	case "containerd":
 		if p, err = s.containerdProgram(ctx); err == nil {
-			err = errors.Join(atomicfile.Write(paths.Containerd, p.Config, 0o600),
-				atomicfile.Write(trustDir+"/ca_certs.pem", []byte(strings.Join(p.Trust, "")), 0o600))
+			err = errors.Join(s.machine.Disk.Write(paths.Containerd, p.Config, 0o600),
+				s.machine.Disk.Write(trustDir+"/ca_certs.pem", []byte(strings.Join(p.Trust, "")), 0o600))
 		}
 	case "kubelet":
 		if s.State.Restore.HoldsKubelet() {
@@ -66,49 +62,44 @@ func (n *Node) Launch(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(filepath.Join(paths.Launched, p.Name), []byte(p.stamp(strconv.Itoa(os.Getpid()))), 0o600); err != nil {
+	if err := s.machine.Disk.Write(filepath.Join(paths.Launched, p.Name), []byte(p.stamp(strconv.Itoa(s.machine.Programs.PID()))), 0o600); err != nil {
 		n.log.Warn(err)
 	}
-	// The user's values go in place of the unit's, since the first of two would win.
-	env := slices.DeleteFunc(os.Environ(), func(inherited string) bool {
-		name, _, _ := strings.Cut(inherited, "=")
-		return slices.ContainsFunc(p.Env, func(own string) bool { return strings.HasPrefix(own, name+"=") })
-	})
-	return fmt.Errorf("start %s: %w", p.Path, syscall.Exec(p.Path, append([]string{p.Path}, p.args...), append(env, p.Env...)))
+	return fmt.Errorf("start %s: %w", p.Path, s.machine.Programs.Become(p.Path, p.args, p.Env))
 }
 
 func (p program) stamp(pid string) string { return pid + " " + fingerprint.Of(p) }
 
 // observeUnit compares a unit's process with p. failure is why p could not be worked out.
-func observeUnit(ctx context.Context, name string, p program, failure error) plan.Unit {
-	unit, err := systemd.Show(ctx, name)
+func (s *Node) observeUnit(ctx context.Context, name string, p program, failure error) plan.Unit {
+	unit, err := s.units().Show(ctx, name)
 	if err = errors.Join(err, failure); err != nil {
 		return plan.Unit{Error: err.Error()}
 	}
 	// The launcher writes its stamp before it becomes the program, so read them in the other order.
-	running, _ := os.ReadFile("/proc/" + unit.PID + "/comm")
-	stamp, _ := os.ReadFile(filepath.Join(paths.Launched, p.Name))
+	running := s.machine.Disk.Content("/proc/" + unit.PID + "/comm")
+	stamp := s.machine.Disk.Content(filepath.Join(paths.Launched, p.Name))
 	return plan.Unit{
-		Wanted:   plan.Known(unit.Wanted),
+		Wanted:   machine.Known(unit.Wanted),
 		Outdated: strings.TrimSpace(string(running)) == p.Name && string(stamp) != p.stamp(unit.PID),
 	}
 }
 
 // ensureUnit starts a unit, or restarts it if it is outdated.
-func ensureUnit(ctx context.Context, name string, unit plan.Unit) error {
-	start := systemd.Start
+func (s *Node) ensureUnit(ctx context.Context, name string, unit plan.Unit) error {
+	start := s.units().Start
 	if unit.Outdated {
-		start = systemd.Restart
+		start = s.units().Restart
 	}
-	return withLastError(ctx, name, start(ctx, name))
+	return s.withLastError(ctx, name, start(ctx, name))
 }
 
 // withLastError adds what a unit has said about its own failure.
-func withLastError(ctx context.Context, unit string, err error) error {
+func (s *Node) withLastError(ctx context.Context, unit string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if said := systemd.LastError(ctx, unit); said != "" {
+	if said := s.units().LastError(ctx, unit); said != "" {
 		return fmt.Errorf("%w; it last said: %s", err, said)
 	}
 	return err

@@ -16,24 +16,25 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 )
 
 func (s *step) observeMember(ctx context.Context) {
 	member := s.State.Member
-	s.Member.KubeletKept = slices.Equal(kept.Versions(), []domain.Version{member.Version})
-	s.Member.MarkersCurrent = oldFiles(s.config).Current(member.Version)
+	s.Member.KubeletKept = slices.Equal(s.kept().Versions(), []domain.Version{member.Version})
+	s.Member.MarkersCurrent = s.oldFiles(s.config).Current(member.Version)
 	s.Member.Patches = map[string]map[part.Name]string{}
 	for _, config := range []domain.ClusterContext{s.config, *cmp.Or(member.Cluster, &s.config)} {
-		s.Member.Patches[userPatches(config)] = hashPatches(userPatches(config))
+		s.Member.Patches[userPatches(config)] = s.hashPatches(userPatches(config))
 	}
-	if s.Disk.ControlPlane != plan.Yes {
+	if s.Disk.ControlPlane != machine.Yes {
 		s.Member.APIError = errorText(s.withOwnAPI(func(client *kube.Client) error { return s.observeAsWorker(ctx, client) }))
 		return
 	}
 	s.Member.ControlPlaneError = errorText(s.checkControlPlane(ctx))
 	s.Member.RunsNoPod = s.State.Change != nil && s.runsNoPod(ctx)
-	s.Member.ClusterID, _ = servedCluster(ctx) // APIError says why not.
+	s.Member.ClusterID, _ = s.servedCluster(ctx) // APIError says why not.
 	s.Disk.Torn = append(s.Disk.Torn, s.failedManifests(ctx)...)
 	s.Member.APIError = errorText(s.withAdmin(func(admin access) error { return s.observeAsControlPlane(ctx, admin) }))
 }
@@ -41,12 +42,12 @@ func (s *step) observeMember(ctx context.Context) {
 // failedManifests are those that kubeadm would have rolled back, had its upgrade not been cut short.
 // etcd's is never among them, since its data may have moved on.
 func (s *step) failedManifests(ctx context.Context) []string {
-	if s.State.Change == nil || s.Member.ControlPlaneError == "" || ownEtcdURL() != "" && checkStaticPod(ctx, part.Etcd) != nil {
+	if s.State.Change == nil || s.Member.ControlPlaneError == "" || s.ownEtcdURL() != "" && s.checkStaticPod(ctx, part.Etcd) != nil {
 		return nil
 	}
 	changed := s.files().Changed()
 	for _, component := range part.StaticPods[1:] {
-		if checkStaticPod(ctx, component) == nil {
+		if s.checkStaticPod(ctx, component) == nil {
 			continue
 		}
 		// Only the first that is unwell, since the later ones need it.
@@ -98,7 +99,7 @@ func (s *step) observeNode(ctx context.Context, client *kube.Client) error {
 		s.Member.Annotations = map[string]string{}
 		maps.Copy(s.Member.Annotations, node.Annotations)
 	}
-	changes, administrator := kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == plan.Yes
+	changes, administrator := kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == machine.Yes
 	s.Member.Marks.Pending = err == nil && changes.Pending(administrator)
 	if err == nil && !administrator {
 		for _, taint := range changes.Remove {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/report/logging"
 	"kairos-kubeadm/internal/state"
 )
@@ -23,11 +24,11 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 		_, _ = io.WriteString(w, `{"metadata": {"annotations": {"a": "b"}}, "data": {"kubelet": "maxPods: 7"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	}))
 	defer server.Close()
-	client, err := kube.New(&rest.Config{Host: server.URL})
+	client, err := kube.New(linux.Network{}, &rest.Config{Host: server.URL})
 	if err != nil {
 		t.Fatal(err)
 	}
-	n := New(logging.New(io.Discard))
+	n := New(linux.Machine, logging.New(io.Discard))
 	pass := func(want string) {
 		t.Helper()
 		s := &step{Node: n}

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -23,17 +22,24 @@ import (
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/oldprovider"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
 
-const kept = kubelet.Kept(paths.KeptKubelets)
+func (n *Node) kept() kubelet.Kept {
+	return kubelet.Kept{Disk: n.machine.Disk, Dir: paths.KeptKubelets}
+}
+
+func (n *Node) units() systemd.Units { return systemd.Units{Programs: n.machine.Programs} }
 
 // Node holds what is worth remembering between passes, and no longer.
 type Node struct {
-	log  logrus.FieldLogger
-	lock kube.Lock
+	machine machine.Machine
+	log     logrus.FieldLogger
+	lock    kube.Lock
 
 	// version is the image's, which cannot change during a boot.
 	version domain.Version
@@ -59,13 +65,13 @@ type Node struct {
 }
 
 // New returns this machine.
-func New(log logrus.FieldLogger) *Node {
-	return &Node{log: log, lock: kube.Lock{Duration: kube.LeaseDuration}, sandboxImages: map[string]string{}, brokenArchives: map[string]brokenArchive{}, verdicts: verdicts{}}
+func New(m machine.Machine, log logrus.FieldLogger) *Node {
+	return &Node{machine: m, log: log, lock: kube.Lock{Duration: kube.LeaseDuration}, sandboxImages: map[string]string{}, brokenArchives: map[string]brokenArchive{}, verdicts: verdicts{}}
 }
 
 // ConfigRead is when the desired state was written.
-func (*Node) ConfigRead() time.Time {
-	info, err := os.Stat(paths.Desired)
+func (s *Node) ConfigRead() time.Time {
+	info, err := s.machine.Disk.Stat(paths.Desired)
 	if err != nil {
 		return time.Time{}
 	}
@@ -73,8 +79,8 @@ func (*Node) ConfigRead() time.Time {
 }
 
 // ReadDesired loads what the stages or `apply` wrote.
-func ReadDesired() (desired domain.Desired) {
-	data, err := os.ReadFile(paths.Desired)
+func (s *Node) ReadDesired() (desired domain.Desired) {
+	data, err := s.machine.Disk.ReadFile(paths.Desired)
 	if err == nil {
 		err = json.Unmarshal(data, &desired)
 	}
@@ -173,10 +179,10 @@ func (n *Node) Act(ctx context.Context, reason api.Reason, p plan.Plan, facts pl
 
 // remember changes the stored state, and this step's copy of it.
 func (s *step) remember(change func(*state.State)) error {
-	if err := state.Update(paths.State, change); err != nil {
+	if err := state.File.Update(s.machine.Disk, change); err != nil {
 		return fmt.Errorf("store the node's state: %w", err)
 	}
-	stored, err := state.Load(paths.State)
+	stored, err := state.File.Load(s.machine.Disk)
 	if err == nil {
 		s.State = stored
 	}
@@ -185,18 +191,21 @@ func (s *step) remember(change func(*state.State)) error {
 
 func (s *step) name() string { return s.NodeName(&s.config) }
 
-func (s *step) files() nodefiles.Files { return nodefiles.Files{Layout: layoutOf(s.State, s.config)} }
+func (s *step) files() nodefiles.Files {
+	return nodefiles.Files{Disk: s.machine.Disk, Layout: s.layoutOf(s.State, s.config)}
+}
 
 func (s *step) kubeadm() kubeadm.Runner {
 	return kubeadm.Runner{
+		Machine:         s.machine,
 		Env:             s.environ(),
 		Log:             func(line string) { s.log.Info("kubeadm: " + line) },
 		CertificatesDir: s.files().Layout.CertificatesDir,
 	}
 }
 
-func oldFiles(config domain.ClusterContext) oldprovider.Files {
-	return oldprovider.Files{Root: paths.Root(config.RootPath)}
+func (s *Node) oldFiles(config domain.ClusterContext) oldprovider.Files {
+	return oldprovider.Files{Disk: s.machine.Disk, Root: paths.Root(config.RootPath)}
 }
 
 func errorText(err error) string {

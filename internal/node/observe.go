@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"os"
 	"strings"
 	"time"
 
@@ -13,13 +12,14 @@ import (
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
 
 // Observe reads the desired state and looks at the node.
 func (n *Node) Observe(ctx context.Context) (domain.Desired, plan.Facts) {
-	desired := ReadDesired()
+	desired := n.ReadDesired()
 	return desired, n.Facts(ctx, desired)
 }
 
@@ -29,7 +29,7 @@ func (n *Node) Facts(ctx context.Context, desired domain.Desired) plan.Facts {
 	if s.StateError != "" {
 		return s.Facts
 	}
-	for _, change := range host.Steps("", s.hostNeeds()) {
+	for _, change := range host.Steps(s.machine, s.hostNeeds()) {
 		s.HostSteps = append(s.HostSteps, change.Name)
 	}
 	s.observeSite(ctx)
@@ -43,7 +43,7 @@ func (n *Node) Facts(ctx context.Context, desired domain.Desired) plan.Facts {
 		s.observeKubelet(ctx)
 		s.observeMember(ctx)
 		s.observeBackups(ctx)
-		if s.Disk.ControlPlane == plan.Yes && s.Member.APIError == "" {
+		if s.Disk.ControlPlane == machine.Yes && s.Member.APIError == "" {
 			s.observeAddons(ctx)
 			s.observeGitOps(ctx)
 			s.observeHub(ctx)
@@ -57,39 +57,41 @@ func (n *Node) Facts(ctx context.Context, desired domain.Desired) plan.Facts {
 // look gathers the facts that need only files and kubeadm's version.
 func (n *Node) look(ctx context.Context, desired domain.Desired) *step {
 	s := &step{Node: n, progress: func(message string) { n.log.Info(message) }}
-	stored, err := state.Load(paths.State)
+	stored, err := state.File.Load(s.machine.Disk)
 	s.State, s.StateError = stored, errorText(err)
-	s.Hostname, _ = os.Hostname()
-	s.Now, s.CgroupV1 = time.Now(), exists("/sys/fs/cgroup/cgroup.controllers") == plan.No
-	s.Disk = observeDisk(stored, *cmp.Or(desired.Cluster, stored.LastGood(), &domain.ClusterContext{}))
+	s.Hostname = s.machine.Network.Hostname()
+	s.Now, s.CgroupV1 = time.Now(), s.machine.Disk.Exists("/sys/fs/cgroup/cgroup.controllers") == machine.No
+	s.Disk = s.observeDisk(stored, *cmp.Or(desired.Cluster, stored.LastGood(), &domain.ClusterContext{}))
 	n.bareConfig = domain.ClusterContext{RootPath: desired.RootPath, SpectroContainerd: desired.SpectroContainerd}
 	s.config = *cmp.Or(plan.Effective(desired, s.Facts), &n.bareConfig)
 	// Set for the whole process, since kubeadm and containerd look up programs too.
-	_ = os.Setenv("PATH", paths.SearchPath(s.config.RootPath))
+	s.machine.Programs.SearchIn(paths.SearchPath(s.config.RootPath))
 	if n.version.IsZero() {
-		n.version, err = kubeadm.Version(ctx)
+		n.version, err = kubeadm.Version(ctx, s.machine)
 		s.VersionError = errorText(err)
 	}
 	s.Version = n.version
 	s.chooseAddresses()
-	s.Held = exists(paths.ResetHold) == plan.Yes
+	s.Held = s.machine.Disk.Exists(paths.ResetHold) == machine.Yes
 	return s
 }
 
 func (s *step) hostNeeds() host.Needs {
-	running, _ := kubelet.ReadConfig(paths.KubeletConfig)
+	running, _ := kubelet.ReadConfig(s.machine.Disk, paths.KubeletConfig)
 	return host.Needs{
 		IPv6:     strings.Contains(s.config.ServiceSubnet()+s.config.Kubeadm.Cluster.Text("networking", "podSubnet")+s.config.Endpoint.Host+s.nodeIP(), ":"),
 		KeepSwap: s.config.Kubeadm.Kubelet.Get("failSwapOn") == false || running.FailSwapOn != nil && !*running.FailSwapOn,
 	}
 }
 
-func (s *step) prepareHost(ctx context.Context) error { return host.Prepare(ctx, "", s.hostNeeds()) }
+func (s *step) prepareHost(ctx context.Context) error {
+	return host.Prepare(ctx, s.machine, s.hostNeeds())
+}
 
 func (s *step) observeKubelet(ctx context.Context) {
 	program, err := s.kubeletProgram(ctx)
-	s.Kubelet = observeUnit(ctx, systemd.Kubelet, program, err)
+	s.Kubelet = s.observeUnit(ctx, systemd.Kubelet, program, err)
 	if s.Kubelet.Error == "" {
-		s.Kubelet.Error = errorText(checkKubelet(ctx))
+		s.Kubelet.Error = errorText(s.checkKubelet(ctx))
 	}
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config/settings"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -26,17 +24,17 @@ func userPatches(config domain.ClusterContext) string {
 }
 
 // hashPatches fingerprints the files in dir by the component that kubeadm applies them to.
-func hashPatches(dir string) map[part.Name]string {
+func (s *Node) hashPatches(dir string) map[part.Name]string {
 	targets := map[string]part.Name{kubeletPatchTarget: part.Kubelet}
 	for _, component := range part.StaticPods {
 		targets[string(component)] = component
 	}
 	hashes := map[part.Name]string{}
-	entries, _ := os.ReadDir(dir)
+	entries, _ := s.machine.Disk.ReadDir(dir)
 	for _, entry := range entries {
 		for prefix, component := range targets {
 			if strings.HasPrefix(entry.Name(), prefix) {
-				content, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+				content := s.machine.Disk.Content(filepath.Join(dir, entry.Name()))
 				hashes[component] = fingerprint.Of([]string{hashes[component], entry.Name(), string(content)})
 			}
 		}
@@ -46,28 +44,28 @@ func hashPatches(dir string) map[part.Name]string {
 
 // patchDirectory is the directory to give kubeadm, or "". A worker's own
 // kubeletConfiguration goes in as a patch, since kubeadm takes the rest from the cluster.
-func patchDirectory(config domain.ClusterContext) (string, error) {
+func (s *Node) patchDirectory(config domain.ClusterContext) (string, error) {
 	own, users := settings.OwnKubelet(config), userPatches(config)
 	if len(own) == 0 {
 		return users, nil
 	}
-	if err := os.RemoveAll(paths.Patches); err != nil {
+	if err := s.machine.Disk.RemoveAll(paths.Patches); err != nil {
 		return "", err
 	}
 	patch, err := json.Marshal(own)
 	if err != nil {
 		return "", err
 	}
-	if err := atomicfile.Write(filepath.Join(paths.Patches, ownKubeletPatch), patch, 0o600); err != nil || users == "" {
+	if err := s.machine.Disk.Write(filepath.Join(paths.Patches, ownKubeletPatch), patch, 0o600); err != nil || users == "" {
 		return paths.Patches, err
 	}
-	entries, err := os.ReadDir(users)
+	entries, err := s.machine.Disk.ReadDir(users)
 	if err != nil {
 		return "", fmt.Errorf("patches.directory: %w", err)
 	}
 	for _, entry := range entries {
 		if !entry.IsDir() {
-			if err := atomicfile.Copy(filepath.Join(users, entry.Name()), filepath.Join(paths.Patches, entry.Name())); err != nil {
+			if err := s.machine.Disk.Copy(filepath.Join(users, entry.Name()), filepath.Join(paths.Patches, entry.Name())); err != nil {
 				return "", err
 			}
 		}

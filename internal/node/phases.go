@@ -38,7 +38,7 @@ func (s *step) phaseDocuments(config domain.ClusterContext, cluster, kubeletConf
 		"nodeRegistration": map[string]any{"name": s.name(), "criSocket": s.runtime().URL()},
 	}
 	own.Set(argumentsFor(cluster.Text("apiVersion"), s.kubeletFlags(config)), "nodeRegistration", "kubeletExtraArgs")
-	patches, err := patchDirectory(config)
+	patches, err := s.patchDirectory(config)
 	if patches != "" {
 		own.Set(patches, "patches", "directory")
 	}
@@ -48,7 +48,7 @@ func (s *step) phaseDocuments(config domain.ClusterContext, cluster, kubeletConf
 // kubeletFlags are the present ones with the file's changes made, so that those set by hand survive.
 func (s *step) kubeletFlags(config domain.ClusterContext) []kubelet.Flag {
 	wanted := settings.KubeletArgs(config)
-	flags := slices.DeleteFunc(kubelet.ReadFlags(paths.KubeletFlags), func(flag kubelet.Flag) bool {
+	flags := slices.DeleteFunc(kubelet.ReadFlags(s.machine.Disk, paths.KubeletFlags), func(flag kubelet.Flag) bool {
 		return wanted[flag.Name] != nil || s.State.Member.Applied.KubeletArgs[flag.Name] != nil
 	})
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -56,7 +56,7 @@ func (s *step) kubeletFlags(config domain.ClusterContext) []kubelet.Flag {
 			flags = append(flags, kubelet.Flag{Name: name, Value: value})
 		}
 	}
-	return kubelet.Known(flags, s.Version)
+	return knownFlags(flags, s.Version)
 }
 
 // argumentsFor writes flags as a map for v1beta3 and as a list for later versions.

@@ -12,9 +12,11 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/report/metrics"
 	"kairos-kubeadm/internal/report/publish"
+	"kairos-kubeadm/internal/store"
 )
 
 // Reporting is a Node that tells its cluster and Prometheus how it is, without ever waiting for them.
@@ -27,19 +29,19 @@ type Reporting struct {
 
 // Reporting starts that work, which ends with ctx. release is this program's version.
 func (n *Node) Reporting(ctx context.Context, release string) *Reporting {
-	r := &Reporting{Node: n, release: release, publisher: publish.New(asKubelet, n.log), exporter: metrics.NewExporter()}
+	r := &Reporting{Node: n, release: release, publisher: publish.New(n.asKubelet, n.log), exporter: metrics.NewExporter(n.machine.Disk)}
 	go r.publisher.Run(ctx)
 	go r.exporter.Run(ctx)
 	return r
 }
 
 // asKubelet uses the node's own credentials, on a control plane too.
-func asKubelet() (publish.Cluster, error) {
+func (s *Node) asKubelet() (publish.Cluster, error) {
 	// Before that, a Node of this name may be another machine's.
-	if !IsMember() {
+	if !s.IsMember() {
 		return nil, publish.ErrNoCluster
 	}
-	return kube.FromKubeconfig(paths.KubeletKubeconfig)
+	return kube.FromKubeconfig(s.machine, paths.KubeletKubeconfig)
 }
 
 // Observe also passes on what the look has shown.
@@ -61,7 +63,7 @@ func (r *Reporting) Observe(ctx context.Context) (domain.Desired, plan.Facts) {
 func (r *Reporting) Report(s api.Status) error {
 	r.publisher.Offer(s)
 	r.exporter.Offer(metrics.Text(s, r.release))
-	return api.Write(paths.Status, s)
+	return StatusNote.Write(r.machine.Disk, s.Redacted())
 }
 
 // ErrNotControlPlane says that this node has no credentials to read the others with.
@@ -70,8 +72,8 @@ var ErrNotControlPlane = errors.New("only a control plane can read every node; r
 // Overview reads what every node of a control plane's cluster shows.
 func (n *Node) Overview(ctx context.Context) (publish.Overview, error) {
 	overview := publish.Overview{Nodes: []publish.Row{}}
-	s := n.look(ctx, ReadDesired())
-	if s.Disk.ControlPlane != plan.Yes {
+	s := n.look(ctx, n.ReadDesired())
+	if s.Disk.ControlPlane != machine.Yes {
 		return overview, ErrNotControlPlane
 	}
 	err := s.withOwnAPI(func(client *kube.Client) error {
@@ -82,3 +84,6 @@ func (n *Node) Overview(ctx context.Context) (publish.Overview, error) {
 	}
 	return overview, nil
 }
+
+// StatusNote is where the service leaves its status.
+const StatusNote = store.Note[api.Status](paths.Status)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -16,9 +16,9 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -43,7 +43,7 @@ var (
 // reconfigure tries settings on this node, and publishes them only if they work here.
 func (s *step) reconfigure(ctx context.Context) error {
 	s.config = s.plan.Review.File
-	if s.Disk.ControlPlane != plan.Yes {
+	if s.Disk.ControlPlane != machine.Yes {
 		return s.runReconfigure(ctx, nil)
 	}
 	return s.withAdmin(func(admin access) error {
@@ -113,7 +113,7 @@ func (s *step) tryChanges(ctx context.Context, client *kube.Client, documents re
 		}
 		// kubeadm keeps a pair that it finds.
 		base := filepath.Join(s.files().Layout.CertificatesDir, certificate.file)
-		if err := errors.Join(atomicfile.Remove(base+".crt"), atomicfile.Remove(base+".key"), phase("certs", certificate.phase)); err != nil {
+		if err := errors.Join(s.machine.Disk.Remove(base+".crt"), s.machine.Disk.Remove(base+".key"), phase("certs", certificate.phase)); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (s *step) tryChanges(ctx context.Context, client *kube.Client, documents re
 			return err
 		}
 	}
-	if s.Disk.ControlPlane != plan.Yes {
+	if s.Disk.ControlPlane != machine.Yes {
 		return nil
 	}
 	// One component's settings can break another, and the next control plane must not start before this one is whole.
@@ -141,7 +141,7 @@ func (s *step) tryChanges(ctx context.Context, client *kube.Client, documents re
 		return err
 	}
 	// Another etcd, or another place in it, is healthy too.
-	if err := retry.Until(ctx, steady, time.Second, func(ctx context.Context) error { return checkOwnCluster(ctx, s.State.Member) }); err != nil {
+	if err := retry.Until(ctx, steady, time.Second, func(ctx context.Context) error { return s.checkOwnCluster(ctx, s.State.Member) }); err != nil {
 		return err
 	}
 	if settings.Reached(review.Changes, part.KubeProxy) {
@@ -152,8 +152,8 @@ func (s *step) tryChanges(ctx context.Context, client *kube.Client, documents re
 
 func (s *step) replacePod(ctx context.Context, component part.Name, writeManifest func() error) error {
 	manifest := staticpod.Path(paths.Manifests, component)
-	old, err := os.ReadFile(manifest)
-	if errors.Is(err, os.ErrNotExist) {
+	old, err := s.machine.Disk.ReadFile(manifest)
+	if errors.Is(err, fs.ErrNotExist) {
 		// This node does not run the component.
 		return nil
 	}
@@ -164,7 +164,7 @@ func (s *step) replacePod(ctx context.Context, component part.Name, writeManifes
 	if err := writeManifest(); err != nil {
 		return err
 	}
-	if written, err := os.ReadFile(manifest); err != nil || bytes.Equal(old, written) {
+	if written, err := s.machine.Disk.ReadFile(manifest); err != nil || bytes.Equal(old, written) {
 		return err
 	}
 	s.progress(fmt.Sprintf("Restarting %s with its new settings.", component))

@@ -12,24 +12,26 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
 // HasClusterFiles reports whether a reset would find anything to do.
 func (n *Node) HasClusterFiles(ctx context.Context) bool {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	return s.State.Member != nil || s.State.Intent != nil || s.State.Reset != nil || s.State.Restore != nil ||
-		s.Disk.Kubeconfig != plan.No || s.holdsData()
+		s.Disk.Kubeconfig != machine.No || s.holdsData()
 }
 
-func (s *step) holdsData() bool { return s.Disk.ControlPlane != plan.No || s.Disk.EtcdData != plan.No }
+func (s *step) holdsData() bool {
+	return s.Disk.ControlPlane != machine.No || s.Disk.EtcdData != machine.No
+}
 
 // CheckReset is nil if the cluster can do without this node. It changes nothing.
 func (n *Node) CheckReset(ctx context.Context) error {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	if !s.holdsData() || s.State.Reset != nil {
 		return nil
 	}
@@ -50,7 +52,7 @@ func (n *Node) CheckReset(ctx context.Context) error {
 // reset takes the node out of its cluster and deletes its data. With force it
 // goes on when the cluster cannot be told. The service must not be running.
 func (n *Node) reset(ctx context.Context, force bool) error {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	if s.StateError != "" {
 		return errors.New(s.StateError)
 	}
@@ -77,7 +79,7 @@ func (s *step) pointOfNoReturn(peers []string) error {
 	if s.State.Reset != nil {
 		return nil
 	}
-	if err := atomicfile.Write(paths.ResetHold, nil, 0o600); err != nil {
+	if err := s.machine.Disk.Write(paths.ResetHold, nil, 0o600); err != nil {
 		return err
 	}
 	reset := &state.Reset{Layout: s.files().Layout, RootPath: s.config.RootPath}
@@ -85,7 +87,7 @@ func (s *step) pointOfNoReturn(peers []string) error {
 }
 
 func (s *step) leaveAsWorker(ctx context.Context) error {
-	if s.Disk.Kubeconfig != plan.Yes {
+	if s.Disk.Kubeconfig != machine.Yes {
 		return nil
 	}
 	if err := s.withOwnAPI(func(client *kube.Client) error { return s.drain(ctx, client) }); err != nil {
@@ -133,7 +135,7 @@ func (s *step) withdraw(ctx context.Context, admin access) error {
 		return err
 	}
 	// A running kubelet would register again.
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	s.progress("Deleting the Node.")
@@ -142,7 +144,7 @@ func (s *step) withdraw(ctx context.Context, admin access) error {
 
 func (s *step) finishReset(ctx context.Context) error {
 	s.progress("Removing this node's pods, keys and data.")
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	if err := s.stopVIP(ctx); err != nil {
@@ -157,11 +159,11 @@ func (s *step) finishReset(ctx context.Context) error {
 	if err := s.files().Delete(s.State.Given); err != nil {
 		return err
 	}
-	if err := errors.Join(forgetEncryption(), host.Apply(ctx, s.siteSteps(ctx, domain.ClusterContext{}))); err != nil {
+	if err := errors.Join(s.forgetEncryption(), host.Apply(ctx, s.siteSteps(ctx, domain.ClusterContext{}))); err != nil {
 		return err
 	}
 	s.config.RootPath = s.State.Reset.RootPath
-	if err := oldFiles(s.config).Remove(); err != nil {
+	if err := s.oldFiles(s.config).Remove(); err != nil {
 		return err
 	}
 	return s.remember(func(stored *state.State) {

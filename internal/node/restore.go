@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,9 +17,8 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/etcd"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -63,7 +61,7 @@ type RestorePreview struct {
 
 // lookForRestore goes by the node's file even where the present cluster could not take it.
 func (n *Node) lookForRestore(ctx context.Context) *step {
-	desired := ReadDesired()
+	desired := n.ReadDesired()
 	s := n.look(ctx, desired)
 	s.config = *cmp.Or(desired.Cluster, &s.config)
 	return s
@@ -72,7 +70,7 @@ func (n *Node) lookForRestore(ctx context.Context) *step {
 // BeginRestore verifies a backup and hands it to the service, which finishes
 // the restore even across a reboot. Unless begun, the node is as it was.
 func (n *Node) BeginRestore(ctx context.Context, request RestoreRequest) (preview RestorePreview, begun bool, err error) {
-	release, err := restoreTask.Claim(ctx, glance)
+	release, err := restoreTask.Claim(ctx, n.machine.Disk, glance)
 	if err != nil {
 		return preview, false, err
 	}
@@ -82,8 +80,8 @@ func (n *Node) BeginRestore(ctx context.Context, request RestoreRequest) (previe
 		return preview, false, err
 	}
 	// Whatever no recorded restore needs is the remains of an interrupted or refused one, and holds keys.
-	dropUnusedRestores()
-	defer dropUnusedRestores()
+	s.dropUnusedRestores()
+	defer s.dropUnusedRestores()
 
 	restore := &state.Restore{Stage: state.RestoreSetAside, Directory: filepath.Join(restoreWork, rand.Text()), Config: s.config, Version: s.Version}
 	if preview, err = s.unpackBackup(ctx, request, restore.Directory); err != nil {
@@ -101,7 +99,7 @@ func (n *Node) BeginRestore(ctx context.Context, request RestoreRequest) (previe
 	if !request.Confirm(preview) {
 		return preview, false, errors.New("it was not confirmed; answer yes, or add --yes")
 	}
-	err = withoutService(ctx, func() error {
+	err = n.claims().forCommand(ctx, func() error {
 		// Seen afresh, since the service has been at work meanwhile.
 		s = n.lookForRestore(ctx)
 		if err := s.checkFitForRestore(); err != nil {
@@ -118,24 +116,24 @@ func (n *Node) BeginRestore(ctx context.Context, request RestoreRequest) (previe
 			return err
 		}
 		begun = true
-		return atomicfile.Remove(paths.ResetHold)
+		return s.machine.Disk.Remove(paths.ResetHold)
 	})
 	return preview, begun, err
 }
 
-func dropUnusedRestores() {
-	stored, err := state.Load(paths.State)
+func (s *Node) dropUnusedRestores() {
+	stored, err := state.File.Load(s.machine.Disk)
 	if err != nil {
 		return
 	}
 	if stored.Restore == nil {
-		_ = atomicfile.Remove(restoreWork)
+		_ = s.machine.Disk.Remove(restoreWork)
 		return
 	}
-	all, _ := filepath.Glob(restoreWork + "/*")
+	all := s.machine.Disk.Glob(restoreWork + "/*")
 	for _, dir := range all {
 		if dir != stored.Restore.Directory {
-			_ = atomicfile.Remove(dir)
+			_ = s.machine.Disk.Remove(dir)
 		}
 	}
 }
@@ -158,22 +156,22 @@ func (s *step) unpackBackup(ctx context.Context, request RestoreRequest, dir str
 	}
 	// etcd's data exists twice at a time: as the snapshot and restored, then restored and in its place.
 	need := opened.Size() + etcdLogSize
-	if err := cmp.Or(archive.CheckFits(dir, 2*need), archive.CheckFits(layoutIn(opened.Cluster).EtcdDir, need)); err != nil {
+	if err := cmp.Or(archive.CheckFits(s.machine.Disk, dir, 2*need), archive.CheckFits(s.machine.Disk, layoutIn(opened.Cluster).EtcdDir, need)); err != nil {
 		return preview, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := s.machine.Disk.MakeDirs(dir, 0o700); err != nil {
 		return preview, err
 	}
-	if err := opened.Unpack(dir); err != nil {
+	if err := opened.Unpack(s.machine.Disk, dir); err != nil {
 		return preview, err
 	}
-	return preview, etcd.Verify(filepath.Join(dir, archive.SnapshotMember))
+	return preview, etcd.Verify(s.machine.Disk, filepath.Join(dir, archive.SnapshotMember))
 }
 
 func (s *step) openBackup(ctx context.Context, name string) (content io.ReadCloser, source string, err error) {
-	directory := backupDirectory(s.config)
+	directory := s.backupDirectory(s.config)
 	if name == LatestBackup {
-		local, remote, err := listBackups(ctx, s.config)
+		local, remote, err := s.listBackups(ctx, s.config)
 		if err != nil {
 			return nil, "", fmt.Errorf("the latest backup is not known, because %w. Or name one that `kairos-kubeadm backup list` shows", err)
 		}
@@ -184,16 +182,16 @@ func (s *step) openBackup(ctx context.Context, name string) (content io.ReadClos
 		name = latest.Name
 	}
 	bare := !strings.Contains(name, "/")
-	if bare && exists(directory.Path(name)) == plan.Yes {
+	if bare && s.machine.Disk.Exists(directory.Path(name)) == machine.Yes {
 		name = directory.Path(name)
-	} else if bare && exists(name) == plan.No && s.config.Backup.S3 != nil {
-		remote, err := archive.NewRemote(s.config.Backup, s.config.Environment())
+	} else if bare && s.machine.Disk.Exists(name) == machine.No && s.config.Backup.S3 != nil {
+		remote, err := archive.NewRemote(s.machine.Network, s.config.Backup, s.config.Environment())
 		if err == nil {
 			content, err = remote.Get(ctx, name)
 		}
 		return content, name + " in S3", err
 	}
-	if content, err = os.Open(name); err != nil {
+	if content, err = s.machine.Disk.Open(name); err != nil {
 		return nil, "", fmt.Errorf("%w; `kairos-kubeadm backup list` shows the backups", err)
 	}
 	return content, name, nil
@@ -225,13 +223,7 @@ func (s *step) restoreSnapshot(ctx context.Context, restore *state.Restore, age 
 	if err := s.runtime().Run(ctx, image, restore.Directory, tool, job.Args()...); err != nil {
 		return err
 	}
-	return cmp.Or(syncTree(job.DataDir), atomicfile.Remove(job.Snapshot))
-}
-
-func syncTree(dir string) error {
-	return cmp.Or(filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
-		return cmp.Or(err, atomicfile.Sync(path))
-	}), atomicfile.Sync(filepath.Dir(dir)))
+	return cmp.Or(s.machine.Disk.SyncTree(job.DataDir), s.machine.Disk.Remove(job.Snapshot))
 }
 
 // etcdImage also sees to it that the runtime has the API server's image, while there is still a way back.

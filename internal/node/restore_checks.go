@@ -6,18 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/part"
@@ -27,7 +22,7 @@ import (
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/driver/nodefiles"
-	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 )
@@ -57,7 +52,7 @@ func (s *step) fitRestore(restore *state.Restore, preview *RestorePreview) (err 
 	if restore.APIAddress, err = s.addressForRestore(manifest.Cluster); err != nil {
 		return err
 	}
-	ca, _ := os.ReadFile(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))
+	ca := s.machine.Disk.Content(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))
 	if from, until := pki.Validity(ca); s.Now.Before(from.Add(-issuerSlack)) || s.Now.After(until) {
 		return fmt.Errorf("by this machine's clock, the backup's CA is not valid: it lasts from %s to %s; check the clock", from.UTC(), until.UTC())
 	}
@@ -65,16 +60,16 @@ func (s *step) fitRestore(restore *state.Restore, preview *RestorePreview) (err 
 		return fmt.Errorf("the backup's cluster has the CA %s, which is not this node's security.ca; give the node one of that cluster's cloud-configs", hashes[0])
 	}
 	if manifest.ExternalCA() {
-		if restore.Kept, err = externalCertificates(restore.Directory, manifest); err != nil {
+		if restore.Kept, err = s.externalCertificates(restore.Directory, manifest); err != nil {
 			return err
 		}
 	}
 	for _, path := range manifest.NodeFiles() {
 		switch {
-		case sameContent(path, filepath.Join(restore.Directory, archive.FileMember(path))):
-		case !writable(filepath.Dir(path)):
+		case s.sameContent(path, filepath.Join(restore.Directory, archive.FileMember(path))):
+		case !s.writable(filepath.Dir(path)):
 			preview.Warnings = append(preview.Warnings, path+" differs from the backup's but is read-only, and stays as it is")
-		case exists(path) == plan.Yes:
+		case s.machine.Disk.Exists(path) == machine.Yes:
 			preview.Warnings = append(preview.Warnings, path+" is replaced by the backup's; if the cloud-config writes it, correct it there before the next boot")
 			fallthrough
 		default:
@@ -102,27 +97,27 @@ func (s *step) addressForRestore(cluster domain.Document) (string, error) {
 	if services, _, _ := strings.Cut(cluster.Text("networking", "serviceSubnet"), ","); address == nil && strings.Contains(services, ":") {
 		address = net.IPv6unspecified
 	}
-	if (address == nil || address.IsUnspecified()) && host.HasAddress(present) {
+	if (address == nil || address.IsUnspecified()) && s.machine.HasAddress(present) {
 		address = net.ParseIP(present)
 	}
-	address, err := utilnet.ResolveBindAddress(address)
+	address, err := s.machine.Network.BindAddress(address)
 	if err != nil {
 		return "", fmt.Errorf("this node's address is not known (%w); set localAPIEndpoint.advertiseAddress", err)
 	}
-	if !host.HasAddress(address.String()) {
+	if !s.machine.HasAddress(address.String()) {
 		return "", fmt.Errorf("localAPIEndpoint.advertiseAddress is %s, which this machine does not have; correct it", address)
 	}
 	return net.JoinHostPort(address.String(), cmp.Or(port, strconv.Itoa(domain.DefaultAPIPort))), nil
 }
 
 // externalCertificates lists the files that the operator has had an external CA issue for this node.
-func externalCertificates(unpacked string, manifest archive.Manifest) ([]string, error) {
-	files := nodefiles.Files{Layout: layoutIn(manifest.Cluster)}
+func (s *Node) externalCertificates(unpacked string, manifest archive.Manifest) ([]string, error) {
+	files := nodefiles.Files{Disk: s.machine.Disk, Layout: layoutIn(manifest.Cluster)}
 	for _, key := range archive.SharedKeys {
 		path := filepath.Join(files.Layout.CertificatesDir, key)
 		ca, isCertificate := strings.CutSuffix(key, ".crt")
 		needed := isCertificate && !manifest.Has(archive.KeysFolder+ca+".key")
-		if manifest.Has(archive.KeysFolder+key) && (needed || exists(path) != plan.No) && !sameContent(path, filepath.Join(unpacked, archive.KeysFolder, key)) {
+		if manifest.Has(archive.KeysFolder+key) && (needed || s.machine.Disk.Exists(path) != machine.No) && !s.sameContent(path, filepath.Join(unpacked, archive.KeysFolder, key)) {
 			return nil, fmt.Errorf("the backup's cluster has an external CA and %s is not that cluster's; put this node's certificates and kubeconfigs in place, as for a join", path)
 		}
 	}
@@ -131,18 +126,10 @@ func externalCertificates(unpacked string, manifest archive.Manifest) ([]string,
 	}), nil
 }
 
-func sameContent(a, b string) bool {
-	first, errA := os.ReadFile(a)
-	second, errB := os.ReadFile(b)
+func (s *Node) sameContent(a, b string) bool {
+	first, errA := s.machine.Disk.ReadFile(a)
+	second, errB := s.machine.Disk.ReadFile(b)
 	return errA == nil && errB == nil && bytes.Equal(first, second)
-}
-
-func writable(dir string) bool {
-	err := unix.Access(dir, unix.W_OK)
-	if errors.Is(err, fs.ErrNotExist) {
-		return writable(filepath.Dir(dir))
-	}
-	return err == nil
 }
 
 // rivals says which other control planes would go on serving beside the restored one.
@@ -159,7 +146,7 @@ func (s *step) rivals(ctx context.Context, manifest archive.Manifest) []string {
 		})
 	}
 	addresses := slices.Concat(slices.Sorted(maps.Values(manifest.ControlPlanes)), s.config.Peers, s.State.FormerPeers)
-	if checkStaticPod(ctx, part.APIServer) != nil {
+	if s.checkStaticPod(ctx, part.APIServer) != nil {
 		// Otherwise what answers there may be this very node.
 		addresses = append(addresses, s.config.Endpoint.String())
 	}
@@ -167,9 +154,9 @@ func (s *step) rivals(ctx context.Context, manifest archive.Manifest) []string {
 	var probes sync.WaitGroup
 	for i, address := range addresses {
 		probes.Go(func() {
-			if name, _, _ := net.SplitHostPort(address); isThisMachine(ctx, name) {
+			if name, _, _ := net.SplitHostPort(address); s.isThisMachine(ctx, name) {
 				addresses[i] = ""
-			} else if door := discovery.Probe(ctx, address, s.config.Token.BootstrapToken(), nil).Door; door != discovery.DoorOurs && door != discovery.DoorForeign {
+			} else if door := discovery.Probe(ctx, s.machine.Network, address, s.config.Token.BootstrapToken(), nil).Door; door != discovery.DoorOurs && door != discovery.DoorForeign {
 				addresses[i] = ""
 			}
 		})
@@ -179,4 +166,8 @@ func (s *step) rivals(ctx context.Context, manifest archive.Manifest) []string {
 		found = append(found, "a cluster is served at "+strings.Join(serving, ", "))
 	}
 	return found
+}
+
+func (s *Node) writable(dir string) bool {
+	return s.machine.Disk.Writable(s.machine.Disk.Nearest(dir)) == nil
 }

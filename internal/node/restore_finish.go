@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/internal/api"
@@ -19,16 +19,16 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
-func restoredFiles(restore *state.Restore) nodefiles.Files {
-	return nodefiles.Files{Layout: layoutIn(restore.Cluster)}
+func (s *Node) restoredFiles(restore *state.Restore) nodefiles.Files {
+	return nodefiles.Files{Disk: s.machine.Disk, Layout: layoutIn(restore.Cluster)}
 }
 
 // replaced lists the files in a layout that a restore makes anew.
@@ -52,7 +52,7 @@ func (s *step) finishRestore(ctx context.Context) error {
 	restore := s.State.Restore
 	s.config = restore.Config
 	from := restore.Stage
-	if files := restoredFiles(restore); from == state.RestoreStart && len(files.Torn(replaced(files, restore))) > 0 {
+	if files := s.restoredFiles(restore); from == state.RestoreStart && len(files.Torn(replaced(files, restore))) > 0 {
 		// kubeadm rewrites kubelet.conf in place.
 		from = state.RestoreInstall
 	}
@@ -70,31 +70,31 @@ func (s *step) finishRestore(ctx context.Context) error {
 			return err
 		}
 	}
-	dropUnusedRestores()
+	s.dropUnusedRestores()
 	return nil
 }
 
 func (s *step) stopPods(ctx context.Context) error {
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	return s.runtime().RemovePods(ctx)
 }
 
 func (s *step) setAsideForRestore(ctx context.Context, restore *state.Restore) error {
-	if err := forgetEncryption(); err != nil {
+	if err := s.forgetEncryption(); err != nil {
 		return err
 	}
 	s.progress("Setting this node's present data and keys aside.")
 	if err := s.stopPods(ctx); err != nil {
 		return err
 	}
-	for _, files := range []nodefiles.Files{{Layout: restore.Former}, restoredFiles(restore)} {
+	for _, files := range []nodefiles.Files{{Layout: restore.Former}, s.restoredFiles(restore)} {
 		if err := files.SetAside(append(replaced(files, restore), restore.Files...), true); err != nil {
 			return err
 		}
 	}
-	return restoredFiles(restore).DropCheckpoint()
+	return s.restoredFiles(restore).DropCheckpoint()
 }
 
 func (s *step) installRestore(ctx context.Context, restore *state.Restore) error {
@@ -102,21 +102,21 @@ func (s *step) installRestore(ctx context.Context, restore *state.Restore) error
 	if err := s.stopPods(ctx); err != nil {
 		return err
 	}
-	files := restoredFiles(restore)
+	files := s.restoredFiles(restore)
 	// An earlier attempt's, which kubeadm would keep even if they are torn.
 	for _, name := range replaced(files, restore) {
-		if err := atomicfile.Remove(name); err != nil {
+		if err := s.machine.Disk.Remove(name); err != nil {
 			return err
 		}
 	}
 	for _, key := range archive.SharedKeys {
-		if source := filepath.Join(restore.Directory, archive.KeysFolder, key); exists(source) != plan.No {
-			if err := atomicfile.Copy(source, filepath.Join(files.Layout.CertificatesDir, key)); err != nil {
+		if source := filepath.Join(restore.Directory, archive.KeysFolder, key); s.machine.Disk.Exists(source) != machine.No {
+			if err := s.machine.Disk.Copy(source, filepath.Join(files.Layout.CertificatesDir, key)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := installEtcdData(filepath.Join(restore.Directory, restoredEtcd, "member"), files.EtcdData()); err != nil {
+	if err := s.installEtcdData(filepath.Join(restore.Directory, restoredEtcd, "member"), files.EtcdData()); err != nil {
 		return err
 	}
 	documents, err := s.restoreDocuments(restore)
@@ -129,7 +129,7 @@ func (s *step) installRestore(ctx context.Context, restore *state.Restore) error
 		}
 	}
 	// kubeadm has started a kubelet that is held, and would be tried again only after a pause.
-	if err := systemd.Stop(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	sandbox, err := s.sandboxImage(ctx, restore.Cluster)
@@ -143,33 +143,34 @@ func (s *step) installRestore(ctx context.Context, restore *state.Restore) error
 }
 
 // installEtcdData copies, since etcd's directory is a mount of its own. The data appears whole or not at all.
-func installEtcdData(source, target string) error {
-	switch exists(target) {
-	case plan.Yes:
+func (s *Node) installEtcdData(source, target string) error {
+	switch s.machine.Disk.Exists(target) {
+	case machine.Yes:
 		return nil
-	case plan.Unknown:
+	case machine.Unknown:
 		return fmt.Errorf("%s cannot be read; check the disk", target)
-	case plan.No:
+	case machine.No:
 	}
 	partial := target + ".restoring"
-	if err := atomicfile.Remove(partial); err != nil {
+	if err := s.machine.Disk.Remove(partial); err != nil {
 		return err
 	}
-	if err := fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error {
+	if err := s.machine.Disk.Walk(source, func(whole string, entry fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(whole, source)
 		if err != nil {
 			return err
 		}
 		if entry.IsDir() {
-			return os.MkdirAll(filepath.Join(partial, name), 0o700)
+			return s.machine.Disk.MakeDirs(filepath.Join(partial, name), 0o700)
 		}
-		return atomicfile.Copy(filepath.Join(source, name), filepath.Join(partial, name))
+		return s.machine.Disk.Copy(filepath.Join(source, name), filepath.Join(partial, name))
 	}); err != nil {
 		return err
 	}
-	if err := syncTree(partial); err != nil {
+	if err := s.machine.Disk.SyncTree(partial); err != nil {
 		return err
 	}
-	return atomicfile.Rename(partial, target)
+	return s.machine.Disk.Move(partial, target)
 }
 
 // restoreDocuments describe the restored control plane to kubeadm, at the image's patch release.
@@ -188,13 +189,13 @@ func (s *step) restoreDocuments(restore *state.Restore) (render.Documents, error
 func (s *step) startRestored(ctx context.Context, restore *state.Restore) error {
 	// Only here, because some of their directories are emptied by a reboot.
 	for _, path := range restore.Files {
-		if source := filepath.Join(restore.Directory, archive.FileMember(path)); !sameContent(source, path) {
-			if err := atomicfile.Copy(source, path); err != nil {
+		if source := filepath.Join(restore.Directory, archive.FileMember(path)); !s.sameContent(source, path) {
+			if err := s.machine.Disk.Copy(source, path); err != nil {
 				return err
 			}
 		}
 	}
-	s.Disk = observeDisk(s.State, s.config)
+	s.Disk = s.observeDisk(s.State, s.config)
 	s.Disk.NodeName = restore.Node
 	if s.checkControlPlane(ctx) != nil {
 		s.progress("Starting the restored control plane.")
@@ -202,7 +203,7 @@ func (s *step) startRestored(ctx context.Context, restore *state.Restore) error 
 	if err := s.startRuntime(ctx); err != nil {
 		return err
 	}
-	if err := cmp.Or(systemd.Start(ctx, systemd.Kubelet), s.ensureVIP(ctx)); err != nil {
+	if err := cmp.Or(s.units().Start(ctx, systemd.Kubelet), s.ensureVIP(ctx)); err != nil {
 		return err
 	}
 	// As soon as the API server takes requests, since it takes the backup's tokens from then on.
@@ -250,7 +251,7 @@ func (s *step) forgetFormerControlPlanes(ctx context.Context, admin access) erro
 }
 
 func (s *step) checkEndpointAfterRestore(ctx context.Context) error {
-	client, err := kube.FromKubeconfig(paths.AdminKubeconfig)
+	client, err := kube.FromKubeconfig(s.machine, paths.AdminKubeconfig)
 	if err != nil {
 		return err
 	}
@@ -269,7 +270,7 @@ func (s *step) registerRestored(ctx context.Context, client *kube.Client, restor
 	var marked bool
 	if err := retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
 		node, err := client.Node(ctx, s.name())
-		if _, marked = node.Labels[controlPlaneLabel]; err == nil && rotates && exists(paths.KubeletClientCert) != plan.Yes {
+		if _, marked = node.Labels[controlPlaneLabel]; err == nil && rotates && s.machine.Disk.Exists(paths.KubeletClientCert) != machine.Yes {
 			return errors.New("the kubelet has not been issued its certificate; see `journalctl -t kubelet`")
 		}
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/archive"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -25,7 +26,7 @@ func TestInstallEtcdDataResumes(t *testing.T) {
 	plantFiles(t, dir, map[string]string{"source/snap/db": "restored", "source/wal/0.wal": "log", "etcd/member.restoring/wal/torn.wal": ""})
 	install := func(want string) {
 		t.Helper()
-		if err := installEtcdData(dir+"/source", dir+"/etcd/member"); err != nil {
+		if err := New(linux.Machine, nil).installEtcdData(dir+"/source", dir+"/etcd/member"); err != nil {
 			t.Fatal(err)
 		}
 		files, _ := filepath.Glob(dir + "/etcd/*/*/*")
@@ -42,15 +43,15 @@ func TestAnExternalCAsCertificatesMustBeInPlace(t *testing.T) {
 	unpacked, certificates := t.TempDir(), t.TempDir()
 	plantFiles(t, unpacked, map[string]string{"pki/ca.crt": "external"})
 	manifest := archive.Manifest{Cluster: domain.Document{"certificatesDir": certificates}, Members: []archive.Member{{Name: "pki/ca.crt"}}}
-	if _, err := externalCertificates(unpacked, manifest); err == nil {
+	if _, err := New(linux.Machine, nil).externalCertificates(unpacked, manifest); err == nil {
 		t.Error("a blank node was accepted")
 	}
 	plantFiles(t, certificates, map[string]string{"ca.crt": "another", "apiserver.crt": "issued"})
-	if _, err := externalCertificates(unpacked, manifest); err == nil {
+	if _, err := New(linux.Machine, nil).externalCertificates(unpacked, manifest); err == nil {
 		t.Error("another CA was accepted")
 	}
 	plantFiles(t, certificates, map[string]string{"ca.crt": "external"})
-	if kept, err := externalCertificates(unpacked, manifest); err != nil || !slices.Contains(kept, certificates+"/apiserver.crt") {
+	if kept, err := New(linux.Machine, nil).externalCertificates(unpacked, manifest); err != nil || !slices.Contains(kept, certificates+"/apiserver.crt") {
 		t.Errorf("got %q, %v", kept, err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -23,34 +23,25 @@ const (
 	etcdPeerPort = 2380
 )
 
-// answers reports whether something accepts connections at host and port.
-func answers(ctx context.Context, address string, port int) bool {
-	connection, err := (&net.Dialer{Timeout: 3 * time.Second}).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
-	if err == nil {
-		_ = connection.Close()
-	}
-	return err == nil
-}
-
 // observeMachine looks for the machine behind a Node. An address that is now ours cannot be another machine's.
-func observeMachine(ctx context.Context, client *kube.Client, name string) (plan.Machine, error) {
+func (s *Node) observeMachine(ctx context.Context, client *kube.Client, name string) (plan.Machine, error) {
 	node, err := client.Node(ctx, name)
 	if kube.Is(err, http.StatusNotFound) {
 		return plan.Machine{Name: name}, nil
 	} else if err != nil {
 		return plan.Machine{}, err
 	}
-	machine := plan.Machine{Name: name, Listed: true, Ready: kube.NotReady(node) == ""}
+	found := plan.Machine{Name: name, Listed: true, Ready: kube.NotReady(node) == ""}
 	for _, address := range node.Status.Addresses {
 		switch {
 		case address.Type != corev1.NodeInternalIP:
-		case host.HasAddress(address.Address):
-			machine.Here = true
-		case answers(ctx, address.Address, kubeletPort):
-			machine.AnswersAt = address.Address
+		case s.machine.HasAddress(address.Address):
+			found.Here = true
+		case s.answers(ctx, address.Address, kubeletPort):
+			found.AnswersAt = address.Address
 		}
 	}
-	return machine, nil
+	return found, nil
 }
 
 // remains is what the cluster still holds of a machine.
@@ -65,16 +56,16 @@ func (s *step) findRemains(ctx context.Context, admin access, name string, own b
 	if r.view, err = admin.view(ctx); err != nil {
 		return r, fmt.Errorf("etcd has no quorum or cannot be reached: %w", err)
 	}
-	if r.machine, err = observeMachine(ctx, admin.client, name); err != nil {
+	if r.machine, err = s.observeMachine(ctx, admin.client, name); err != nil {
 		return r, err
 	}
 	for _, member := range r.view.members {
-		here := host.HasAddress(member.Host)
+		here := s.machine.HasAddress(member.Host)
 		if member.Learner || member.Name != name && (!own || !here) {
 			continue
 		}
 		r.members = append(r.members, member)
-		if member.Healthy || !here && answers(ctx, member.Host, etcdPeerPort) {
+		if member.Healthy || !here && s.answers(ctx, member.Host, etcdPeerPort) {
 			r.machine.AnswersAt = member.Host
 		}
 	}
@@ -104,7 +95,7 @@ func (s *step) retire(ctx context.Context, admin access, name string, own bool) 
 				return err
 			}
 			// Under another name, the Node of this machine's former self would hold up upgrades for ever.
-			if former, err := observeMachine(ctx, admin.client, member.Name); err == nil && member.Name != name && former.Here {
+			if former, err := s.observeMachine(ctx, admin.client, member.Name); err == nil && member.Name != name && former.Here {
 				if err := admin.client.DeleteNode(ctx, member.Name); err != nil {
 					return err
 				}
@@ -117,9 +108,9 @@ func (s *step) retire(ctx context.Context, admin access, name string, own bool) 
 
 // RemoveNode retires a machine that will not return. confirm is asked once the checks have passed.
 func (n *Node) RemoveNode(ctx context.Context, name string, confirm func() bool) error {
-	s := n.look(ctx, ReadDesired())
+	s := n.look(ctx, n.ReadDesired())
 	switch name = strings.ToLower(name); {
-	case !s.Joined() || s.Disk.ControlPlane != plan.Yes:
+	case !s.Joined() || s.Disk.ControlPlane != machine.Yes:
 		return errors.New("run this on a control plane")
 	case name == s.name():
 		return errors.New("that is this node; use `kairos-kubeadm reset`")
@@ -142,4 +133,11 @@ func (n *Node) RemoveNode(ctx context.Context, name string, confirm func() bool)
 		}
 		return s.whileWaiting(ctx, func(ctx context.Context) error { return s.retire(ctx, admin, name, false) }, plan.LockHeld, plan.StaleNode)
 	})
+}
+
+// answers reports whether something accepts connections at host and port.
+func (s *Node) answers(ctx context.Context, address string, port int) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return s.machine.Network.Reach(ctx, net.JoinHostPort(address, strconv.Itoa(port))) == nil
 }

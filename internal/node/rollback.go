@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/driver/refusal"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -49,8 +50,8 @@ func (s *step) reject(ctx context.Context, cause error) error {
 	if err := s.rollBack(ctx); err != nil {
 		return err
 	}
-	unwell := retry.Until(ctx, s.healthLimit(), time.Second, checkKubelet)
-	if unwell == nil && s.Disk.ControlPlane == plan.Yes {
+	unwell := retry.Until(ctx, s.healthLimit(), time.Second, s.checkKubelet)
+	if unwell == nil && s.Disk.ControlPlane == machine.Yes {
 		// The Lease is kept until this control plane is well again.
 		unwell = retry.Until(ctx, s.healthLimit(), time.Second, s.checkControlPlane)
 	}
@@ -71,7 +72,7 @@ func (s *step) rollBackInterrupted(ctx context.Context) error {
 		return err
 	}
 	changed, manifest := s.files().Changed(), staticpod.Path(paths.Manifests, part.Etcd)
-	if !slices.Contains(changed, manifest) || checkStaticPod(ctx, part.Etcd) != nil {
+	if !slices.Contains(changed, manifest) || s.checkStaticPod(ctx, part.Etcd) != nil {
 		return s.rollBack(ctx)
 	}
 	if err := s.restoreFiles(ctx, slices.DeleteFunc(changed, func(name string) bool { return name == manifest })); err != nil {
@@ -91,12 +92,12 @@ func (s *step) restoreFiles(ctx context.Context, changed []string) error {
 	if err := s.files().Restore(changed); err != nil {
 		return err
 	}
-	start := systemd.Start
+	start := s.units().Start
 	// A kubelet that has not reached an API server since it started may never start the successor of a static pod.
 	if slices.ContainsFunc(changed, func(name string) bool {
 		return filepath.Dir(name) == paths.Kubelet || filepath.Dir(name) == paths.Manifests
 	}) {
-		start = systemd.Restart
+		start = s.units().Restart
 	}
 	return start(ctx, systemd.Kubelet)
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -15,8 +13,8 @@ import (
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -34,7 +32,7 @@ const (
 
 func (s *step) spectro() bool {
 	return s.config.SpectroContainerd &&
-		anyExists("/etc/systemd/system/"+spectroUnit, paths.Units+"/"+spectroUnit, "/usr/lib/systemd/system/"+spectroUnit) == plan.Yes
+		s.machine.Disk.AnyExists("/etc/systemd/system/"+spectroUnit, paths.Units+"/"+spectroUnit, "/usr/lib/systemd/system/"+spectroUnit) == machine.Yes
 }
 
 func (s *step) runtimeUnit() string {
@@ -50,11 +48,11 @@ func (s *step) runtime() containerd.Runtime {
 		socket = spectroSocket
 	}
 	named := strings.TrimPrefix(s.config.NodeDocument().Text("nodeRegistration", "criSocket"), "unix://")
-	return containerd.Runtime{Socket: cmp.Or(named, socket)}
+	return containerd.Runtime{Machine: s.machine, Socket: cmp.Or(named, socket)}
 }
 
 func (s *step) containerdProgram(ctx context.Context) (program, error) {
-	path, err := exec.LookPath("containerd")
+	path, err := s.machine.Programs.Find("containerd")
 	if err != nil {
 		return program{}, errors.New("the image has no containerd")
 	}
@@ -65,11 +63,11 @@ func (s *step) containerdProgram(ctx context.Context) (program, error) {
 	}
 	// A kubelet that is configured decides, so the two cannot disagree.
 	driver := cmp.Or(s.config.Kubeadm.Kubelet.Text("cgroupDriver"), "systemd")
-	if running, found := kubelet.ReadConfig(paths.KubeletConfig); found {
+	if running, found := kubelet.ReadConfig(s.machine.Disk, paths.KubeletConfig); found {
 		driver = cmp.Or(running.CgroupDriver, "cgroupfs")
 	}
-	config, err := containerd.Config(containerd.UserConfig, containerd.Needs{
-		SandboxImage: sandbox, SystemdCgroup: driver == "systemd", Root: oldFiles(s.config).ContainerdRoot(), Registries: s.config.Registries,
+	config, err := containerd.Config(s.machine.Disk, containerd.UserConfig, containerd.Needs{
+		SandboxImage: sandbox, SystemdCgroup: driver == "systemd", Root: s.oldFiles(s.config).ContainerdRoot(), Registries: s.config.Registries,
 	})
 	if errors.Is(err, containerd.ErrOldRegistries) {
 		s.Runtime.Ignored, err = err.Error(), nil
@@ -87,7 +85,7 @@ func (s *step) sandboxImage(ctx context.Context, cluster domain.Document) (strin
 	if image := s.sandboxImages[repository]; image != "" {
 		return image, nil
 	}
-	image, err := kubeadm.SandboxImage(ctx, s.Version, repository)
+	image, err := kubeadm.SandboxImage(ctx, s.machine, s.Version, repository)
 	s.sandboxImages[repository] = image
 	return image, err
 }
@@ -95,24 +93,24 @@ func (s *step) sandboxImage(ctx context.Context, cluster domain.Document) (strin
 func (s *step) observeRuntimeUnit(ctx context.Context) plan.Unit {
 	if !s.spectro() {
 		p, err := s.containerdProgram(ctx)
-		unit := observeUnit(ctx, containerdUnit, p, err)
+		unit := s.observeUnit(ctx, containerdUnit, p, err)
 		unit.Ignored = s.Runtime.Ignored
 		return unit
 	}
-	unit, err := systemd.Show(ctx, spectroUnit)
+	unit, err := s.units().Show(ctx, spectroUnit)
 	if err != nil {
 		return plan.Unit{Error: err.Error()}
 	}
-	written, _ := os.ReadFile(spectroDropIn)
-	return plan.Unit{Wanted: plan.Known(unit.Wanted), Outdated: string(written) != systemd.EnvironmentDropIn(s.environ())}
+	written := s.machine.Disk.Content(spectroDropIn)
+	return plan.Unit{Wanted: machine.Known(unit.Wanted), Outdated: string(written) != systemd.EnvironmentDropIn(s.environ())}
 }
 
 func (s *step) observeRuntime(ctx context.Context) {
-	if s.Runtime = s.observeRuntimeUnit(ctx); s.Runtime.Error != "" || s.Runtime.Wanted == plan.No {
+	if s.Runtime = s.observeRuntimeUnit(ctx); s.Runtime.Error != "" || s.Runtime.Wanted == machine.No {
 		return
 	}
 	images, err := s.runtime().Images(ctx)
-	if s.Runtime.Error = errorText(withLastError(ctx, s.runtimeUnit(), err)); err == nil {
+	if s.Runtime.Error = errorText(s.withLastError(ctx, s.runtimeUnit(), err)); err == nil {
 		s.observeArchives(images)
 	}
 }
@@ -121,12 +119,12 @@ func (s *step) observeRuntime(ctx context.Context) {
 func (s *step) startRuntime(ctx context.Context) error {
 	unit := s.observeRuntimeUnit(ctx)
 	if s.spectro() && unit.Outdated {
-		err := atomicfile.Write(spectroDropIn, []byte(systemd.EnvironmentDropIn(s.environ())), 0o600)
-		if err = errors.Join(err, systemd.Reload(ctx)); err != nil {
+		err := s.machine.Disk.Write(spectroDropIn, []byte(systemd.EnvironmentDropIn(s.environ())), 0o600)
+		if err = errors.Join(err, s.units().Reload(ctx)); err != nil {
 			return err
 		}
 	}
-	if err := ensureUnit(ctx, s.runtimeUnit(), unit); err != nil {
+	if err := s.ensureUnit(ctx, s.runtimeUnit(), unit); err != nil {
 		return err
 	}
 	return retry.Until(ctx, time.Minute, 100*time.Millisecond, func(ctx context.Context) error {

@@ -16,21 +16,21 @@ import (
 
 // siteSteps are what remains to make the machine fit config. With the zero config, they undo everything.
 func (s *step) siteSteps(ctx context.Context, config domain.ClusterContext) []host.Step {
-	var machine site.Machine
-	registries, overruled := machine.Registries(containerd.HostsDir(containerd.UserConfig), config.Registries)
-	s.Site.OwnRegistryFiles, s.Site.OtherFirewall = overruled, machine.OtherFirewall()
+	fitted := site.Machine{Machine: s.machine}
+	registries, overruled := fitted.Registries(containerd.HostsDir(s.machine.Disk, containerd.UserConfig), config.Registries)
+	s.Site.OwnRegistryFiles, s.Site.OtherFirewall = overruled, fitted.OtherFirewall()
 	slices.Sort(s.Site.OwnRegistryFiles)
 	steps := slices.Concat(
-		machine.Modules(config.Node.Modules), machine.Sysctls(config.Node.Sysctls), machine.Firewall(ctx, config.Firewall, s.firewallNode(config)),
-		machine.Hosts(config.Node.Hosts), machine.Trust(config.CACerts), registries, machine.StaticPods(config.Node.StaticPods))
+		fitted.Modules(config.Node.Modules), fitted.Sysctls(config.Node.Sysctls), fitted.Firewall(ctx, config.Firewall, s.firewallNode(config)),
+		fitted.Hosts(config.Node.Hosts), fitted.Trust(config.CACerts), registries, fitted.StaticPods(config.Node.StaticPods))
 	strict := config.StrictFileModes && s.Joined()
-	steps = append(steps, machine.KubeletUnit(strict)...)
+	steps = append(steps, fitted.KubeletUnit(strict)...)
 	if s.Joined() {
-		steps = append(steps, machine.EncryptionConfig()...)
+		steps = append(steps, fitted.EncryptionConfig()...)
 	}
 	if strict && s.State.Change == nil {
 		// Not during a change, whose rollback compares this file.
-		steps = append(steps, machine.KubeletCiphers()...)
+		steps = append(steps, fitted.KubeletCiphers()...)
 	}
 	if strict {
 		files := s.files()
@@ -38,7 +38,7 @@ func (s *step) siteSteps(ctx context.Context, config domain.ClusterContext) []ho
 		if files.Layout.EtcdDir != "" {
 			names = append(names, files.Layout.EtcdDir)
 		}
-		steps = append(steps, machine.Modes(names)...)
+		steps = append(steps, fitted.Modes(names)...)
 	}
 	return steps
 }
@@ -77,6 +77,6 @@ func (s *step) guardBoot(ctx context.Context) error {
 	if s.config.Role == "" {
 		return nil
 	}
-	var machine site.Machine
-	return host.Apply(ctx, append(machine.Firewall(ctx, s.config.Firewall, s.firewallNode(s.config)), machine.Hosts(s.config.Node.Hosts)...))
+	fitted := site.Machine{Machine: s.machine}
+	return host.Apply(ctx, append(fitted.Firewall(ctx, s.config.Firewall, s.firewallNode(s.config)), fitted.Hosts(s.config.Node.Hosts)...))
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +18,6 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -110,7 +109,7 @@ func (s *step) runControlPlaneUpgrade(ctx context.Context, admin access, cluster
 	return s.endChange(func(member *state.Member) {
 		member.Applied.Cluster, member.Applied.Kubelet = live.Cluster, live.Kubelet
 		kubeletPatches := member.Applied.Patches[part.Kubelet]
-		if member.Applied.Patches = hashPatches(userPatches(s.config)); kubeletPatches != "" {
+		if member.Applied.Patches = s.hashPatches(userPatches(s.config)); kubeletPatches != "" {
 			member.Applied.Patches[part.Kubelet] = kubeletPatches
 		}
 	})
@@ -128,7 +127,7 @@ func (s *step) kubeadmUpgrade(ctx context.Context, args []string, ignored ...str
 	if s.Version.AtLeast(addonPhasesMinor) {
 		args = append(args, "--skip-phases=addon")
 	}
-	patches, err := patchDirectory(s.config)
+	patches, err := s.patchDirectory(s.config)
 	if err != nil {
 		return err
 	}
@@ -138,12 +137,12 @@ func (s *step) kubeadmUpgrade(ctx context.Context, args []string, ignored ...str
 
 	// Each run leaves a whole copy of etcd's directory behind. Retries would fill the disk, and our snapshot has the data.
 	pattern := filepath.Join(paths.KubeadmBackups, "kubeadm-backup-etcd-*")
-	earlier, _ := filepath.Glob(pattern)
+	earlier := s.machine.Disk.Glob(pattern)
 	err = s.kubeadm().Run(ctx, args...)
-	if err == nil || ctx.Err() == nil && checkStaticPod(ctx, part.Etcd) == nil {
-		copies, _ := filepath.Glob(pattern)
+	if err == nil || ctx.Err() == nil && s.checkStaticPod(ctx, part.Etcd) == nil {
+		copies := s.machine.Disk.Glob(pattern)
 		for _, copied := range slices.DeleteFunc(copies, func(path string) bool { return slices.Contains(earlier, path) }) {
-			_ = os.RemoveAll(copied)
+			_ = s.machine.Disk.RemoveAll(copied)
 		}
 	}
 	return err
@@ -161,10 +160,10 @@ func (s *step) snapshot(ctx context.Context, admin access, before string) error 
 		return err
 	}
 	// The new one stays whatever the clock says. Unfinished ones start with a dot, and go first.
-	entries, err := os.ReadDir(paths.Snapshots)
-	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == name })
+	entries, err := s.machine.Disk.ReadDir(paths.Snapshots)
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 	for _, entry := range entries[:max(0, len(entries)-(snapshotsKept-1))] {
-		err = errors.Join(err, atomicfile.Remove(filepath.Join(paths.Snapshots, entry.Name())))
+		err = errors.Join(err, s.machine.Disk.Remove(filepath.Join(paths.Snapshots, entry.Name())))
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +38,7 @@ type verdict struct {
 // A check that fails is not remembered.
 func (s *step) judge(inputs string, check func() error) error {
 	maps.DeleteFunc(s.verdicts, func(_ string, v verdict) bool { return time.Now().After(v.until) })
-	key := fingerprint.Of([]string{inputs, fingerprint.Of(s.config), fingerprint.Of(hashPatches(userPatches(s.config))), s.ConfigRead().String()})
+	key := fingerprint.Of([]string{inputs, fingerprint.Of(s.config), fingerprint.Of(s.hashPatches(userPatches(s.config))), s.ConfigRead().String()})
 	known, found := s.verdicts[key]
 	if !found {
 		err := check()
@@ -133,7 +132,7 @@ func (s *step) checkUpgrade(ctx context.Context, admin access, shared settings.S
 	}
 	for _, component := range part.StaticPods {
 		pod, made := pods[component]
-		if _, err := staticpod.Read(paths.Manifests, component); err != nil || !made {
+		if _, err := staticpod.Read(s.machine.Disk, paths.Manifests, component); err != nil || !made {
 			continue
 		}
 		if component == part.Etcd {
@@ -173,7 +172,7 @@ func (s *step) refusalOf(ctx context.Context, pod staticpod.Pod, documents rende
 	// The kubelet would put variables in place of these.
 	line := slices.DeleteFunc(pod.Command(), func(argument string) bool { return strings.Contains(argument, "$(") })
 	empty := paths.Run + "/empty"
-	if err = errors.Join(err, os.MkdirAll(empty, 0o700)); err != nil || len(line) == 0 {
+	if err = errors.Join(err, s.machine.Disk.MakeDirs(empty, 0o700)); err != nil || len(line) == 0 {
 		s.log.Warnf("The flags of %s go unchecked: %v", pod.Name, err)
 		return ""
 	}
@@ -188,11 +187,11 @@ func (s *step) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domain
 		return refused
 	}
 	own := settings.Apply(config, settings.Diff(nil, settings.OwnKubelet(s.config)))
-	if said := kubeletRefusal(ctx, append(kubelet.GateFlags(own), s.mendedKubeletFlags()...)); said != "" {
+	if said := s.kubeletRefusal(ctx, append(kubelet.GateFlags(own), s.mendedKubeletFlags()...)); said != "" {
 		return s.upgradeRefused(part.Kubelet, said)
 	}
 	if gates := kubelet.GateFlags(kubeProxy); len(gates) > 0 {
-		if said := kubeletRefusal(ctx, gates); said != "" {
+		if said := s.kubeletRefusal(ctx, gates); said != "" {
 			return s.upgradeRefused(part.KubeProxy, said)
 		}
 	}
@@ -201,7 +200,7 @@ func (s *step) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domain
 
 // mendedKubeletFlags are the present flags, but for those that the file has since changed or dropped.
 func (s *step) mendedKubeletFlags() []kubelet.Flag {
-	present := kubelet.ReadFlags(paths.KubeletFlags)
+	present := kubelet.ReadFlags(s.machine.Disk, paths.KubeletFlags)
 	return slices.DeleteFunc(s.kubeletFlags(s.config), func(flag kubelet.Flag) bool {
 		return !slices.ContainsFunc(present, func(other kubelet.Flag) bool { return other.Name == flag.Name })
 	})
@@ -209,18 +208,18 @@ func (s *step) mendedKubeletFlags() []kubelet.Flag {
 
 // mendKubeletFlags takes the file's corrections if the image's kubelet refuses the present flags.
 func (s *step) mendKubeletFlags(ctx context.Context) error {
-	if kubeletRefusal(ctx, kubelet.Known(kubelet.ReadFlags(paths.KubeletFlags), s.Version)) == "" {
+	if s.kubeletRefusal(ctx, knownFlags(kubelet.ReadFlags(s.machine.Disk, paths.KubeletFlags), s.Version)) == "" {
 		return nil
 	}
-	return kubelet.WriteFlags(paths.KubeletFlags, s.mendedKubeletFlags())
+	return kubelet.WriteFlags(s.machine.Disk, paths.KubeletFlags, s.mendedKubeletFlags())
 }
 
 // kubeletRefusal has the image's kubelet read flags and gates. It then stops at a configuration that is not there.
-func kubeletRefusal(ctx context.Context, flags []kubelet.Flag) string {
+func (s *Node) kubeletRefusal(ctx context.Context, flags []kubelet.Flag) string {
 	var args []string
 	for _, flag := range flags {
 		args = append(args, flag.String())
 	}
-	_, err := command.Command{Name: "kubelet", Args: append(args, "--config="+paths.Run+"/no-such-file")}.Run(ctx)
+	_, err := s.machine.Programs.Run(ctx, command.Command{Name: "kubelet", Args: append(args, "--config="+paths.Run+"/no-such-file")})
 	return refusal.In(err)
 }

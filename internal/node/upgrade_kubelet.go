@@ -14,7 +14,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
@@ -24,7 +24,7 @@ func (s *step) upgradeKubelet(ctx context.Context) error {
 	check := func(shared settings.Shared) error {
 		return s.checkKubeletUpgrade(ctx, shared.Kubelet, shared.KubeProxy)
 	}
-	if live := s.Member.Live; s.Disk.ControlPlane != plan.Yes {
+	if live := s.Member.Live; s.Disk.ControlPlane != machine.Yes {
 		if err := s.judge(fingerprint.Of(live), func() error { return check(live) }); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (s *step) runKubeletUpgrade(ctx context.Context, client *kube.Client, confi
 		return err
 	}
 	// Kept before the switch, so that a fallback right after it finds the kubelet that the node then needs.
-	if err := keepImageKubelet(s.Version); err != nil {
+	if err := s.keepImageKubelet(s.Version); err != nil {
 		return err
 	}
 	if err := s.beginChange(state.Change{Upgrade: s.Version, KubeletOnly: true, From: old, FromSandbox: oldSandbox}); err != nil {
@@ -88,7 +88,7 @@ func (s *step) runKubeletUpgrade(ctx context.Context, client *kube.Client, confi
 }
 
 func (s *step) fetchKubeletConfig(ctx context.Context, config domain.Document) error {
-	if s.Disk.ControlPlane != plan.Yes {
+	if s.Disk.ControlPlane != machine.Yes {
 		return s.kubeadmUpgrade(ctx, []string{"node"})
 	}
 	// A control plane got it along with its manifests, but it may have been corrected since.
@@ -104,7 +104,7 @@ func (s *step) fetchKubeletConfig(ctx context.Context, config domain.Document) e
 
 // drain goes on at its limit: restarting a kubelet leaves containers running, so a budget is kept rather than broken.
 func (s *step) drain(ctx context.Context, client *kube.Client) error {
-	if s.Disk.ControlPlane == plan.Yes {
+	if s.Disk.ControlPlane == machine.Yes {
 		if alone, err := client.SingleNode(ctx); err != nil || alone {
 			return err
 		}
@@ -130,8 +130,8 @@ func (s *step) uncordonOwn(ctx context.Context, client *kube.Client) error {
 
 // proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.
 func (s *step) proveKubelet(ctx context.Context) error {
-	err := cmp.Or(systemd.Start(ctx, systemd.Kubelet), s.waitForKubelet(ctx))
-	if err == nil && s.Disk.ControlPlane == plan.Yes {
+	err := cmp.Or(s.units().Start(ctx, systemd.Kubelet), s.waitForKubelet(ctx))
+	if err == nil && s.Disk.ControlPlane == machine.Yes {
 		err = retry.Until(ctx, s.healthLimit(), time.Second, func(ctx context.Context) error {
 			if s.runsNoPod(ctx) {
 				return errors.New("the kubelet starts none of the control plane's pods; see `journalctl -t kubelet`")
@@ -160,7 +160,7 @@ func (s *step) runKubelet(ctx context.Context, version domain.Version, sandbox s
 	if err := s.startRuntime(ctx); err != nil {
 		return err
 	}
-	if err := systemd.Restart(ctx, systemd.Kubelet); err != nil {
+	if err := s.units().Restart(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	return s.waitForKubelet(ctx)

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
@@ -30,17 +30,17 @@ func (s *step) adopt(ctx context.Context) error {
 func (s *step) operatorsFiles() []string {
 	files := s.files()
 	dir := files.Layout.CertificatesDir
-	externalCA := exists(filepath.Join(dir, "ca.key")) != plan.Yes
+	externalCA := s.machine.Disk.Exists(filepath.Join(dir, "ca.key")) != machine.Yes
 	return slices.DeleteFunc(files.Existing(), func(name string) bool {
 		inPKI := strings.HasPrefix(name, dir+"/")
-		forExternalEtcd := inPKI && s.Disk.EtcdPod == plan.No && strings.Contains(name[len(dir):], "etcd")
+		forExternalEtcd := inPKI && s.Disk.EtcdPod == machine.No && strings.Contains(name[len(dir):], "etcd")
 		fromExternalCA := externalCA && (inPKI || filepath.Ext(name) == ".conf")
-		return s.Disk.ControlPlane != plan.Yes || !forExternalEtcd && !fromExternalCA
+		return s.Disk.ControlPlane != machine.Yes || !forExternalEtcd && !fromExternalCA
 	})
 }
 
 func (s *step) writeMarkers(context.Context) error {
-	return oldFiles(s.config).Write(s.State.Member.Version)
+	return s.oldFiles(s.config).Write(s.State.Member.Version)
 }
 
 // publishVersion looks again under the Lease, since an API server in mid-upgrade may yet be rolled back.
@@ -67,7 +67,7 @@ func (s *step) publishVersion(ctx context.Context) error {
 // observeKubeletClient serves a certificate that is newer than the cluster's objects, as after a restore or a join with a
 // later patch release. From 1.33.12, 1.34.8, 1.35.5 and 1.36.1 kubeadm puts it in no group, and binds its user instead.
 func (s *step) observeKubeletClient(ctx context.Context, client *kube.Client) (err error) {
-	certificate, _ := os.ReadFile(filepath.Join(s.files().Layout.CertificatesDir, "apiserver-kubelet-client.crt"))
+	certificate := s.machine.Disk.Content(filepath.Join(s.files().Layout.CertificatesDir, "apiserver-kubelet-client.crt"))
 	if subject := pki.Subject(certificate); subject.CommonName == kube.KubeletClient && len(subject.Organization) == 0 {
 		s.Member.KubeletClientUnbound, err = client.LacksKubeletClientBinding(ctx)
 	}
@@ -94,7 +94,7 @@ func (s *step) markNode(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			return client.SetMarks(ctx, kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == plan.Yes)
+			return client.SetMarks(ctx, kube.CompareMarks(node, s.marks()), s.Disk.ControlPlane == machine.Yes)
 		})
 	})
 }

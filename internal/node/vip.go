@@ -3,16 +3,13 @@ package node
 import (
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"strings"
 
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/keepalived"
-	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -37,13 +34,13 @@ OOMScoreAdjust=-999
 
 // observeVIP reads the fingerprint of the running settings from the first line of their file.
 func (s *step) observeVIP(ctx context.Context) {
-	written, err := os.ReadFile(vipConfig)
+	written, err := s.machine.Disk.ReadFile(vipConfig)
 	if err != nil {
 		return
 	}
 	first, _, _ := strings.Cut(string(written), "\n")
 	s.VIP = plan.VIP{Settings: strings.TrimPrefix(first, "# ")}
-	unit, err := systemd.Show(ctx, vipUnit)
+	unit, err := s.units().Show(ctx, vipUnit)
 	if err == nil && !unit.Wanted {
 		s.VIP.Settings = "stopped"
 	} else if err == nil && unit.PID == "0" {
@@ -60,36 +57,36 @@ func (s *step) ensureVIP(ctx context.Context) error {
 	if s.observeVIP(ctx); s.VIP.Settings == fingerprint.Of(vip) {
 		return nil
 	}
-	if _, err := exec.LookPath("keepalived"); err != nil {
+	if _, err := s.machine.Programs.Find("keepalived"); err != nil {
 		return errors.New("the vip section needs keepalived, which this image lacks")
 	}
-	device, err := keepalived.Device(*vip)
+	device, err := keepalived.Device(s.machine.Network, *vip)
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(paths.Units+"/"+vipUnit, []byte(vipUnitText), 0o644); err != nil {
+	if err := s.machine.Disk.Write(paths.Units+"/"+vipUnit, []byte(vipUnitText), 0o644); err != nil {
 		return err
 	}
-	if err := systemd.Reload(ctx); err != nil {
+	if err := s.units().Reload(ctx); err != nil {
 		return err
 	}
 	// Stopped first, so that an interruption here does not pass for the new settings running.
-	if err := systemd.Stop(ctx, vipUnit); err != nil {
+	if err := s.units().Stop(ctx, vipUnit); err != nil {
 		return err
 	}
 	config := "# " + fingerprint.Of(vip) + "\n" + keepalived.Config(*vip, device, paths.Binary+" check-apiserver")
-	if err := atomicfile.Write(vipConfig, []byte(config), 0o600); err != nil {
+	if err := s.machine.Disk.Write(vipConfig, []byte(config), 0o600); err != nil {
 		return err
 	}
-	return systemd.Start(ctx, vipUnit)
+	return s.units().Start(ctx, vipUnit)
 }
 
 func (s *step) stopVIP(ctx context.Context) error {
-	if exists(vipConfig) == plan.No {
+	if s.machine.Disk.Exists(vipConfig) == machine.No {
 		return nil
 	}
-	if err := systemd.Stop(ctx, vipUnit); err != nil {
+	if err := s.units().Stop(ctx, vipUnit); err != nil {
 		return err
 	}
-	return atomicfile.Remove(vipConfig)
+	return s.machine.Disk.Remove(vipConfig)
 }

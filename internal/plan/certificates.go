@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
 )
 
 // caWarning is how long before a CA expires `status` starts to say so.
@@ -45,7 +46,7 @@ func (p *planner) clock() bool {
 	if p.ClockError == "" {
 		return true
 	}
-	if p.Joined() && p.Kubelet.Wanted == No {
+	if p.Joined() && p.Kubelet.Wanted == machine.No {
 		p.add(api.Act(StartKubelet, "Starting the kubelet."))
 	}
 	return p.stop(api.Wait(ClockImplausible, "The clock says %s, which is %s. Nothing is issued or changed until it is right; check NTP and the clock's battery.", api.Day(p.Now), p.ClockError))

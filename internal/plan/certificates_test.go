@@ -8,6 +8,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/machine"
 )
 
 const aDay = 24 * time.Hour
@@ -43,7 +44,7 @@ func TestCertificates(t *testing.T) {
 		{"the kubelet has been answered", holding(wk, 99, 999, 0), func(w *world) { w.Certificates.BootstrapToken = "oldone" }, "Working:DropBootstrapToken"},
 		{"a wrong clock issues nothing", holding(cp, -1, 999, -1), func(w *world) { w.ClockError = "early" }, "Waiting:ClockImplausible"},
 		{"a wrong clock founds nothing", begun(domain.RoleInit), func(w *world) { w.ClockError = "early" }, "Waiting:ClockImplausible"},
-		{"a wrong clock leaves pods running", holding(wk, 99, 999, 0), func(w *world) { w.ClockError, w.Kubelet.Wanted = "early", No },
+		{"a wrong clock leaves pods running", holding(wk, 99, 999, 0), func(w *world) { w.ClockError, w.Kubelet.Wanted = "early", machine.No },
 			"Working:StartKubelet Waiting:ClockImplausible"},
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -31,7 +32,7 @@ func (p *planner) choose() (problem *api.Decision) {
 		problem = Unusable(p.desired)
 	case p.Joined():
 		problem = p.unfitForMember(*p.Config)
-	case intent != nil && p.served() != No:
+	case intent != nil && p.served() != machine.No:
 		if problem = p.unfitForIntent(*p.Config); intent.Cluster.Role == domain.RoleInit && p.Config.Role != domain.RoleInit {
 			// The file may become a control plane's once the init is through.
 			p.Config = &intent.Cluster
@@ -48,7 +49,7 @@ func (p *planner) config() bool {
 	if problem := p.choose(); problem != nil {
 		p.add(problem)
 		// An unfinished join or restore goes on, since etcd's quorum may already depend on it.
-		if !p.Joined() && p.State.Restore == nil && (p.State.Intent == nil || p.served() == No) {
+		if !p.Joined() && p.State.Restore == nil && (p.State.Intent == nil || p.served() == machine.No) {
 			return false
 		}
 		p.note("The node keeps running on its last good settings. Only `kairos-kubeadm reset` removes it from its cluster.")

@@ -8,16 +8,17 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
 func TestBadConfigNeverTakesAMemberDown(t *testing.T) {
 	check(t, []example{
-		{"new node does nothing", fresh(founder), func(w *world) { w.breakConfig(); w.Runtime.Wanted = No }, "Blocked:ConfigInvalid"},
+		{"new node does nothing", fresh(founder), func(w *world) { w.breakConfig(); w.Runtime.Wanted = machine.No }, "Blocked:ConfigInvalid"},
 		{"new node without kubeadm", fresh(founder), func(w *world) { w.VersionError, w.Entry = "not found", longSilence }, "Blocked:KubeadmMissing"},
 		{"member is untouched", settled(founder), (*world).breakConfig, "Blocked:ConfigInvalid"},
-		{"member starts its kubelet", settled(founder), func(w *world) { w.breakConfig(); w.Kubelet.Wanted = No }, "Blocked:ConfigInvalid Working:StartKubelet"},
-		{"block removed", settled(worker), func(w *world) { w.Cluster, w.Runtime.Wanted = nil, No }, "Blocked:ConfigMissing Working:StartRuntime"},
+		{"member starts its kubelet", settled(founder), func(w *world) { w.breakConfig(); w.Kubelet.Wanted = machine.No }, "Blocked:ConfigInvalid Working:StartKubelet"},
+		{"block removed", settled(worker), func(w *world) { w.Cluster, w.Runtime.Wanted = nil, machine.No }, "Blocked:ConfigMissing Working:StartRuntime"},
 		{"no last good config", settled(founder), func(w *world) { w.breakConfig(); w.State.Member.Cluster = nil }, "Blocked:ConfigInvalid"},
 		{"adopted as it is", settled(founder), func(w *world) { w.breakConfig(); w.State.Member = nil }, "Blocked:ConfigInvalid Working:Adopt"},
 		{"member without kubeadm", settled(founder), func(w *world) { w.VersionError, w.Version = "not found", domain.Version{} }, "Blocked:KubeadmMissing"},

@@ -9,26 +9,9 @@ import (
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
-
-// Answer is the result of a probe. A probe that failed is Unknown, never No.
-type Answer int
-
-// The answers.
-const (
-	Unknown Answer = iota
-	No
-	Yes
-)
-
-// Known turns a probe that worked into an Answer.
-func Known(yes bool) Answer {
-	if yes {
-		return Yes
-	}
-	return No
-}
 
 // Facts is one look at a node and its cluster. Errors are kept as text, empty for none.
 type Facts struct {
@@ -79,21 +62,21 @@ type Facts struct {
 // Disk is what a node's files say. It is the only evidence of membership.
 type Disk struct {
 	// Kubeconfig is the kubelet's, which a node gets by joining.
-	Kubeconfig Answer
+	Kubeconfig machine.Answer
 	// ControlPlane is any of kubeadm's static pod manifests.
-	ControlPlane Answer
-	EtcdData     Answer
+	ControlPlane machine.Answer
+	EtcdData     machine.Answer
 	// EtcdMissing is a part of that data which is gone. EtcdDisowned says that it has turned out to be another cluster's.
 	EtcdMissing  string
 	EtcdDisowned bool
 	// EtcdUnborn says that etcd was stopped before its first entry, and cannot go on from there.
 	EtcdUnborn bool
 	// EtcdPod is the manifest of the cluster's own etcd.
-	EtcdPod Answer
+	EtcdPod machine.Answer
 	// EtcdVersion is the tag in that manifest, or zero.
 	EtcdVersion domain.Version
 	// KubeletCertificate is one that the cluster has issued. A founder's kubelet copies kubeadm's as soon as it starts.
-	KubeletCertificate Answer
+	KubeletCertificate machine.Answer
 	// NodeName is the name in the kubelet's certificate, if that could be read.
 	NodeName string
 	// CAHashes are those of the cluster's CA, if the node has it.
@@ -109,7 +92,7 @@ type Disk struct {
 // Unit is a systemd unit that we launch.
 type Unit struct {
 	// Wanted says that systemd runs it or is about to.
-	Wanted Answer
+	Wanted machine.Answer
 	// Outdated says that it runs with another binary, environment or configuration than it should.
 	Outdated bool
 	// Error is why it does not answer.
@@ -224,7 +207,7 @@ func OldestAPIServer(servers []APIServer) domain.Version {
 
 // Joined reports whether the node is a member: it has the kubelet's credentials
 // and no unfinished init or join.
-func (f Facts) Joined() bool { return f.Disk.Kubeconfig == Yes && f.State.Intent == nil }
+func (f Facts) Joined() bool { return f.Disk.Kubeconfig == machine.Yes && f.State.Intent == nil }
 
 // NodeName is the name that the node has in its cluster, or will get from config, which may be nil.
 func (f Facts) NodeName(config *domain.ClusterContext) string {

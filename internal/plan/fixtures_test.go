@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -39,8 +40,8 @@ func fileFor(role domain.Role) *domain.ClusterContext {
 // fresh is a prepared machine with nothing on disk.
 func fresh(role domain.Role) *world {
 	return &world{Desired: domain.Desired{Cluster: fileFor(role)}, Facts: Facts{
-		Version: v133, Hostname: "a", Runtime: Unit{Wanted: Yes},
-		Disk: Disk{Kubeconfig: No, ControlPlane: No, EtcdData: No, KubeletCertificate: No},
+		Version: v133, Hostname: "a", Runtime: Unit{Wanted: machine.Yes},
+		Disk: Disk{Kubeconfig: machine.No, ControlPlane: machine.No, EtcdData: machine.No, KubeletCertificate: machine.No},
 	}}
 }
 
@@ -64,11 +65,11 @@ func settled(role domain.Role) *world {
 	if err := json.Unmarshal(encoded, &live); err != nil {
 		panic(err)
 	}
-	w.Disk.Kubeconfig, w.Disk.KubeletCertificate, w.Disk.NodeName, w.Kubelet.Wanted = Yes, Yes, "a", Yes
+	w.Disk.Kubeconfig, w.Disk.KubeletCertificate, w.Disk.NodeName, w.Kubelet.Wanted = machine.Yes, machine.Yes, "a", machine.Yes
 	w.State.Member = &state.Member{Cluster: fileFor(role), Version: v133, Applied: settings.Node{Kubelet: live.Kubelet}}
 	w.Member = Member{KubeletKept: true, MarkersCurrent: true, Live: settings.Shared{Kubelet: live.Kubelet}}
 	if role.IsControlPlane() {
-		w.Disk.ControlPlane, w.Disk.EtcdData, w.Disk.APIAddress = Yes, Yes, "192.0.2.11:6443"
+		w.Disk.ControlPlane, w.Disk.EtcdData, w.Disk.APIAddress = machine.Yes, machine.Yes, "192.0.2.11:6443"
 		w.Member.Live, w.State.Member.Applied.Cluster = live, live.Cluster
 		w.controlPlanesAt(v133, v133)
 		w.Member.JoinSecrets = JoinSecrets{Token: true, Uploaded: true, Opens: true}

@@ -1,6 +1,9 @@
 package plan
 
-import "kairos-kubeadm/internal/api"
+import (
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
+)
 
 // Actions.
 const (
@@ -11,8 +14,8 @@ const (
 // EtcdDataLost reports whether a member's etcd lacks its cluster's data. It would
 // found a second cluster with the same keys, or has, so its kubelet must not run.
 func (f Facts) EtcdDataLost() bool {
-	lost := f.Disk.EtcdData == No || f.Disk.EtcdMissing != "" || f.Disk.EtcdDisowned
-	return f.Joined() && f.Disk.ControlPlane == Yes && f.Disk.EtcdPod == Yes && lost
+	lost := f.Disk.EtcdData == machine.No || f.Disk.EtcdMissing != "" || f.Disk.EtcdDisowned
+	return f.Joined() && f.Disk.ControlPlane == machine.Yes && f.Disk.EtcdPod == machine.Yes && lost
 }
 
 // ServesAnotherCluster reports whether this node's API server answers for another cluster than the recorded one.
@@ -29,10 +32,10 @@ func (p *planner) etcdData() bool {
 	switch change := p.State.Change; {
 	case change != nil && change.Upgrade.IsZero():
 		// The settings on trial may be the cause, and they are undone next.
-	case other && p.Disk.EtcdPod != Yes:
+	case other && p.Disk.EtcdPod != machine.Yes:
 		return p.stop(api.Blocked(EtcdDataLost, "The external etcd holds another cluster than this node's, so the node changes nothing and holds no floating address. "+
 			"Give etcd its data back."))
-	case other || p.EtcdDataLost() && p.Kubelet.Wanted == Yes:
+	case other || p.EtcdDataLost() && p.Kubelet.Wanted == machine.Yes:
 		return p.stop(api.Act(HoldKubelet, "Stopping the kubelet, because etcd does not have this cluster's data."))
 	case p.EtcdDataLost() && p.Disk.EtcdDisowned:
 		return p.stop(api.Blocked(EtcdDataLost, "etcd's data on this control plane is that of another cluster, as when it has started empty, so its kubelet is held. %s", wayOut))

@@ -4,13 +4,14 @@ import (
 	"strings"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
 )
 
 func (p *planner) basics() bool {
 	switch {
 	case p.StateError != "":
 		return p.stop(api.Blocked(StateUnreadable, "%s. Until then the node is left as it is.", p.StateError))
-	case p.Disk.Kubeconfig == Unknown || p.Disk.ControlPlane == Unknown || p.Disk.EtcdData == Unknown:
+	case p.Disk.Kubeconfig == machine.Unknown || p.Disk.ControlPlane == machine.Unknown || p.Disk.EtcdData == machine.Unknown:
 		return p.stop(api.Wait(FactsUnknown, "Cannot read /etc/kubernetes or etcd's directory, so nothing is changed. Check the disk."))
 	}
 	return true
@@ -39,7 +40,7 @@ func (p *planner) runtime() bool {
 		p.add(api.Blocked(RegistriesIgnored, "%s. Move those settings into the section, or remove the section.", p.Runtime.Ignored))
 	}
 	switch unit := p.Runtime; {
-	case unit.Wanted == No:
+	case unit.Wanted == machine.No:
 		return p.stop(api.Act(StartRuntime, "Starting containerd."))
 	case unit.Outdated:
 		return p.stop(api.Act(StartRuntime, "Restarting containerd with its new settings; containers keep running."))
@@ -64,9 +65,9 @@ func (p *planner) images() bool {
 
 func (p *planner) kubelet() bool {
 	switch unit := p.Kubelet; {
-	case p.Address.NoAddress() && unit.Wanted != No:
+	case p.Address.NoAddress() && unit.Wanted != machine.No:
 		// One that runs keeps its address until there is another.
-	case unit.Wanted == No:
+	case unit.Wanted == machine.No:
 		return p.stop(api.Act(StartKubelet, "Starting the kubelet."))
 	case unit.Outdated:
 		return p.stop(api.Act(StartKubelet, "Restarting the kubelet with its new settings; pods keep running."))

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -23,7 +24,7 @@ func TestUpkeep(t *testing.T) {
 		{"interrupted reset", settled(worker), func(w *world) { w.State.Reset, w.Held = &state.Reset{}, true }, "Working:FinishReset"},
 		{"after a reset", fresh(founder), func(w *world) { w.Held, w.Entry = true, longSilence }, "Blocked:WasReset"},
 		{"host steps hold nothing up", fresh(founder), func(w *world) { w.HostSteps, w.Entry = []string{"swap"}, longSilence }, "Working:PrepareHost Working:Init"},
-		{"runtime stopped", fresh(founder), func(w *world) { w.Runtime.Wanted = No }, "Working:StartRuntime"},
+		{"runtime stopped", fresh(founder), func(w *world) { w.Runtime.Wanted = machine.No }, "Working:StartRuntime"},
 		{"runtime outdated", settled(worker), func(w *world) { w.Runtime.Outdated = true }, "Working:StartRuntime"},
 		{"runtime silent", fresh(founder), func(w *world) { w.Runtime.Error = "no socket" }, "Waiting:RuntimeNotReady"},
 		{"init need not wait for its add-ons' images", fresh(founder), func(w *world) {
@@ -31,7 +32,7 @@ func TestUpkeep(t *testing.T) {
 		}, "Working:Init"},
 		{"images come first", fresh(founder), func(w *world) { w.PendingArchives, w.Entry = []string{"a.tar"}, longSilence }, "Working:ImportImages"},
 		{"a broken archive holds nothing up", fresh(founder), func(w *world) { w.BrokenArchives, w.Entry = []string{"a.tar"}, longSilence }, "Blocked:ArchiveBroken Working:Init"},
-		{"kubelet stopped", settled(worker), func(w *world) { w.Kubelet.Wanted = No }, "Working:StartKubelet"},
+		{"kubelet stopped", settled(worker), func(w *world) { w.Kubelet.Wanted = machine.No }, "Working:StartKubelet"},
 		{"kubelet unwell", settled(worker), func(w *world) { w.Kubelet.Error = "refused" }, "Waiting:KubeletNotReady"},
 		{"control plane unwell", settled(founder), func(w *world) { w.Member.ControlPlaneError = "etcd" }, "Waiting:ControlPlaneNotReady"},
 		{"a fallback is prepared without the cluster", settled(worker), func(w *world) { w.Member = Member{APIError: "refused"} },

@@ -8,6 +8,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 )
 
 // SilenceBeforeInit is how long the endpoint must stay silent before a cluster is founded.
@@ -22,7 +23,7 @@ func (p *planner) membership() bool {
 		return p.stop(api.Act(Adopt, "Taking over this node as it is."))
 	case p.Joined():
 		return true
-	case p.Disk.EtcdData == Yes || p.Disk.ControlPlane == Yes:
+	case p.Disk.EtcdData == machine.Yes || p.Disk.ControlPlane == machine.Yes:
 		// Data that no intent of ours covers is never moved, whatever else is missing.
 		return p.stop(api.Blocked(OrphanedData, "This machine has etcd data or control-plane manifests, but no /etc/kubernetes/kubelet.conf. "+
 			"Restore /etc/kubernetes, or delete the data with `kairos-kubeadm reset --force`."))
@@ -116,18 +117,18 @@ func (p *planner) join() *api.Decision {
 }
 
 // served reports whether an unfinished init or join may have left something of value.
-func (p *planner) served() Answer {
+func (p *planner) served() machine.Answer {
 	intent := p.State.Intent
 	switch {
 	case intent.Served:
-		return Yes
+		return machine.Yes
 	case intent.Cluster.Role == domain.RoleInit && p.Disk.EtcdUnborn:
-		return No
-	case p.Disk.KubeletCertificate == Yes:
-		return Yes
-	case intent.Cluster.Role == domain.RoleControlPlane && p.Disk.EtcdData == Yes:
+		return machine.No
+	case p.Disk.KubeletCertificate == machine.Yes:
+		return machine.Yes
+	case intent.Cluster.Role == domain.RoleControlPlane && p.Disk.EtcdData == machine.Yes:
 		// It may hold a vote in etcd. Only the cluster can say, and ResumeJoin asks it.
-		return Unknown
+		return machine.Unknown
 	}
 	return p.Disk.KubeletCertificate
 }
@@ -136,7 +137,7 @@ func (p *planner) served() Answer {
 // never served, and the config has changed, files are damaged, or a cluster has turned up.
 func (p *planner) unfinishedEntry() *api.Decision {
 	intent := p.State.Intent
-	founding, unserved := intent.Cluster.Role == domain.RoleInit, p.served() == No
+	founding, unserved := intent.Cluster.Role == domain.RoleInit, p.served() == machine.No
 	damaged := len(p.Disk.Torn) > 0 || p.Disk.EtcdUnborn
 	if unserved && (fingerprint.Of(*p.Config) != intent.File || damaged || founding && p.Entry.foundCluster()) {
 		return api.Act(SetAsideUnfinished, "Setting aside what an unfinished init or join left, to start over.")
@@ -145,7 +146,7 @@ func (p *planner) unfinishedEntry() *api.Decision {
 		return api.Act(ResumeJoin, "Resuming the join of %s.", p.Config.Endpoint)
 	}
 	// The silence that allowed this init may be long past. What is busy at the endpoint may be this node's own API server.
-	if again := p.found(); unserved && again.Kind != api.KindAct && (p.Entry.Door != discovery.DoorBusy || p.Disk.ControlPlane != Yes) {
+	if again := p.found(); unserved && again.Kind != api.KindAct && (p.Entry.Door != discovery.DoorBusy || p.Disk.ControlPlane != machine.Yes) {
 		return again
 	}
 	return api.Act(ResumeInit, "Resuming kubeadm init.")

@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 )
 
 func finds(entry Entry) func(*world) { return func(w *world) { w.Entry = entry } }
@@ -26,9 +27,9 @@ func TestNoSecondCluster(t *testing.T) {
 		{"another CA answers", fresh(founder), finds(Entry{Door: discovery.DoorWrongCA}), "Blocked:CAMismatch"},
 		{"a former peer lives", fresh(founder), finds(Entry{Door: discovery.DoorSilent, SilentFor: time.Hour, Peers: []PeerDoor{{Address: "b:6443", Door: discovery.DoorOurs}}}), "Waiting:EndpointUnreachable"},
 		{"only init founds", fresh(controlPlane), finds(longSilence), "Waiting:EndpointUnreachable"},
-		{"orphaned etcd data", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Yes }, "Blocked:OrphanedData"},
-		{"orphaned manifests", fresh(worker), func(w *world) { w.Entry.Door, w.Disk.ControlPlane = discovery.DoorOurs, Yes }, "Blocked:OrphanedData"},
-		{"unreadable disk", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Unknown }, "Waiting:FactsUnknown"},
+		{"orphaned etcd data", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, machine.Yes }, "Blocked:OrphanedData"},
+		{"orphaned manifests", fresh(worker), func(w *world) { w.Entry.Door, w.Disk.ControlPlane = discovery.DoorOurs, machine.Yes }, "Blocked:OrphanedData"},
+		{"unreadable disk", fresh(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, machine.Unknown }, "Waiting:FactsUnknown"},
 		{"a member that lost its state", settled(founder), func(w *world) { w.State.Member = nil }, "Working:Adopt"},
 	})
 }
@@ -52,21 +53,23 @@ func TestJoin(t *testing.T) {
 
 func TestUnfinishedInitOrJoin(t *testing.T) {
 	torn := []string{"/etc/kubernetes/pki/ca.key"}
-	unborn := func(w *world) { w.Disk.KubeletCertificate, w.Disk.EtcdData, w.Disk.EtcdUnborn = Yes, Yes, true }
+	unborn := func(w *world) {
+		w.Disk.KubeletCertificate, w.Disk.EtcdData, w.Disk.EtcdUnborn = machine.Yes, machine.Yes, true
+	}
 	check(t, []example{
-		{"init resumes", begun(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, Yes }, "Working:ResumeInit"},
-		{"join resumes", begun(worker), func(w *world) { w.Disk.Kubeconfig = Yes }, "Working:ResumeJoin"},
+		{"init resumes", begun(founder), func(w *world) { w.Entry, w.Disk.EtcdData = longSilence, machine.Yes }, "Working:ResumeInit"},
+		{"join resumes", begun(worker), func(w *world) { w.Disk.Kubeconfig = machine.Yes }, "Working:ResumeJoin"},
 		{"torn files, never served", begun(founder), func(w *world) { w.Disk.Torn = torn }, "Working:SetAsideUnfinished"},
 		{"etcd without its first entry", begun(founder), unborn, "Working:SetAsideUnfinished"},
 		{"an emptied log, served", begun(founder), func(w *world) { unborn(w); w.State.Intent.Served = true }, "Working:ResumeInit"},
 		{"no first entry, may hold a vote", begun(controlPlane), unborn, "Working:ResumeJoin"},
 		{"corrected config, never served", begun(worker), func(w *world) { w.Cluster.Token = "another" }, "Working:SetAsideUnfinished"},
 		{"torn files, served", begun(founder), func(w *world) { w.Disk.Torn, w.State.Intent.Served = torn, true }, "Working:ResumeInit"},
-		{"torn files, may hold a vote", begun(controlPlane), func(w *world) { w.Disk.Torn, w.Disk.EtcdData = torn, Yes }, "Working:ResumeJoin"},
-		{"bad config, may hold a vote", begun(controlPlane), func(w *world) { w.breakConfig(); w.Disk.EtcdData = Yes }, "Blocked:ConfigInvalid Working:ResumeJoin"},
+		{"torn files, may hold a vote", begun(controlPlane), func(w *world) { w.Disk.Torn, w.Disk.EtcdData = torn, machine.Yes }, "Working:ResumeJoin"},
+		{"bad config, may hold a vote", begun(controlPlane), func(w *world) { w.breakConfig(); w.Disk.EtcdData = machine.Yes }, "Blocked:ConfigInvalid Working:ResumeJoin"},
 		{"bad config, never served", begun(controlPlane), (*world).breakConfig, "Blocked:ConfigInvalid"},
 		{"service range changed after serving", begun(founder), func(w *world) {
-			w.State.Intent.Served, w.Disk.ControlPlane = true, Yes
+			w.State.Intent.Served, w.Disk.ControlPlane = true, machine.Yes
 			w.Cluster.Kubeadm.Cluster.Set("10.100.0.0/16", "networking", "serviceSubnet")
 		}, "Blocked:ChangeRefused Working:ResumeInit"},
 	})
@@ -74,7 +77,7 @@ func TestUnfinishedInitOrJoin(t *testing.T) {
 
 func TestNothingOfValueIsEverPutAtRisk(t *testing.T) {
 	roles := rapid.SampledFrom([]domain.Role{founder, controlPlane, worker})
-	answers := rapid.SampledFrom([]Answer{No, No, No, Yes, Unknown})
+	answers := rapid.SampledFrom([]machine.Answer{machine.No, machine.No, machine.No, machine.Yes, machine.Unknown})
 	rapid.Check(t, func(t *rapid.T) {
 		// Many worlds to a case, since few of them get as far as a risky action.
 		for range 30 {
@@ -95,15 +98,15 @@ func TestNothingOfValueIsEverPutAtRisk(t *testing.T) {
 			}
 
 			p, intent := w.next(), w.State.Intent
-			empty := disk.Kubeconfig == No && disk.ControlPlane == No && disk.EtcdData == No
+			empty := disk.Kubeconfig == machine.No && disk.ControlPlane == machine.No && disk.EtcdData == machine.No
 			if p.has(Init) && (!empty || intent != nil || w.Entry.Door != discovery.DoorSilent || w.Cluster == nil || w.Cluster.Role != founder) {
 				t.Fatalf("Init with %+v", w)
 			}
 			if (p.has(JoinWorker) || p.has(JoinControlPlane)) && (!empty || w.Entry.Door != discovery.DoorOurs) {
 				t.Fatalf("a join with %+v", w)
 			}
-			if p.has(SetAsideUnfinished) && (intent == nil || intent.Served || disk.KubeletCertificate != No ||
-				disk.EtcdData == Unknown || disk.EtcdData == Yes && intent.Cluster.Role == controlPlane) {
+			if p.has(SetAsideUnfinished) && (intent == nil || intent.Served || disk.KubeletCertificate != machine.No ||
+				disk.EtcdData == machine.Unknown || disk.EtcdData == machine.Yes && intent.Cluster.Role == controlPlane) {
 				t.Fatalf("SetAsideUnfinished with %+v", w)
 			}
 		}

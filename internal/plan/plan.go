@@ -7,6 +7,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Plan has a decision for each concern that is not settled, in the order in which to act.
@@ -95,4 +96,4 @@ func (p *planner) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-func (p *planner) controlPlane() bool { return p.Disk.ControlPlane == Yes }
+func (p *planner) controlPlane() bool { return p.Disk.ControlPlane == machine.Yes }

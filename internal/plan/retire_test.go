@@ -7,6 +7,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
@@ -57,6 +58,8 @@ func TestLostMachines(t *testing.T) {
 		{"a past member founds nothing", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.State.Member = &state.Member{} }, "Blocked:OrphanedData"},
 		{"a live namesake", fresh(domain.RoleControlPlane), namesake(Machine{Ready: true, AnswersAt: "192.0.2.12"}), "Blocked:DuplicateName"},
 		{"a worker's former self", fresh(domain.RoleWorker), namesake(Machine{Ready: true, Here: true}), "Waiting:StaleNode"},
-		{"etcd does not start empty", settled(domain.RoleControlPlane), func(w *world) { w.Disk.EtcdPod, w.Disk.EtcdData, w.Kubelet.Wanted = Yes, No, No }, "Blocked:EtcdDataLost"},
+		{"etcd does not start empty", settled(domain.RoleControlPlane), func(w *world) {
+			w.Disk.EtcdPod, w.Disk.EtcdData, w.Kubelet.Wanted = machine.Yes, machine.No, machine.No
+		}, "Blocked:EtcdDataLost"},
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 )
 
 func TestSite(t *testing.T) {
@@ -20,7 +21,7 @@ func TestSite(t *testing.T) {
 			"Blocked:ConfigInvalid Working:Uncordon"},
 		{"no join without the address", fresh(cp), func(w *world) { w.Entry.Door, w.Address.Missing = discovery.DoorOurs, "none" }, "Waiting:AddressMissing"},
 		{"a kubelet is not restarted without one", settled(cp), func(w *world) { w.Address.Missing, w.Kubelet.Outdated = "none", true }, "Waiting:AddressMissing"},
-		{"a member keeps the address that it had", settled(cp), func(w *world) { w.Address, w.Kubelet.Wanted = Address{Missing: "none", Kept: true}, No },
+		{"a member keeps the address that it had", settled(cp), func(w *world) { w.Address, w.Kubelet.Wanted = Address{Missing: "none", Kept: true}, machine.No },
 			"Waiting:AddressMissing Working:StartKubelet"},
 		{"a control plane is not moved", settled(cp), func(w *world) { w.Address = Address{Was: "a", Now: "b", Kept: true} }, "Blocked:ChangeRefused"},
 		{"its peers are remembered", settled(cp), func(w *world) { w.Member.Peers = []string{"b:6443"} }, "Working:RecordAddresses"},

@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/machine"
 )
 
 func TestUnfinishedEntryStaysWithItsCluster(t *testing.T) {
 	check(t, []example{
 		{"a voter is not pointed elsewhere", begun(controlPlane), func(w *world) {
-			w.Disk.EtcdData, w.Disk.ControlPlane, w.Cluster.Endpoint.Host = Yes, Yes, "192.0.2.99"
+			w.Disk.EtcdData, w.Disk.ControlPlane, w.Cluster.Endpoint.Host = machine.Yes, machine.Yes, "192.0.2.99"
 		}, "Blocked:ChangeRefused Working:ResumeJoin"},
 		{"a cluster has appeared since init began", begun(founder), finds(Entry{Door: discovery.DoorOurs}), "Working:SetAsideUnfinished"},
 	})
@@ -17,7 +18,7 @@ func TestUnfinishedEntryStaysWithItsCluster(t *testing.T) {
 
 func TestInitResumesAsInit(t *testing.T) {
 	w := begun(founder)
-	w.State.Intent.Served, w.Disk.ControlPlane, w.Cluster.Role = true, Yes, controlPlane
+	w.State.Intent.Served, w.Disk.ControlPlane, w.Cluster.Role = true, machine.Yes, controlPlane
 	if p := w.next(); !p.has(ResumeInit) || p.Config.Role != founder {
 		t.Errorf("got %+v as %s", p.Decisions, p.Config.Role)
 	}

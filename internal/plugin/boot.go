@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/stages"
 	"kairos-kubeadm/utils/atomicfile"
@@ -39,14 +40,14 @@ func Load(ctx context.Context, merged []byte) config.Result {
 	// The agent's own PATH may be the initramfs's, or none.
 	_ = os.Setenv("PATH", os.Getenv("PATH")+":"+paths.SearchPath(""))
 	// Without kubeadm the checks that need its version are left out, and the service reports what is missing.
-	version, _ := kubeadm.Version(ctx)
-	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: node.IsMember()})
+	version, _ := kubeadm.Version(ctx, linux.Machine)
+	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: node.New(linux.Machine, nil).IsMember()})
 }
 
 // WriteStages writes the stages file, even for a bad config: the service must start in order to say what is wrong.
 func WriteStages(loaded config.Result) error {
-	path, member := filepath.Clean(cmp.Or(loaded.StagesPath, paths.Stages)), node.IsMember()
-	if loaded.Cluster == nil && len(loaded.Problems) == 0 && !member && !node.HasUnfinishedWork() {
+	path, member := filepath.Clean(cmp.Or(loaded.StagesPath, paths.Stages)), node.New(linux.Machine, nil).IsMember()
+	if loaded.Cluster == nil && len(loaded.Problems) == 0 && !member && !node.New(linux.Machine, nil).HasUnfinishedWork() {
 		// This machine is not meant for a cluster.
 		return removeStagesExcept("")
 	}

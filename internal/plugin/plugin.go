@@ -15,6 +15,7 @@ import (
 	"github.com/mudler/go-pluggable"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/logging"
 )
@@ -71,7 +72,7 @@ func readConfig(stdin io.Reader) ([]byte, error) {
 
 // onReset is `reset --yes --force`: the caller has decided, and nobody is there to be asked.
 func onReset(ctx context.Context, log io.Writer) error {
-	machine := node.New(logging.New(log))
+	machine := node.New(linux.Machine, logging.New(log))
 	if !machine.HasClusterFiles(ctx) {
 		return nil
 	}

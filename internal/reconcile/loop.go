@@ -4,7 +4,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"reflect"
 	"runtime/debug"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/plan"
 )
 
@@ -40,6 +40,8 @@ type Loop struct {
 	Log  logrus.FieldLogger
 	// Report gets each status that differs from the one before.
 	Report func(api.Status) error
+
+	Jitter func(limit time.Duration) time.Duration
 
 	attempts   attempts
 	configRead time.Time
@@ -129,10 +131,10 @@ func (l *Loop) pause(facts plan.Facts) time.Duration {
 		}
 	}
 	settled := settledWorker
-	if facts.Disk.ControlPlane == plan.Yes {
+	if facts.Disk.ControlPlane == machine.Yes {
 		settled = settledControlPlane
 	}
-	return settled + rand.N(settled/6) //nolint:gosec // Jitter.
+	return settled + l.Jitter(settled/6)
 }
 
 // sleep ends early when `apply` writes a new desired state.

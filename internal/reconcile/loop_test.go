@@ -11,6 +11,8 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/report/logging"
 	"kairos-kubeadm/internal/state"
@@ -36,7 +38,7 @@ func newWorker() *worker {
 	version := domain.Version{Major: 1, Minor: 34}
 	w.facts = plan.Facts{
 		Version: version, State: state.State{Member: &state.Member{Cluster: &w.file, Version: version}},
-		Disk:   plan.Disk{Kubeconfig: plan.Yes, ControlPlane: plan.No, EtcdData: plan.No},
+		Disk:   plan.Disk{Kubeconfig: machine.Yes, ControlPlane: machine.No, EtcdData: machine.No},
 		Member: plan.Member{KubeletKept: true, MarkersCurrent: true},
 	}
 	return w
@@ -65,7 +67,7 @@ func (w *worker) run(t *testing.T, limit time.Duration) (last api.Status) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	loop := Loop{Node: w, Log: logging.New(io.Discard), Report: func(s api.Status) error {
+	loop := Loop{Jitter: linux.Machine.Jitter, Node: w, Log: logging.New(io.Discard), Report: func(s api.Status) error {
 		w.reports = append(w.reports, s)
 		return nil
 	}}

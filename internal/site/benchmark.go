@@ -3,7 +3,6 @@ package site
 import (
 	"bytes"
 	"context"
-	"os"
 	"regexp"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/encryption"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // The steps here suit files to the way that kube-bench reads them. None changes what a file means, so nothing restarts.
@@ -31,13 +29,13 @@ func (m Machine) KubeletCiphers() []host.Step {
 
 // rewrite leaves alone a file that it cannot read.
 func (m Machine) rewrite(path string, change func([]byte) []byte) []host.Step {
-	before, err := os.ReadFile(m.Root.Join(path))
+	before, err := m.Disk.ReadFile(path)
 	after := change(before)
 	if err != nil || bytes.Equal(before, after) {
 		return nil
 	}
 	return []host.Step{{Name: "rewrite " + path + " for kube-bench", Apply: func(context.Context) error {
-		return atomicfile.Write(m.Root.Join(path), after, 0o600)
+		return m.Disk.Write(path, after, 0o600)
 	}}}
 }
 
@@ -52,30 +50,30 @@ const signpost = "# Written by kairos-kubeadm for kube-bench. The kubelet's unit
 
 // KubeletUnit makes the kubelet's unit files in /etc private if strict, and leaves a signpost there if there are none.
 func (m Machine) KubeletUnit(strict bool) []host.Step {
-	ours := bytes.Equal(m.read(kubeadmDropIn), []byte(signpost))
+	ours := bytes.Equal(m.Disk.Content(kubeadmDropIn), []byte(signpost))
 	// One in /etc would hide the image's drop-in of that name.
 	others := !ours && m.exists(kubeadmDropIn) || m.exists(ownUnit) || m.exists("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf")
 	step := func(name string, change func(path string) error) []host.Step {
 		return []host.Step{{Name: name + " " + kubeadmDropIn, Apply: func(ctx context.Context) error {
-			if err := change(m.Root.Join(kubeadmDropIn)); err != nil {
+			if err := change(kubeadmDropIn); err != nil {
 				return err
 			}
-			_, err := m.run(ctx, "systemctl", "daemon-reload")
+			_, err := m.Run(ctx, "systemctl", "daemon-reload")
 			return err
 		}}}
 	}
 	// Kairos copies an image's file only over an older one, and provider-kubeadm's image needs its own here.
 	oldest := time.Unix(0, 0)
-	info, err := os.Stat(m.Root.Join(kubeadmDropIn))
+	info, err := m.Disk.Stat(kubeadmDropIn)
 	switch wanted := strict && !others; {
 	case ours && !wanted:
-		return step("remove", atomicfile.Remove)
+		return step("remove", m.Disk.Remove)
 	case wanted && (err != nil || !info.ModTime().Equal(oldest)):
 		return step("write", func(path string) error {
-			if err := atomicfile.Write(path, []byte(signpost), 0o600); err != nil {
+			if err := m.Disk.Write(path, []byte(signpost), 0o600); err != nil {
 				return err
 			}
-			return os.Chtimes(path, oldest, oldest)
+			return m.Disk.SetModified(path, oldest)
 		})
 	case strict:
 		return m.Modes([]string{kubeadmDropIn, ownUnit})

@@ -37,7 +37,7 @@ func TestAReleasedEncryptionConfigKeepsItsMeaningAndHidesItsKey(t *testing.T) {
 		}
 		m := machineWith(t, map[string]string{domain.EncryptionConfig: string(released)})
 		settle(t, m.EncryptionConfig)
-		now := m.read(domain.EncryptionConfig)
+		now := m.Disk.Content(domain.EncryptionConfig)
 		if got := printedProviders(now); !slices.Equal(got, []string{provider}) {
 			t.Errorf("%s: kube-bench prints %v", sample, got)
 		}
@@ -78,7 +78,7 @@ tlsCipherSuites:
 		PodPidsLimit    int
 		TLSCipherSuites []string
 	}
-	if err := yaml.Unmarshal(m.read(paths.KubeletConfig), &got); err != nil {
+	if err := yaml.Unmarshal(m.Disk.Content(paths.KubeletConfig), &got); err != nil {
 		t.Fatal(err)
 	}
 	names := []string{"TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305", "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305"}
@@ -95,13 +95,13 @@ func TestKubeletUnit(t *testing.T) {
 	const packaged, theirs = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf", "[Service]\n"
 	machine := func(files map[string]string) (m Machine, strict, lax func() []host.Step) {
 		m = machineWith(t, files)
-		m.Run = func(context.Context, string, ...string) (string, error) { return "", nil }
+		m.Programs = programs{run: func(context.Context, string, ...string) (string, error) { return "", nil }}
 		return m, func() []host.Step { return m.KubeletUnit(true) }, func() []host.Step { return m.KubeletUnit(false) }
 	}
 	t.Run("the signpost comes and goes", func(t *testing.T) {
 		m, strict, lax := machine(nil)
 		settle(t, strict)
-		if info, err := os.Stat(m.Root.Join(kubeadmDropIn)); err != nil || info.Mode() != 0o600 || info.ModTime().Unix() != 0 {
+		if info, err := os.Stat(onDisk(m, kubeadmDropIn)); err != nil || info.Mode() != 0o600 || info.ModTime().Unix() != 0 {
 			t.Errorf("got %+v (%v), want a private file that is older than any image's", info, err)
 		}
 		if settle(t, lax); m.exists(kubeadmDropIn) {
@@ -111,7 +111,7 @@ func TestKubeletUnit(t *testing.T) {
 	t.Run("it makes way for an image's drop-in", func(t *testing.T) {
 		m, strict, _ := machine(nil)
 		settle(t, strict)
-		if err := atomicfile.Write(m.Root.Join(packaged), []byte(theirs), 0o644); err != nil {
+		if err := atomicfile.Write(onDisk(m, packaged), []byte(theirs), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		if settle(t, strict); m.exists(kubeadmDropIn) {
@@ -122,8 +122,8 @@ func TestKubeletUnit(t *testing.T) {
 		t.Run("the old provider's "+path+" is only made private", func(t *testing.T) {
 			m, strict, lax := machine(map[string]string{path: theirs})
 			settle(t, strict)
-			if info, err := os.Stat(m.Root.Join(path)); err != nil || info.Mode() != 0o600 || string(m.read(path)) != theirs || len(lax()) > 0 {
-				t.Errorf("got %+v (%v) with %q", info, err, m.read(path))
+			if info, err := os.Stat(onDisk(m, path)); err != nil || info.Mode() != 0o600 || string(m.Disk.Content(path)) != theirs || len(lax()) > 0 {
+				t.Errorf("got %+v (%v) with %q", info, err, m.Disk.Content(path))
 			}
 		})
 	}

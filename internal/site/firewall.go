@@ -10,7 +10,6 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/nftables"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const firewallScript = paths.Run + "/firewall.nft"
@@ -18,10 +17,10 @@ const firewallScript = paths.Run + "/firewall.nft"
 // Firewall keeps our table, or removes it if wanted is nil. It is also put back if something flushes the ruleset.
 func (m Machine) Firewall(ctx context.Context, wanted *domain.Firewall, node nftables.Node) []host.Step {
 	load := func(ctx context.Context, script string) error {
-		if err := atomicfile.Write(m.Root.Join(firewallScript), []byte(script), 0o600); err != nil {
+		if err := m.Disk.Write(firewallScript, []byte(script), 0o600); err != nil {
 			return err
 		}
-		_, err := m.run(ctx, "nft", "--file", m.Root.Join(firewallScript))
+		_, err := m.Run(ctx, "nft", "--file", firewallScript)
 		return err
 	}
 	if wanted == nil {
@@ -29,16 +28,16 @@ func (m Machine) Firewall(ctx context.Context, wanted *domain.Firewall, node nft
 			return nil
 		}
 		return []host.Step{{Name: "remove the firewall", Apply: func(ctx context.Context) error {
-			if _, err := m.run(ctx, "nft", "--version"); err == nil {
+			if _, err := m.Run(ctx, "nft", "--version"); err == nil {
 				if err := load(ctx, nftables.Remove); err != nil {
 					return err
 				}
 			}
-			return atomicfile.Remove(m.Root.Join(firewallScript))
+			return m.Disk.Remove(firewallScript)
 		}}}
 	}
 	tag := fingerprint.Of(nftables.Script(*wanted, node, ""))[:16]
-	if listed, _ := m.run(ctx, "nft", append([]string{"list", "table"}, strings.Fields(nftables.Table)...)...); strings.Contains(listed, tag) {
+	if listed, _ := m.Run(ctx, "nft", append([]string{"list", "table"}, strings.Fields(nftables.Table)...)...); strings.Contains(listed, tag) {
 		return nil
 	}
 	return []host.Step{{Name: "load the firewall", Apply: func(ctx context.Context) error { return load(ctx, nftables.Script(*wanted, node, tag)) }}}
@@ -47,9 +46,9 @@ func (m Machine) Firewall(ctx context.Context, wanted *domain.Firewall, node nft
 // OtherFirewall names a firewall manager that is active, or is "". A packet must pass its rules as well as ours.
 func (m Machine) OtherFirewall() string {
 	switch {
-	case len(m.glob("/run/systemd/units/invocation:firewalld.servic[e]")) > 0:
+	case len(m.Disk.Glob("/run/systemd/units/invocation:firewalld.servic[e]")) > 0:
 		return "firewalld"
-	case bytes.Contains(m.read("/etc/ufw/ufw.conf"), []byte("\nENABLED=yes")):
+	case bytes.Contains(m.Disk.Content("/etc/ufw/ufw.conf"), []byte("\nENABLED=yes")):
 		return "ufw"
 	}
 	return ""

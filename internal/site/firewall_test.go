@@ -16,12 +16,12 @@ func TestTheRulesOfAnEarlierReleaseAreReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	loaded, m := released, machineWith(t, map[string]string{firewallScript: string(released)})
-	m.Run = func(_ context.Context, _ string, args ...string) (_ string, err error) {
+	m.Programs = programs{run: func(_ context.Context, _ string, args ...string) (_ string, err error) {
 		if args[0] == "--file" {
-			loaded, err = os.ReadFile(args[1])
+			loaded, err = os.ReadFile(onDisk(m, args[1]))
 		}
 		return string(loaded), err
-	}
+	}}
 	// The settings that the released rules were made from.
 	same := &domain.Firewall{NodePorts: domain.Ports{First: 30000, Last: 32767}}
 	settle(t, func() []host.Step { return m.Firewall(t.Context(), same, nftables.Node{}) })

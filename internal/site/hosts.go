@@ -4,14 +4,11 @@ import (
 	"context"
 	"maps"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 const (
@@ -33,22 +30,22 @@ func (m Machine) Hosts(hosts map[string][]netip.Addr) []host.Step {
 	if block != "" {
 		block = blockStart + block + blockEnd
 	}
-	if ourBlock.FindString(string(m.read(hostsFile))) == block {
+	if ourBlock.FindString(string(m.Disk.Content(hostsFile))) == block {
 		return nil
 	}
 	return []host.Step{{Name: "update " + hostsFile, Apply: func(context.Context) error {
-		path, err := filepath.EvalSymlinks(m.Root.Join(hostsFile))
+		path, err := m.Disk.Resolve(hostsFile)
 		if err != nil {
-			path = m.Root.Join(hostsFile)
+			path = hostsFile
 		}
-		rest := ourBlock.ReplaceAllString(string(m.read(hostsFile)), "")
+		rest := ourBlock.ReplaceAllString(string(m.Disk.Content(hostsFile)), "")
 		if rest != "" && !strings.HasSuffix(rest, "\n") {
 			rest += "\n"
 		}
-		if err := atomicfile.Write(path, []byte(rest+block), 0o644); err == nil {
+		if err := m.Disk.Write(path, []byte(rest+block), 0o644); err == nil {
 			return nil
 		}
 		// A file that is mounted by itself cannot be replaced.
-		return os.WriteFile(path, []byte(rest+block), 0o644) //nolint:gosec // Everyone resolves names.
+		return m.Disk.Overwrite(path, []byte(rest+block), 0o644) //nolint:gosec // Everyone resolves names.
 	}}}
 }

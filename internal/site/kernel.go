@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // What we changed in the kernel is noted under /run, which a reboot forgets along with the change.
@@ -32,35 +30,35 @@ func sysctlPath(key string) string { return "/proc/sys/" + strings.ReplaceAll(ke
 func (m Machine) Sysctls(wanted map[string]string) []host.Step {
 	var steps []host.Step
 	noteOf := func(key string) (note sysctlNote, found bool) {
-		return note, json.Unmarshal(m.read(filepath.Join(sysctlNotes, key)), &note) == nil
+		return note, json.Unmarshal(m.Disk.Content(filepath.Join(sysctlNotes, key)), &note) == nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		note, noted := noteOf(key)
-		now := string(m.read(sysctlPath(key)))
+		now := string(m.Disk.Content(sysctlPath(key)))
 		if slices.Equal(strings.Fields(now), strings.Fields(wanted[key])) || noted && note.Wanted == wanted[key] && note.Shown == now {
 			continue
 		}
 		steps = append(steps, host.Step{Name: "set " + key, Apply: func(context.Context) error {
 			// Read now, since a module that was just loaded may have brought it.
 			if !noted {
-				note.Before = string(m.read(sysctlPath(key)))
+				note.Before = string(m.Disk.Content(sysctlPath(key)))
 			}
 			if err := m.setSysctl(key, wanted[key]); err != nil {
 				return err
 			}
-			note.Wanted, note.Shown = wanted[key], string(m.read(sysctlPath(key)))
+			note.Wanted, note.Shown = wanted[key], string(m.Disk.Content(sysctlPath(key)))
 			encoded, _ := json.Marshal(note) // Strings always encode.
-			return atomicfile.Write(m.Root.Join(sysctlNotes, key), encoded, 0o600)
+			return m.Disk.Write(filepath.Join(sysctlNotes, key), encoded, 0o600)
 		}})
 	}
-	for _, path := range m.glob(sysctlNotes + "/[a-z]*") {
+	for _, path := range m.Disk.Glob(sysctlNotes + "/[a-z]*") {
 		key := filepath.Base(path)
 		if note, _ := noteOf(key); wanted[key] == "" {
 			steps = append(steps, host.Step{Name: "put back " + key, Apply: func(context.Context) error {
 				if err := m.setSysctl(key, note.Before); err != nil && m.exists(sysctlPath(key)) {
 					return err
 				}
-				return atomicfile.Remove(m.Root.Join(path))
+				return m.Disk.Remove(path)
 			}})
 		}
 	}
@@ -68,13 +66,10 @@ func (m Machine) Sysctls(wanted map[string]string) []host.Step {
 }
 
 func (m Machine) setSysctl(key, value string) error {
-	file, err := os.OpenFile(m.Root.Join(sysctlPath(key)), os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
+	if _, err := m.Disk.Stat(sysctlPath(key)); err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	_, err = file.WriteString(value)
-	return err
+	return m.Disk.Overwrite(sysctlPath(key), []byte(value), 0o644)
 }
 
 // Modules loads wanted, and unloads those that we loaded and that are not wanted any more.
@@ -84,19 +79,19 @@ func (m Machine) Modules(wanted []string) []host.Step {
 		// One that is built in may not be listed, so the note counts too.
 		if note := filepath.Join(moduleNotes, name); !m.exists(note) && !m.exists("/sys/module/"+strings.ReplaceAll(name, "-", "_")) {
 			steps = append(steps, host.Step{Name: "load " + name, Apply: func(ctx context.Context) error {
-				if _, err := m.run(ctx, "modprobe", name); err != nil {
+				if _, err := m.Run(ctx, "modprobe", name); err != nil {
 					return err
 				}
-				return atomicfile.Write(m.Root.Join(note), nil, 0o600)
+				return m.Disk.Write(note, nil, 0o600)
 			}})
 		}
 	}
-	for _, note := range m.glob(moduleNotes + "/[A-Za-z0-9]*") {
+	for _, note := range m.Disk.Glob(moduleNotes + "/[A-Za-z0-9]*") {
 		if name := filepath.Base(note); !slices.Contains(wanted, name) {
 			steps = append(steps, host.Step{Name: "unload " + name, Apply: func(ctx context.Context) error {
 				// One that is in use stays until the next boot.
-				_, _ = m.run(ctx, "modprobe", "--remove", name)
-				return atomicfile.Remove(m.Root.Join(note))
+				_, _ = m.Run(ctx, "modprobe", "--remove", name)
+				return m.Disk.Remove(note)
 			}})
 		}
 	}

@@ -25,9 +25,9 @@ type hostTable struct {
 
 // Registries keeps containerd's hosts.toml files in dir. It returns the hosts that have a file of the user's, which is left alone.
 func (m Machine) Registries(dir string, registries map[string]domain.Registry) (steps []host.Step, overruled []string) {
-	ours := m.glob(filepath.Join(dir, "*", prefix+"ca.pem"))
-	for _, path := range m.glob(filepath.Join(dir, "*", "hosts.toml")) {
-		if bytes.HasPrefix(m.read(path), []byte(hostsMark)) {
+	ours := m.Disk.Glob(filepath.Join(dir, "*", prefix+"ca.pem"))
+	for _, path := range m.Disk.Glob(filepath.Join(dir, "*", "hosts.toml")) {
+		if bytes.HasPrefix(m.Disk.Content(path), []byte(hostsMark)) {
 			ours = append(ours, path)
 		}
 	}
@@ -42,7 +42,7 @@ func (m Machine) Registries(dir string, registries map[string]domain.Registry) (
 	}
 	for name, registry := range registries {
 		path := filepath.Join(dir, name, "hosts.toml")
-		if m.exists(path) && !bytes.HasPrefix(m.read(path), []byte(hostsMark)) {
+		if m.exists(path) && !bytes.HasPrefix(m.Disk.Content(path), []byte(hostsMark)) {
 			overruled = append(overruled, path)
 			continue
 		}

@@ -8,66 +8,38 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
-	"kairos-kubeadm/utils/command"
+	"kairos-kubeadm/internal/machine"
 )
 
 // prefix begins the names of our files in other programs' directories.
 const prefix = "kairos-kubeadm-"
 
-// Machine is the one under Root.
-type Machine struct {
-	Root paths.Root
-	// Run runs a program. It is nil on a node, and set by tests.
-	Run func(ctx context.Context, name string, args ...string) (string, error)
-}
-
-func (m Machine) run(ctx context.Context, name string, args ...string) (string, error) {
-	if m.Run != nil {
-		return m.Run(ctx, name, args...)
-	}
-	return command.Command{Name: name, Args: args}.Run(ctx)
-}
-
-func (m Machine) read(path string) []byte {
-	data, _ := os.ReadFile(m.Root.Join(path))
-	return data
-}
+// Machine is one that is being fitted.
+type Machine struct{ machine.Machine }
 
 func (m Machine) exists(path string) bool {
-	_, err := os.Stat(m.Root.Join(path))
+	_, err := m.Disk.Stat(path)
 	return err == nil
-}
-
-// glob gives paths as they are on the node.
-func (m Machine) glob(pattern string) []string {
-	found, _ := filepath.Glob(m.Root.Join(pattern))
-	for i, path := range found {
-		relative, _ := filepath.Rel(m.Root.Join(), path)
-		found[i] = "/" + relative
-	}
-	return found
 }
 
 // files writes those of wanted that differ, and removes those of ours that are not wanted.
 func (m Machine) files(wanted map[string][]byte, mode fs.FileMode, ours []string) []host.Step {
 	var steps []host.Step
 	for _, path := range slices.Sorted(maps.Keys(wanted)) {
-		if !bytes.Equal(m.read(path), wanted[path]) {
+		if !bytes.Equal(m.Disk.Content(path), wanted[path]) {
 			steps = append(steps, host.Step{Name: "write " + path, Apply: func(context.Context) error {
-				return atomicfile.Write(m.Root.Join(path), wanted[path], mode)
+				return m.Disk.Write(path, wanted[path], mode)
 			}})
 		}
 	}
 	for _, path := range ours {
 		if wanted[path] == nil {
-			steps = append(steps, host.Step{Name: "remove " + path, Apply: func(context.Context) error { return atomicfile.Remove(m.Root.Join(path)) }})
+			steps = append(steps, host.Step{Name: "remove " + path, Apply: func(context.Context) error { return m.Disk.Remove(path) }})
 		}
 	}
 	return steps
@@ -80,16 +52,16 @@ func (m Machine) StaticPods(pods map[string]string) []host.Step {
 		// The comment also keeps the kubelet from taking YAML that starts with a brace for JSON.
 		wanted[filepath.Join(paths.Manifests, prefix+name+".yaml")] = []byte("# Written by kairos-kubeadm from node.staticPods.\n" + manifest + "\n")
 	}
-	return m.files(wanted, 0o600, m.glob(filepath.Join(paths.Manifests, prefix+"*.yaml")))
+	return m.files(wanted, 0o600, m.Disk.Glob(filepath.Join(paths.Manifests, prefix+"*.yaml")))
 }
 
 // Modes takes from others all access to files and directories.
 func (m Machine) Modes(names []string) []host.Step {
 	var steps []host.Step
 	for _, name := range names {
-		if info, err := os.Stat(m.Root.Join(name)); err == nil && info.Mode().Perm()&0o077 != 0 {
+		if info, err := m.Disk.Stat(name); err == nil && info.Mode().Perm()&0o077 != 0 {
 			steps = append(steps, host.Step{Name: "make " + name + " private", Apply: func(context.Context) error {
-				return os.Chmod(m.Root.Join(name), info.Mode().Perm()&^0o077)
+				return m.Disk.Chmod(name, info.Mode().Perm()&^0o077)
 			}})
 		}
 	}

@@ -16,15 +16,18 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/host"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/utils/command"
 )
 
 // machineWith is a machine in a temporary directory, on which no program runs.
 func machineWith(t *testing.T, files map[string]string) Machine {
 	t.Helper()
-	m := Machine{Root: paths.Root(t.TempDir()), Run: func(context.Context, string, ...string) (string, error) { return "", errors.New("no such program") }}
+	m := Machine{machine.Machine{Disk: linux.Under(t.TempDir()), Programs: programs{}}}
 	for path, content := range files {
-		if err := atomicfile.Write(m.Root.Join(path), []byte(content), 0o644); err != nil {
+		if err := atomicfile.Write(onDisk(m, path), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -50,12 +53,12 @@ func TestOurHostsBlockComesAndGoes(t *testing.T) {
 	m := machineWith(t, map[string]string{hostsFile: strings.TrimSpace(own)})
 	for _, address := range []string{"192.0.2.1", "2001:db8::1"} {
 		settle(t, func() []host.Step { return m.Hosts(map[string][]netip.Addr{"api": {netip.MustParseAddr(address)}}) })
-		if got := string(m.read(hostsFile)); got != own+blockStart+address+" api\n"+blockEnd {
+		if got := string(m.Disk.Content(hostsFile)); got != own+blockStart+address+" api\n"+blockEnd {
 			t.Errorf("got %q", got)
 		}
 	}
 	settle(t, func() []host.Step { return m.Hosts(nil) })
-	if got := string(m.read(hostsFile)); got != own {
+	if got := string(m.Disk.Content(hostsFile)); got != own {
 		t.Errorf("got %q", got)
 	}
 }
@@ -65,7 +68,7 @@ func TestASysctlGoesBackToItsFirstValue(t *testing.T) {
 	for _, wanted := range []map[string]string{{"vm.x": "2"}, {"vm.x": "3"}, nil} {
 		settle(t, func() []host.Step { return m.Sysctls(wanted) })
 	}
-	if got := string(m.read("/proc/sys/vm/x")); got != "1\n" {
+	if got := string(m.Disk.Content("/proc/sys/vm/x")); got != "1\n" {
 		t.Errorf("got %q", got)
 	}
 	if err := host.Apply(t.Context(), m.Sysctls(map[string]string{"vm.typo": "1"})); err == nil || m.exists("/proc/sys/vm/typo") {
@@ -76,10 +79,10 @@ func TestASysctlGoesBackToItsFirstValue(t *testing.T) {
 func TestOnlyModulesThatWeLoadedAreUnloaded(t *testing.T) {
 	m := machineWith(t, map[string]string{"/sys/module/was_there/refcnt": "0"})
 	loaded := map[string]bool{"was-there": true}
-	m.Run = func(_ context.Context, _ string, args ...string) (string, error) {
+	m.Programs = programs{run: func(_ context.Context, _ string, args ...string) (string, error) {
 		loaded[args[len(args)-1]] = len(args) == 1
 		return "", nil
-	}
+	}}
 	settle(t, func() []host.Step { return m.Modules([]string{"was-there", "ip_vs"}) })
 	wasLoaded := loaded["ip_vs"]
 	settle(t, func() []host.Step { return m.Modules(nil) })
@@ -92,7 +95,7 @@ func TestStaticPodsLeaveOtherManifestsAlone(t *testing.T) {
 	m := machineWith(t, map[string]string{paths.Manifests + "/etcd.yaml": "kubeadm's"})
 	settle(t, func() []host.Step { return m.StaticPods(map[string]string{"etcd": "ours"}) })
 	settle(t, func() []host.Step { return m.StaticPods(nil) })
-	if got := m.glob(paths.Manifests + "/*"); len(got) != 1 || string(m.read(got[0])) != "kubeadm's" {
+	if got := m.Disk.Glob(paths.Manifests + "/*"); len(got) != 1 || string(m.Disk.Content(got[0])) != "kubeadm's" {
 		t.Errorf("got %v", got)
 	}
 }
@@ -104,27 +107,27 @@ func TestTrustSurvivesAFailedUpdateAndANewImage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	broken := m.Run
+	broken := m.Programs
 	working := func(context.Context, string, ...string) (string, error) {
 		var bundle []byte
-		for _, anchor := range m.glob(store.anchors + "/*.crt") {
-			bundle = append(bundle, m.read(anchor)...)
+		for _, anchor := range m.Disk.Glob(store.anchors + "/*.crt") {
+			bundle = append(bundle, m.Disk.Content(anchor)...)
 		}
-		return "", atomicfile.Write(m.Root.Join(store.bundle), bundle, 0o644)
+		return "", atomicfile.Write(onDisk(m, store.bundle), bundle, 0o644)
 	}
-	m.Run = working
+	m.Programs = programs{run: working}
 	trust := func() []host.Step { return m.Trust([]string{string(chain)}) }
 	settle(t, trust)
-	if err := os.Remove(m.Root.Join(store.bundle)); err != nil {
+	if err := os.Remove(onDisk(m, store.bundle)); err != nil {
 		t.Fatal(err)
 	}
 	settle(t, trust)
-	if m.Run = broken; host.Apply(t.Context(), m.Trust(nil)) == nil {
+	if m.Programs = broken; host.Apply(t.Context(), m.Trust(nil)) == nil {
 		t.Fatal("a failed update went unnoticed")
 	}
-	m.Run = working
+	m.Programs = programs{run: working}
 	settle(t, func() []host.Step { return m.Trust(nil) })
-	if len(m.read(store.bundle)) > 0 {
+	if len(m.Disk.Content(store.bundle)) > 0 {
 		t.Error("the CA is still trusted")
 	}
 }
@@ -143,13 +146,13 @@ func TestRegistries(t *testing.T) {
 		return steps
 	}
 	settle(t, steps)
-	text := string(m.read(dir + "/docker.io/hosts.toml"))
+	text := string(m.Disk.Content(dir + "/docker.io/hosts.toml"))
 	var file struct{ Host map[string]hostTable }
 	if err := toml.Unmarshal([]byte(text), &file); err != nil {
 		t.Fatal(err)
 	}
 	first := file.Host["https://z.example/v2/hub"]
-	if !first.OverridePath || string(m.read(first.CA)) != "pem" || strings.Index(text, "z.example") > strings.Index(text, "a.example") {
+	if !first.OverridePath || string(m.Disk.Content(first.CA)) != "pem" || strings.Index(text, "z.example") > strings.Index(text, "a.example") {
 		t.Errorf("got\n%s", text)
 	}
 	if !slices.Equal(overruled, []string{dir + "/own.example/hosts.toml"}) {
@@ -157,7 +160,7 @@ func TestRegistries(t *testing.T) {
 	}
 	registries = nil
 	settle(t, steps)
-	if got := m.glob(filepath.Join(dir, "*", "*")); len(got) != 1 || string(m.read(got[0])) != "the user's" {
+	if got := m.Disk.Glob(filepath.Join(dir, "*", "*")); len(got) != 1 || string(m.Disk.Content(got[0])) != "the user's" {
 		t.Errorf("left: %v", got)
 	}
 }
@@ -172,4 +175,21 @@ func TestOtherFirewall(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func onDisk(m Machine, path ...string) string {
+	return m.Disk.Files.(linux.Files).Root + filepath.Join(append([]string{"/"}, path...)...)
+}
+
+// programs has run answer for all of them. Without it there are none.
+type programs struct {
+	machine.Programs
+	run func(ctx context.Context, name string, args ...string) (string, error)
+}
+
+func (p programs) Run(ctx context.Context, c command.Command) (string, error) {
+	if p.run == nil {
+		return "", errors.New("no such program")
+	}
+	return p.run(ctx, c.Name, c.Args...)
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"kairos-kubeadm/internal/host"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // trustStore is how one family of distributions takes further CAs.
@@ -32,7 +31,7 @@ func (m Machine) Trust(bundles []string) []host.Step {
 		return []host.Step{{Name: "trust ca_certs", Apply: func(context.Context) error { return errors.New("the image has no ca-certificates package") }}}
 	}
 	store, wanted := trustStores[i], map[string][]byte{}
-	trusted, missing := m.read(store.bundle), false
+	trusted, missing := m.Disk.Content(store.bundle), false
 	// One to a file, as update-ca-certificates needs.
 	for block, rest := pem.Decode([]byte(strings.Join(bundles, "\n"))); block != nil; block, rest = pem.Decode(rest) {
 		certificate := pem.EncodeToMemory(block)
@@ -42,12 +41,12 @@ func (m Machine) Trust(bundles []string) []host.Step {
 	}
 	// The mark outlives a power cut between a removal and the update.
 	mark := filepath.Join(store.anchors, "."+prefix+"pending")
-	changes := m.files(wanted, 0o644, m.glob(filepath.Join(store.anchors, prefix+"*.crt")))
+	changes := m.files(wanted, 0o644, m.Disk.Glob(filepath.Join(store.anchors, prefix+"*.crt")))
 	if len(changes) == 0 && !missing && !m.exists(mark) {
 		return nil
 	}
 	return []host.Step{{Name: "update the system's trusted CAs", Apply: func(ctx context.Context) error {
-		if err := atomicfile.Write(m.Root.Join(mark), nil, 0o644); err != nil {
+		if err := m.Disk.Write(mark, nil, 0o644); err != nil {
 			return err
 		}
 		if err := host.Apply(ctx, changes); err != nil {
@@ -58,9 +57,9 @@ func (m Machine) Trust(bundles []string) []host.Step {
 			// Otherwise Debian's leaves the bundle alone when certificates have only gone.
 			args = []string{"--fresh"}
 		}
-		if _, err := m.run(ctx, store.update, args...); err != nil {
+		if _, err := m.Run(ctx, store.update, args...); err != nil {
 			return err
 		}
-		return atomicfile.Remove(m.Root.Join(mark))
+		return m.Disk.Remove(mark)
 	}}}
 }

@@ -1,6 +1,9 @@
 package state
 
-import "kairos-kubeadm/domain"
+import (
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/driver/nodefiles"
+)
 
 // RestoreStage is what a restore has to do next. Each can be run again from its start.
 type RestoreStage string
@@ -34,7 +37,7 @@ type Restore struct {
 	ClusterID string     `json:"clusterID,omitempty"`
 	GivenUp   JoinRecord `json:"givenUp,omitzero"`
 	// Former is where the node kept its data before.
-	Former Layout `json:"former"`
+	Former nodefiles.Layout `json:"former"`
 	// Kept are the certificates and kubeconfigs of an external CA, which cannot be made again.
 	Kept []string `json:"kept,omitempty"`
 	// Files are the backup's other files that the node lacks, or has with other content.

@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/store"
 )
 
 // Format is the version of the stored state. Fields may be added without raising it.
@@ -42,21 +45,14 @@ type Intent struct {
 	// Cluster has the role that was acted on: controlplane for an init node that joins.
 	Cluster domain.ClusterContext `json:"cluster"`
 	// File is the fingerprint of the cloud-config that it was begun with.
-	File   string `json:"file"`
-	Layout Layout `json:"layout"`
+	File   string           `json:"file"`
+	Layout nodefiles.Layout `json:"layout"`
 	// Version is that of the kubelet that it was begun with.
 	Version domain.Version `json:"version,omitzero"`
 	// Kubelet is the cluster's configuration as it was before a join fetched it.
 	Kubelet domain.Document `json:"kubelet,omitempty"`
 	// Served says that this node's API server has answered, so its data may matter.
 	Served bool `json:"served,omitempty"`
-}
-
-// Layout is where a node keeps what cannot be made again.
-type Layout struct {
-	CertificatesDir string `json:"certificatesDir"`
-	// EtcdDir is empty where there is no local etcd.
-	EtcdDir string `json:"etcdDir,omitempty"`
 }
 
 // Member is a node that belongs to a cluster.
@@ -103,7 +99,7 @@ type Change struct {
 
 // Reset is what a reset must still clean up.
 type Reset struct {
-	Layout Layout `json:"layout"`
+	Layout nodefiles.Layout `json:"layout"`
 	// RootPath is where the old provider's markers are.
 	RootPath string `json:"rootPath,omitempty"`
 }
@@ -124,4 +120,13 @@ func (s State) LastGood() *domain.ClusterContext {
 		return &s.Intent.Cluster
 	}
 	return nil
+}
+
+// File is where the state is.
+var File = store.File[State]{
+	Path: paths.State, Format: Format, Mending: "move it away, and the node is adopted again as it is",
+	AssignedWhole: [][]string{
+		{"archives"}, {"intent", "cluster"}, {"member", "applied"}, {"member", "joinSecrets"}, {"member", "addons"}, {"member", "gitops"},
+	},
+	FormatOf: func(s *State) *int { return &s.Format },
 }

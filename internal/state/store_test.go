@@ -12,17 +12,19 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/internal/store"
 )
 
 func TestUpdatesAddUpAndStayPrivate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "kairos", "kubeadm", "state.json")
 	if err := errors.Join(
-		Update(path, func(s *State) { s.SandboxImage = "pause" }),
-		Update(path, func(s *State) { s.Given = []string{"ca.crt"} }),
+		fileAt(path).Update(linux.Disk, func(s *State) { s.SandboxImage = "pause" }),
+		fileAt(path).Update(linux.Disk, func(s *State) { s.Given = []string{"ca.crt"} }),
 	); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Load(path); err != nil || !reflect.DeepEqual(got, State{Format: Format, SandboxImage: "pause", Given: []string{"ca.crt"}}) {
+	if got, err := fileAt(path).Load(linux.Disk); err != nil || !reflect.DeepEqual(got, State{Format: Format, SandboxImage: "pause", Given: []string{"ca.crt"}}) {
 		t.Errorf("got %+v (%v)", got, err)
 	}
 	for place, want := range map[string]os.FileMode{path: 0o600, filepath.Dir(path): 0o700} {
@@ -41,7 +43,7 @@ func TestFormatOneOpensWhole(t *testing.T) {
 
 func opensWhole(t *testing.T, path string) {
 	t.Helper()
-	loaded, err := Load(path)
+	loaded, err := fileAt(path).Load(linux.Disk)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +68,7 @@ func TestUnreadableStateIsRefusedAndKept(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		err := Update(path, func(*State) {})
+		err := fileAt(path).Update(linux.Disk, func(*State) {})
 		if left, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(left) != content {
 			t.Errorf("%q: got %v and left %q", content, err, left)
 		}
@@ -111,7 +113,7 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 		},
 	} {
 		path := filepath.Join(t.TempDir(), "state.json")
-		if err := errors.Join(os.WriteFile(path, []byte(stored), 0o600), Update(path, tt.change)); err != nil {
+		if err := errors.Join(os.WriteFile(path, []byte(stored), 0o600), fileAt(path).Update(linux.Disk, tt.change)); err != nil {
 			t.Fatal(err)
 		}
 		var after domain.Document
@@ -125,4 +127,10 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 			t.Errorf("%s: gone from %q, want %q", name, gone, tt.gone)
 		}
 	}
+}
+
+func fileAt(path string) store.File[State] {
+	file := File
+	file.Path = path
+	return file
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	probed "kairos-kubeadm/internal/machine"
 	"slices"
 
 	"kairos-kubeadm/domain"
@@ -133,7 +134,7 @@ func (s *step) runJoin() {
 
 func (s *step) revive() {
 	s.setAside(named(s.facts.Disk.Torn))
-	if !s.pastPreflight() || s.facts.Disk.EtcdData != plan.Yes && !s.disk.has(kubeletConf) {
+	if !s.pastPreflight() || s.facts.Disk.EtcdData != probed.Yes && !s.disk.has(kubeletConf) {
 		return
 	}
 	if !s.disk.has(kubeletConf) && !s.disk.has(bootstrapConf) {
@@ -147,7 +148,7 @@ func (s *step) tidyEtcd() (startOver bool) {
 	if c == nil {
 		return false
 	}
-	startOver = s.facts.Disk.EtcdData == plan.Yes
+	startOver = s.facts.Disk.EtcdData == probed.Yes
 	for _, e := range slices.Clone(c.members) {
 		if e.learner && !s.isOwn(e) {
 			s.insist("remove a stale learner", func(c *cluster) { c.remove(e.id) })
@@ -182,7 +183,7 @@ func (s *step) retireFormerSelf() {
 }
 
 func (s *step) retire() {
-	if s.facts.Disk.EtcdData != plan.No || s.facts.Disk.Kubeconfig != plan.No {
+	if s.facts.Disk.EtcdData != probed.No || s.facts.Disk.Kubeconfig != probed.No {
 		return
 	}
 	if _, found := s.remains(); found {

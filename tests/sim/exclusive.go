@@ -1,6 +1,7 @@
 package sim
 
 import (
+	probed "kairos-kubeadm/internal/machine"
 	"time"
 
 	"kairos-kubeadm/internal/api"
@@ -114,7 +115,7 @@ func (s *step) checkHealth(may gate) []plan.Peer {
 
 func (s *step) isOwn(e member) bool {
 	neverRan := e.learner && !e.started
-	return s.facts.Disk.EtcdData == plan.Yes && !neverRan && e.host == s.index
+	return s.facts.Disk.EtcdData == probed.Yes && !neverRan && e.host == s.index
 }
 
 func (s *step) memberHealthy(c *cluster, e member) bool {

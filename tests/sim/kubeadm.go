@@ -2,12 +2,12 @@ package sim
 
 import (
 	"errors"
+	probed "kairos-kubeadm/internal/machine"
 	"slices"
 	"time"
 
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/plan"
 )
 
 // The phases of kubeadm, in its own order.
@@ -134,7 +134,7 @@ func (s *step) kubeadmUpgrade(first bool) {
 	if c == nil {
 		return
 	}
-	if s.facts.Disk.ControlPlane == plan.Yes {
+	if s.facts.Disk.ControlPlane == probed.Yes {
 		s.upgradeStaticPods(c.live)
 	}
 	if first {

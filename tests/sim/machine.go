@@ -1,6 +1,7 @@
 package sim
 
 import (
+	probed "kairos-kubeadm/internal/machine"
 	"slices"
 	"time"
 
@@ -207,10 +208,10 @@ func (m *machine) files() plan.Facts {
 	d := &m.disk
 	used := d.state.Member != nil || d.has(kubeletConfig) || d.has(kubeletCert) || d.has(apiServerPod)
 	return plan.Facts{Version: m.image, Hostname: m.name, Now: m.world.now, State: d.state, Disk: plan.Disk{
-		Kubeconfig:         plan.Known(d.has(kubeletConf) && used),
-		ControlPlane:       plan.Known(d.has(apiServerPod) || d.has(managerPod)),
-		EtcdData:           plan.Known(d.etcd.cluster != 0),
-		EtcdPod:            plan.Known(d.files[etcdPod].usable()),
-		KubeletCertificate: plan.Known(d.has(kubeletCert)),
+		Kubeconfig:         probed.Known(d.has(kubeletConf) && used),
+		ControlPlane:       probed.Known(d.has(apiServerPod) || d.has(managerPod)),
+		EtcdData:           probed.Known(d.etcd.cluster != 0),
+		EtcdPod:            probed.Known(d.files[etcdPod].usable()),
+		KubeletCertificate: probed.Known(d.has(kubeletCert)),
 	}}
 }

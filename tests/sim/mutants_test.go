@@ -24,17 +24,17 @@ const planner = "../../internal/plan/"
 var mutants = []mutant{
 	{
 		"unknown is not no", planner + "membership.go",
-		"p.served() == No", "p.served() != Yes",
+		"p.served() == machine.No", "p.served() != machine.Yes",
 		"CrashPoints/form", dataKept,
 	},
 	{
 		"undo only unserved work", planner + "membership.go",
-		"if unserved && (settings.Fingerprint", "if (settings.Fingerprint",
+		"if unserved && (fingerprint.Of", "if (fingerprint.Of",
 		"CrashPoints/form", dataKept,
 	},
 	{
 		"no second cluster beside one that answers", planner + "membership.go",
-		"case entry.Door == DoorOurs || entry.Door == DoorWrongCA:\n\t\treturn p.join()", "case entry.Door == DoorOurs:\n\t\treturn Act(Init, \"\")",
+		"case entry.Door == discovery.DoorOurs || entry.Door == discovery.DoorWrongCA:\n\t\treturn p.join()", "case entry.Door == discovery.DoorOurs:\n\t\treturn api.Act(Init, \"\")",
 		"CrashPoints/rejoin", oneCluster,
 	},
 	{

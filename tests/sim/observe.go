@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	probed "kairos-kubeadm/internal/machine"
 	"slices"
 	"time"
 
@@ -20,11 +21,11 @@ func (n *service) Observe(context.Context) (domain.Desired, plan.Facts) {
 	if config := plan.Effective(n.desired, *f); config != nil {
 		s.config = *config
 	}
-	f.Runtime.Wanted = plan.Yes
+	f.Runtime.Wanted = probed.Yes
 	switch {
 	case f.Joined():
 		s.observeCertificates()
-		if f.Kubelet.Wanted = plan.Known(n.kubeletWanted); !n.kubeletRuns() {
+		if f.Kubelet.Wanted = probed.Known(n.kubeletWanted); !n.kubeletRuns() {
 			f.Kubelet.Error = "it does not run"
 		}
 		if f.State.Member != nil {
@@ -38,9 +39,9 @@ func (n *service) Observe(context.Context) (domain.Desired, plan.Facts) {
 
 func (s *step) observeDisk() {
 	d, found := &s.disk, &s.facts.Disk
-	for _, answer := range []*plan.Answer{&found.Kubeconfig, &found.ControlPlane, &found.EtcdData, &found.KubeletCertificate} {
+	for _, answer := range []*probed.Answer{&found.Kubeconfig, &found.ControlPlane, &found.EtcdData, &found.KubeletCertificate} {
 		if s.fails(diskProbes) {
-			*answer = plan.Unknown
+			*answer = probed.Unknown
 		}
 	}
 	for _, name := range staticPods[1:] {
@@ -65,7 +66,7 @@ func (s *step) observeCertificates() {
 	d, found := &s.disk, &s.facts.Certificates
 	found.Validity, found.Kubelet.Expires = validity, cmp.Or(d.files[kubeletCert].expires, d.files[kubeletConf].expires)
 	for _, name := range leaves {
-		if d.files[name].usable() && s.facts.Disk.ControlPlane == plan.Yes {
+		if d.files[name].usable() && s.facts.Disk.ControlPlane == probed.Yes {
 			found.Leaves = append(found.Leaves, api.Certificate{Name: name.String(), Expires: d.files[name].expires})
 		}
 	}
@@ -75,7 +76,7 @@ func (s *step) observeCertificates() {
 }
 
 func (s *step) observeMember() {
-	m, version, controlPlane := &s.facts.Member, s.disk.state.Member.Version, s.facts.Disk.ControlPlane == plan.Yes
+	m, version, controlPlane := &s.facts.Member, s.disk.state.Member.Version, s.facts.Disk.ControlPlane == probed.Yes
 	m.KubeletKept, m.MarkersCurrent = slices.Equal(s.disk.kept, []domain.Version{version}), s.disk.markers == version
 	if controlPlane && !s.controlPlaneHealthy() {
 		m.ControlPlaneError = "A static pod is not ready"

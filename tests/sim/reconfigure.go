@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	probed "kairos-kubeadm/internal/machine"
 	"reflect"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ import (
 func (s *step) reconfigure() {
 	s.config = s.plan.Review.File
 	s.exclusivelyOnControlPlane(func() {
-		if s.facts.Disk.ControlPlane == plan.Yes {
+		if s.facts.Disk.ControlPlane == probed.Yes {
 			c, seen := s.read(), s.facts.Member
 			if c == nil || c.record.Settings.Generation != seen.Record.Settings.Generation || !reflect.DeepEqual(c.live, seen.Live) {
 				return
@@ -63,7 +64,7 @@ func (s *step) tryChanges() {
 		s.kubeadm(func() { s.kubeletStart(target) })
 		s.awaitSteady("the kubelet", s.kubeletRuns)
 	}
-	if s.facts.Disk.ControlPlane == plan.Yes {
+	if s.facts.Disk.ControlPlane == probed.Yes {
 		s.await("the control plane", healthLimit, s.controlPlaneHealthy)
 	}
 }
@@ -106,7 +107,7 @@ func (s *step) reject(cause error) {
 		}
 		member.Rejected = rejection
 	})
-	if s.rollBack(); s.facts.Disk.ControlPlane == plan.Yes {
+	if s.rollBack(); s.facts.Disk.ControlPlane == probed.Yes {
 		s.await("the control plane", healthLimit, s.controlPlaneHealthy)
 	}
 }

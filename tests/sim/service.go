@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/reconcile"
 )
 
@@ -32,7 +33,7 @@ func (m *machine) startService() {
 		return
 	}
 	s := &service{machine: m, signOfLife: m.world.now}
-	loop := &reconcile.Loop{Node: s, Log: quiet, Report: func(now api.Status) error {
+	loop := &reconcile.Loop{Jitter: linux.Machine.Jitter, Node: s, Log: quiet, Report: func(now api.Status) error {
 		if now.Kind != api.KindAct && (now.Reason != s.status.Reason || now.Kind != s.status.Kind) {
 			m.world.log(m.name, string(now.Kind)+" "+string(now.Reason)+": "+now.Message)
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	probed "kairos-kubeadm/internal/machine"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -60,7 +61,7 @@ func (s *step) upgradeAddons() {
 
 // exclusivelyOnControlPlane lets a worker go ahead at once.
 func (s *step) exclusivelyOnControlPlane(work func()) {
-	if s.facts.Disk.ControlPlane == plan.Yes {
+	if s.facts.Disk.ControlPlane == probed.Yes {
 		s.exclusively(plan.MayRestart, work)
 	} else {
 		work()
@@ -77,7 +78,7 @@ func (s *step) upgradeKubelet() {
 		s.keep(s.image)
 		s.beginChange(state.Change{Upgrade: s.image, KubeletOnly: true, From: old})
 		var fetched domain.Document
-		if s.facts.Disk.ControlPlane != plan.Yes {
+		if s.facts.Disk.ControlPlane != probed.Yes {
 			fetched = s.facts.Member.Live.Kubelet
 			s.kubeadm(func() { s.kubeadmUpgrade(false) })
 		}

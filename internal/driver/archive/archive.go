@@ -12,14 +12,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Format is the version of the archives that are written. Fields and members may be added without raising it.
@@ -99,10 +98,10 @@ func FileMember(path string) string { return filepath.Join(FilesFolder, filepath
 type Source struct{ Member, Path string }
 
 // write fills in the manifest's format and members itself.
-func write(w io.Writer, manifest Manifest, sources []Source) error {
+func write(disk machine.Disk, w io.Writer, manifest Manifest, sources []Source) error {
 	manifest.Format, manifest.Members = Format, nil
 	for _, source := range sources {
-		member, err := describe(source)
+		member, err := describe(disk, source)
 		if err != nil {
 			return err
 		}
@@ -128,15 +127,15 @@ func write(w io.Writer, manifest Manifest, sources []Source) error {
 		if err := header(member.Name, member.Size); err != nil {
 			return err
 		}
-		if _, err := copyFile(archive, sources[i].Path); err != nil {
+		if _, err := copyFile(disk, archive, sources[i].Path); err != nil {
 			return err
 		}
 	}
 	return errors.Join(archive.Close(), zipped.Close())
 }
 
-func describe(source Source) (Member, error) {
-	info, err := os.Stat(source.Path)
+func describe(disk machine.Disk, source Source) (Member, error) {
+	info, err := disk.Stat(source.Path)
 	if err != nil {
 		return Member{}, err
 	}
@@ -144,12 +143,12 @@ func describe(source Source) (Member, error) {
 		return Member{}, fmt.Errorf("%s is not a plain file", source.Path)
 	}
 	hash := sha256.New()
-	size, err := copyFile(hash, source.Path)
+	size, err := copyFile(disk, hash, source.Path)
 	return Member{Name: source.Member, Size: size, Mode: info.Mode().Perm(), SHA256: hex.EncodeToString(hash.Sum(nil))}, err
 }
 
-func copyFile(w io.Writer, path string) (int64, error) {
-	file, err := os.Open(path)
+func copyFile(disk machine.Disk, w io.Writer, path string) (int64, error) {
+	file, err := disk.Open(path)
 	if err != nil {
 		return 0, err
 	}
@@ -227,9 +226,9 @@ func (r *Reader) Verify() error {
 }
 
 // Unpack is Verify that also writes the members into dir, which should be private.
-func (r *Reader) Unpack(dir string) error {
+func (r *Reader) Unpack(disk machine.Disk, dir string) error {
 	return r.each(func(member Member, content io.Reader) error {
-		return atomicfile.WriteFrom(filepath.Join(dir, member.Name), content, member.Mode.Perm())
+		return disk.WriteFrom(filepath.Join(dir, member.Name), content, member.Mode.Perm())
 	})
 }
 

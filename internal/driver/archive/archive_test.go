@@ -16,6 +16,7 @@ import (
 	"filippo.io/age"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 const (
@@ -81,7 +82,7 @@ func verify(archive []byte, identity string) error {
 func TestFormat1AlwaysOpens(t *testing.T) {
 	reader := must(Open(bytes.NewReader(must(os.ReadFile("testdata/format-1.tar.gz"))), nil))
 	dir := t.TempDir()
-	check(t, reader.Unpack(dir))
+	check(t, reader.Unpack(linux.Disk, dir))
 	got := reader.Manifest
 	got.Members = nil
 	want := sampleJob(t, ourCluster, noon).Manifest
@@ -103,7 +104,7 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 	const fixture = "testdata/format-1.tar.gz"
 	identity := must(age.GenerateX25519Identity())
 	var sealed bytes.Buffer
-	check(t, encrypt(&sealed, fixture, []string{identity.Recipient().String()}))
+	check(t, encrypt(linux.Disk, &sealed, fixture, []string{identity.Recipient().String()}))
 	for _, archive := range [][]byte{must(os.ReadFile(fixture)), sealed.Bytes()} {
 		check(t, verify(archive, identity.String()))
 		for length := range archive {

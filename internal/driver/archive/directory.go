@@ -4,15 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Directory holds a node's backups. Only one process at a time may call Take.
-type Directory string
+type Directory struct {
+	Disk machine.Disk
+	Dir  string
+}
 
 const (
 	// unfinished holds all that a run writes before its archive is verified.
@@ -22,11 +24,11 @@ const (
 )
 
 // Path is the place of one of the directory's files.
-func (d Directory) Path(name string) string { return filepath.Join(string(d), name) }
+func (d Directory) Path(name string) string { return filepath.Join(d.Dir, name) }
 
 // List returns the backups, oldest first.
 func (d Directory) List() ([]Entry, error) {
-	files, err := os.ReadDir(string(d))
+	files, err := d.Disk.ReadDir(d.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -57,22 +59,22 @@ type Job struct {
 func (d Directory) Take(job Job) (Entry, error) {
 	work := d.Path(unfinished)
 	// Pruned first too, so that a lowered Keep makes room on a full disk.
-	if err := errors.Join(os.RemoveAll(work), d.prune(job)); err != nil {
+	if err := errors.Join(d.Disk.RemoveAll(work), d.prune(job)); err != nil {
 		return Entry{}, err
 	}
 	// The snapshot and the archive exist side by side.
-	if err := CheckSpare(string(d), 2*job.SnapshotSize); err != nil {
+	if err := CheckSpare(d.Disk, d.Dir, 2*job.SnapshotSize); err != nil {
 		return Entry{}, err
 	}
-	if err := os.MkdirAll(work, 0o700); err != nil {
+	if err := d.Disk.MakeDirs(work, 0o700); err != nil {
 		return Entry{}, err
 	}
-	defer func() { _ = os.RemoveAll(work) }()
-	snapshot, archive := filepath.Join(work, "snapshot"), filepath.Join(work, "archive")
+	defer func() { _ = d.Disk.RemoveAll(work) }()
+	snapshot := filepath.Join(work, "snapshot")
 	if err := job.Snapshot(snapshot); err != nil {
 		return Entry{}, err
 	}
-	size, err := writeVerified(archive, job.Manifest, append(slices.Clone(job.Files), Source{SnapshotMember, snapshot}))
+	archive, size, err := d.writeVerified(work, job.Manifest, append(slices.Clone(job.Files), Source{SnapshotMember, snapshot}))
 	if err != nil {
 		return Entry{}, err
 	}
@@ -89,39 +91,39 @@ func (d Directory) Take(job Job) (Entry, error) {
 		return Entry{}, fmt.Errorf("a backup cannot be named %q", nameOf(job.Manifest, serial))
 	}
 	entry.Size = size
-	if err := atomicfile.Rename(archive, d.Path(entry.Name)); err != nil {
+	if err := d.Disk.Move(archive, d.Path(entry.Name)); err != nil {
 		return Entry{}, err
 	}
 	return entry, d.prune(job)
 }
 
-func writeVerified(path string, manifest Manifest, sources []Source) (size int64, err error) {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR, 0o600)
+func (d Directory) writeVerified(dir string, manifest Manifest, sources []Source) (path string, size int64, err error) {
+	file, path, err := d.Disk.CreateTemp(dir, "archive.*.tmp")
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	if err := write(file, manifest, sources); err != nil {
-		return 0, err
+	if err := write(d.Disk, file, manifest, sources); err != nil {
+		return "", 0, err
 	}
 	if err := file.Sync(); err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	content, err := whole(file)
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
 	reader, err := NewReader(content)
 	if err != nil {
-		return 0, err
+		return "", 0, err
 	}
-	return content.Size(), reader.Verify()
+	return path, content.Size(), reader.Verify()
 }
 
 func (d Directory) prune(job Job) error {
 	entries, err := d.List()
 	for _, old := range surplus(Of(entries, job.Manifest.Node, job.Manifest.ClusterID), job.Keep) {
-		err = errors.Join(err, atomicfile.Remove(d.Path(old.Name)))
+		err = errors.Join(err, d.Disk.Remove(d.Path(old.Name)))
 	}
 	return err
 }

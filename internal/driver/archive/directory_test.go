@@ -10,10 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func filesIn(d Directory) (names []string) {
-	for _, file := range must(os.ReadDir(string(d))) {
+	for _, file := range must(os.ReadDir(d.Dir)) {
 		names = append(names, file.Name())
 	}
 	return names
@@ -27,7 +29,7 @@ func namesOf(entries []Entry) (names []string) {
 }
 
 func TestRetentionIgnoresTheClockAndOtherClusters(t *testing.T) {
-	d := Directory(filepath.Join(t.TempDir(), "backups"))
+	d := Directory{linux.Disk, filepath.Join(t.TempDir(), "backups")}
 	lost := must(d.Take(sampleJob(t, otherCluster, noon))).Name
 	check(t, os.WriteFile(d.Path("mine.tar.gz"), nil, 0o600))
 	var taken []string
@@ -40,13 +42,13 @@ func TestRetentionIgnoresTheClockAndOtherClusters(t *testing.T) {
 	if files := filesIn(d); len(files) != 5 || !slices.Contains(files, "mine.tar.gz") {
 		t.Errorf("the directory holds %q", files)
 	}
-	if file, dir := must(os.Stat(d.Path(lost))).Mode().Perm(), must(os.Stat(string(d))).Mode().Perm(); file != 0o600 || dir != 0o700 {
+	if file, dir := must(os.Stat(d.Path(lost))).Mode().Perm(), must(os.Stat(d.Dir)).Mode().Perm(); file != 0o600 || dir != 0o700 {
 		t.Errorf("the modes are %o and %o", file, dir)
 	}
 }
 
 func TestAFailedBackupLeavesTheGoodOnesAndNoRemains(t *testing.T) {
-	d := Directory(t.TempDir())
+	d := Directory{linux.Disk, t.TempDir()}
 	job := sampleJob(t, ourCluster, noon)
 	job.Keep = 1
 	good := must(d.Take(job)).Name
@@ -127,7 +129,7 @@ func TestNamedFiles(t *testing.T) {
 	volume := func(name, path string) corev1.Volume {
 		return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}}
 	}
-	got := NamedFiles(corev1.PodSpec{
+	got := NamedFiles(linux.Disk, corev1.PodSpec{
 		Volumes: []corev1.Volume{volume("dir", dir), volume("file", dir+"/policy.yaml")},
 		Containers: []corev1.Container{{
 			VolumeMounts: []corev1.VolumeMount{{Name: "file", MountPath: "/in/audit"}, {Name: "dir", MountPath: "/in"}},
@@ -144,20 +146,20 @@ func TestNamedFiles(t *testing.T) {
 
 func TestTask(t *testing.T) {
 	task := Task(filepath.Join(t.TempDir(), "task"))
-	release := must(task.Claim(t.Context(), time.Second))
-	if _, err := task.Claim(t.Context(), time.Millisecond); !errors.Is(err, ErrBusy) || !task.Running() {
+	release := must(task.Claim(t.Context(), linux.Disk, time.Second))
+	if _, err := task.Claim(t.Context(), linux.Disk, time.Millisecond); !errors.Is(err, ErrBusy) || !task.Running(linux.Disk) {
 		t.Errorf("a claimed task gives %v", err)
 	}
-	if release(); task.Running() {
+	if release(); task.Running(linux.Disk) {
 		t.Error("a released task still runs")
 	}
-	check(t, errors.Join(task.Record(errors.New("first")), task.Record(errors.New("second"))))
-	f := task.Failure()
+	check(t, errors.Join(task.Record(linux.Disk, errors.New("first")), task.Record(linux.Disk, errors.New("second"))))
+	f := task.Failure(linux.Disk)
 	got := fmt.Sprint(f.Error, f.Paused(f.At.Add(45*time.Second)), f.Paused(f.At.Add(time.Minute)), f.Paused(f.At.Add(-time.Hour)))
 	if want := fmt.Sprint("second", true, false, false); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if check(t, task.Record(nil)); task.Failure().Error != "" {
+	if check(t, task.Record(linux.Disk, nil)); task.Failure(linux.Disk).Error != "" {
 		t.Error("a success did not clear the failure")
 	}
 }

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"filippo.io/age"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 const ageHeader = "age-encryption.org/"
 
 // encrypt copies the file at path to w, for any one of recipients to read.
-func encrypt(w io.Writer, path string, recipients []string) error {
+func encrypt(disk machine.Disk, w io.Writer, path string, recipients []string) error {
 	parsed, err := age.ParseRecipients(strings.NewReader(strings.Join(recipients, "\n")))
 	if err != nil {
 		return errors.New("backup.recipients has no usable age public key")
@@ -22,7 +24,7 @@ func encrypt(w io.Writer, path string, recipients []string) error {
 	if err != nil {
 		return fmt.Errorf("encrypt to backup.recipients: %w", err)
 	}
-	if _, err := copyFile(sealed, path); err != nil {
+	if _, err := copyFile(disk, sealed, path); err != nil {
 		return err
 	}
 	return sealed.Close()

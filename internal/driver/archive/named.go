@@ -1,12 +1,13 @@
 package archive
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 // largestNamedFile is far above any configuration file.
@@ -17,7 +18,7 @@ var outputFlags = []string{"--audit-log-path", "--log-file", "--log-outputs"}
 
 // NamedFiles are the node's files that a static pod's flags name, such as the
 // API server's encryption config, without which no Secret could be read again.
-func NamedFiles(pod corev1.PodSpec) []string {
+func NamedFiles(disk machine.Disk, pod corev1.PodSpec) []string {
 	var files []string
 	for _, container := range pod.Containers {
 		for _, argument := range slices.Concat(container.Command, container.Args) {
@@ -26,7 +27,7 @@ func NamedFiles(pod corev1.PodSpec) []string {
 				continue
 			}
 			path := onHost(pod, container, filepath.Clean(value))
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= largestNamedFile {
+			if info, err := disk.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= largestNamedFile {
 				files = append(files, path)
 			}
 		}

@@ -5,12 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/s3"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Remote is the encrypted copies in S3.
@@ -20,8 +19,8 @@ type Remote struct {
 }
 
 // NewRemote does not connect. settings must have S3.
-func NewRemote(settings domain.BackupSettings, env map[string]string) (Remote, error) {
-	folder, err := s3.New(*settings.S3, env)
+func NewRemote(network machine.Network, settings domain.BackupSettings, env map[string]string) (Remote, error) {
+	folder, err := s3.New(network, *settings.S3, env)
 	return Remote{folder, settings}, err
 }
 
@@ -41,19 +40,19 @@ func (r Remote) Entries(ctx context.Context) ([]Entry, error) {
 
 // Upload encrypts and copies one of d's backups, and notes in d that it has.
 func (r Remote) Upload(ctx context.Context, d Directory, entry Entry) error {
-	if err := CheckSpare(string(d), entry.Size); err != nil {
+	if err := CheckSpare(d.Disk, d.Dir, entry.Size); err != nil {
 		return err
 	}
 	// S3 wants the length and the hash first. A file without a name leaves nothing behind.
-	sealed, err := os.CreateTemp(string(d), ".sealed")
+	sealed, name, err := d.Disk.CreateTemp(d.Dir, ".sealed.*.tmp")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = sealed.Close() }()
-	if err := os.Remove(sealed.Name()); err != nil {
+	if err := d.Disk.RemoveAll(name); err != nil {
 		return err
 	}
-	if err := encrypt(sealed, d.Path(entry.Name), r.settings.Recipients); err != nil {
+	if err := encrypt(d.Disk, sealed, d.Path(entry.Name), r.settings.Recipients); err != nil {
 		return err
 	}
 	content, err := whole(sealed)
@@ -63,7 +62,7 @@ func (r Remote) Upload(ctx context.Context, d Directory, entry Entry) error {
 	if err := r.Put(ctx, entry.Name+encryptedSuffix, content); err != nil {
 		return err
 	}
-	return atomicfile.Write(d.Path(uploadedMark), mark(entry, r.settings), 0o600)
+	return d.Disk.Write(d.Path(uploadedMark), mark(entry, r.settings), 0o600)
 }
 
 // Prune deletes the oldest copies of newest's node and cluster, and no others.
@@ -84,7 +83,7 @@ func (r Remote) Prune(ctx context.Context, newest Entry) error {
 
 // Uploaded reports whether entry has been copied to where settings say, for the recipients that they name.
 func (d Directory) Uploaded(entry Entry, settings domain.BackupSettings) bool {
-	noted, _ := os.ReadFile(d.Path(uploadedMark))
+	noted := d.Disk.Content(d.Path(uploadedMark))
 	return slices.Equal(noted, mark(entry, settings))
 }
 
@@ -93,7 +92,7 @@ func mark(entry Entry, settings domain.BackupSettings) []byte {
 	return fmt.Appendf(nil, "%s %x\n", entry.Name, sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", to.Endpoint, to.Bucket, to.Prefix, settings.Recipients)))
 }
 
-func whole(file *os.File) (*io.SectionReader, error) {
+func whole(file machine.File) (*io.SectionReader, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"filippo.io/age"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/tests/lab/s3server"
 	"kairos-kubeadm/utils/retry"
 )
@@ -35,7 +36,7 @@ func TestRemoteWithARealServer(t *testing.T) {
 		Endpoint: "http://" + address, Bucket: s3server.Bucket, Prefix: "site/one/", Region: "us-east-1",
 		AccessKeyID: s3server.AccessKeyID, SecretAccessKey: s3server.SecretAccessKey,
 	}}
-	remote, d := must(NewRemote(settings, nil)), Directory(t.TempDir())
+	remote, d := must(NewRemote(linux.Network{}, settings, nil)), Directory{linux.Disk, t.TempDir()}
 	check(t, retry.Until(t.Context(), time.Minute, 50*time.Millisecond, func(ctx context.Context) error {
 		_, err := remote.Entries(ctx)
 		return err
@@ -74,7 +75,7 @@ func TestRemoteWithARealServer(t *testing.T) {
 		wrong := settings
 		wrong.S3 = new(*settings.S3)
 		spoil(wrong.S3)
-		_, err := must(NewRemote(wrong, nil)).Entries(t.Context())
+		_, err := must(NewRemote(linux.Network{}, wrong, nil)).Entries(t.Context())
 		wantError(t, err, want)
 	}
 	stop()

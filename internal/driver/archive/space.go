@@ -1,11 +1,9 @@
 package archive
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
-	"syscall"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 const (
@@ -19,16 +17,12 @@ const (
 type space struct{ free, total int64 }
 
 // spaceAt looks at the file system that path is on, or would be.
-func spaceAt(path string) (space, error) {
-	var stat syscall.Statfs_t
-	err := syscall.Statfs(path, &stat)
-	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
-		return spaceAt(parent)
-	} else if err != nil {
+func spaceAt(disk machine.Disk, path string) (space, error) {
+	found, err := disk.Space(disk.Nearest(path))
+	if err != nil {
 		return space{}, fmt.Errorf("measure the free space at %s: %w", path, err)
 	}
-	block := int64(stat.Bsize)                                                //nolint:unconvert // It is narrower on some processors.
-	return space{int64(stat.Bavail) * block, int64(stat.Blocks) * block}, nil //nolint:gosec // No disk is that large.
+	return space{found.Free, found.Total}, nil
 }
 
 // spares reports whether need can be taken without harm to the node.
@@ -48,8 +42,8 @@ func (s space) spares(need int64) bool {
 }
 
 // CheckSpare is nil if need bytes can be written at path with a good reserve left.
-func CheckSpare(path string, need int64) error {
-	s, err := spaceAt(path)
+func CheckSpare(disk machine.Disk, path string, need int64) error {
+	s, err := spaceAt(disk, path)
 	if err == nil && !s.spares(need) {
 		return fmt.Errorf("%s has %s of %s free, and %s more would leave too little; free some space, lower backup.keep or change backup.directory",
 			path, Size(s.free), Size(s.total), Size(need))
@@ -58,8 +52,8 @@ func CheckSpare(path string, need int64) error {
 }
 
 // CheckFits is nil if need bytes can be written at path at all. It is for a restore, which matters more than a reserve.
-func CheckFits(path string, need int64) error {
-	s, err := spaceAt(path)
+func CheckFits(disk machine.Disk, path string, need int64) error {
+	s, err := spaceAt(disk, path)
 	if err == nil && s.free-leastFree < need {
 		return fmt.Errorf("%s has %s free and the restore needs %s; free some space", path, Size(s.free), Size(need+leastFree))
 	}

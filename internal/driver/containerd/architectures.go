@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 // Architectures are those of the images in an archive, as GOARCH spells them. A damaged archive is an error.
-func Architectures(archive string) ([]string, error) {
-	file, done, err := open(archive)
+func Architectures(disk machine.Disk, archive string) ([]string, error) {
+	file, done, err := open(disk, archive)
 	if err != nil {
 		return nil, err
 	}

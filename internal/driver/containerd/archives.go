@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -20,6 +19,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/klauspost/compress/zstd"
 
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -30,20 +30,20 @@ type Archive struct {
 }
 
 // Archives finds each archive under dirs once, following links.
-func Archives(dirs ...string) []Archive {
+func Archives(disk machine.Disk, dirs ...string) []Archive {
 	var found []Archive
 	seen := map[string]bool{}
 	var visit func(place string)
 	visit = func(place string) {
-		target, err := filepath.EvalSymlinks(place)
+		target, err := disk.Resolve(place)
 		if err != nil || seen[target] {
 			return
 		}
-		switch info, err := os.Stat(target); {
+		switch info, err := disk.Stat(target); {
 		case err != nil:
 		case info.IsDir():
 			seen[target] = true
-			entries, _ := os.ReadDir(target)
+			entries, _ := disk.ReadDir(target)
 			for _, entry := range entries {
 				visit(filepath.Join(place, entry.Name()))
 			}
@@ -61,8 +61,8 @@ func Archives(dirs ...string) []Archive {
 var archiveName = regexp.MustCompile(`\.(tar|tgz|tar\.gz|tar\.zst|tar\.bz2)$`)
 
 // open returns an archive's plain tar, whatever its name says of its compression.
-func open(archive string) (content io.Reader, done func(), err error) {
-	file, err := os.Open(archive)
+func open(disk machine.Disk, archive string) (content io.Reader, done func(), err error) {
+	file, err := disk.Open(archive)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,21 +92,21 @@ func (r Runtime) images(args ...string) command.Command {
 
 // Import loads an archive for the kubelet.
 func (r Runtime) Import(ctx context.Context, archive string) error {
-	content, done, err := open(archive)
+	content, done, err := open(r.Machine.Disk, archive)
 	if err != nil {
 		return err
 	}
 	defer done()
 	load := r.images(slices.Concat([]string{"import"}, r.syncFlags(ctx), []string{"-"})...)
 	load.Stdin = content
-	_, err = load.Run(ctx)
+	_, err = r.Machine.Programs.Run(ctx, load)
 	return err
 }
 
 // syncFlags make containerd sync a layer before it records it, if it can. Otherwise a power cut may leave a recorded
 // layer of empty files, which no later import replaces. Only a local import heeds the wish.
 func (r Runtime) syncFlags(ctx context.Context) []string {
-	if help, _ := r.images("import", "--help").Run(ctx); strings.Contains(help, "--sync-fs") {
+	if help, _ := r.Machine.Programs.Run(ctx, r.images("import", "--help")); strings.Contains(help, "--sync-fs") {
 		return []string{"--local", "--sync-fs"}
 	}
 	return nil
@@ -118,26 +118,26 @@ func (r Runtime) Pin(ctx context.Context, tag string, pinned bool) error {
 	if pinned {
 		label += "pinned"
 	}
-	_, err := r.images("label", tag, label).Run(ctx)
+	_, err := r.Machine.Programs.Run(ctx, r.images("label", tag, label))
 	return err
 }
 
 // QuickTags are a plain archive's Tags. A compressed one would have to be read whole, so it gives none.
-func QuickTags(archive string) []string {
-	content, done, err := open(archive)
+func QuickTags(disk machine.Disk, archive string) []string {
+	content, done, err := open(disk, archive)
 	if err != nil {
 		return nil
 	}
 	defer done()
-	if _, plain := content.(*os.File); !plain {
+	if _, plain := content.(machine.File); !plain {
 		return nil
 	}
 	return tagsIn(content)
 }
 
 // Tags are the image names in an archive, as far as it states them, spelt as the kubelet sees them.
-func Tags(archive string) []string {
-	file, done, err := open(archive)
+func Tags(disk machine.Disk, archive string) []string {
+	file, done, err := open(disk, archive)
 	if err != nil {
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestArchivesAreFoundOnceThroughAnyLinks(t *testing.T) {
@@ -18,7 +20,7 @@ func TestArchivesAreFoundOnceThroughAnyLinks(t *testing.T) {
 		}
 	}
 	var got []string
-	for _, archive := range Archives("images", "missing", "elsewhere") {
+	for _, archive := range Archives(linux.Disk, "images", "missing", "elsewhere") {
 		got = append(got, archive.Path)
 	}
 	if want := []string{"images/a.tar", "images/deep/b.tar", "images/more/c.tar", "images/named.tar"}; !slices.Equal(got, want) {
@@ -37,7 +39,7 @@ func TestTagsComeFromDockerAndOCIIndexes(t *testing.T) {
 	}
 	t.Chdir(dirWith(t, map[string]string{"good.tar": archive.String(), "bad.tar": "not an archive"}))
 	for name, want := range map[string][]string{"good.tar": {"docker.io/library/a:1", "docker.io/library/b:1", "docker.io/library/c:1"}, "bad.tar": nil, "missing.tar": nil} {
-		if got := Tags(name); !slices.Equal(got, want) {
+		if got := Tags(linux.Disk, name); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 // UserConfig is the file that an image or a cloud-config may provide.
@@ -27,8 +28,8 @@ type Needs struct {
 var stockPause = regexp.MustCompile(`^((k8s\.gcr\.io|registry\.k8s\.io)/pause:.*)?$`)
 
 // Config is the user's file at path, if there is one, with needs laid over it. The file itself is never changed.
-func Config(path string, needs Needs) ([]byte, error) {
-	config, err := userConfig(path)
+func Config(disk machine.Disk, path string, needs Needs) ([]byte, error) {
+	config, err := userConfig(disk, path)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func dirWith(t *testing.T, files map[string]string) string {
@@ -62,7 +64,7 @@ func TestConfig(t *testing.T) {
 		}, usual + two + cri + ".registry.config_path = '/certs'\n" + cri + ".cni = {bin_dir = '/b', conf_dir = '/a'}"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			text, err := Config(filepath.Join(dirWith(t, tt.files), "config.toml"), Needs{SandboxImage: "pause:new", SystemdCgroup: true, Root: "/opt/containerd"})
+			text, err := Config(linux.Disk, filepath.Join(dirWith(t, tt.files), "config.toml"), Needs{SandboxImage: "pause:new", SystemdCgroup: true, Root: "/opt/containerd"})
 			var got, want map[string]any
 			if err = errors.Join(err, toml.Unmarshal(text, &got), toml.Unmarshal([]byte(tt.want), &want)); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("got (%v)\n%s\nwant\n%s", err, text, tt.want)
@@ -73,7 +75,7 @@ func TestConfig(t *testing.T) {
 
 func TestBrokenImportIsNamedWithItsLine(t *testing.T) {
 	dir := dirWith(t, map[string]string{"config.toml": "imports = ['bad.toml']", "bad.toml": "version = 2\nroot = /data\n"})
-	if _, err := Config(filepath.Join(dir, "config.toml"), Needs{}); err == nil || !strings.Contains(err.Error(), "bad.toml:2:") {
+	if _, err := Config(linux.Disk, filepath.Join(dir, "config.toml"), Needs{}); err == nil || !strings.Contains(err.Error(), "bad.toml:2:") {
 		t.Errorf("got %v", err)
 	}
 }

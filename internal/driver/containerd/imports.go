@@ -4,22 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 // userConfig is the file at path and its imports as one config of version 2 or later. There need be no file.
 // We merge them ourselves, because containerd before 2.1 lets an import replace a plugin's whole section.
-func userConfig(path string) (domain.Document, error) {
+func userConfig(disk machine.Disk, path string) (domain.Document, error) {
 	var files []domain.Document
-	if _, missing := os.Stat(path); !errors.Is(missing, fs.ErrNotExist) {
+	if _, missing := disk.Stat(path); !errors.Is(missing, fs.ErrNotExist) {
 		var err error
-		if files, err = read(path, map[string]bool{}); err != nil {
+		if files, err = read(disk, path, map[string]bool{}); err != nil {
 			return nil, err
 		}
 	}
@@ -39,9 +39,9 @@ func userConfig(path string) (domain.Document, error) {
 }
 
 // read returns the file at path, followed by those that it imports.
-func read(path string, seen map[string]bool) ([]domain.Document, error) {
+func read(disk machine.Disk, path string, seen map[string]bool) ([]domain.Document, error) {
 	seen[path] = true
-	data, err := os.ReadFile(path)
+	data, err := disk.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -59,15 +59,14 @@ func read(path string, seen map[string]bool) ([]domain.Document, error) {
 		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(filepath.Dir(path), pattern)
 		}
-		matches, err := filepath.Glob(pattern)
-		if err != nil {
+		if _, err := filepath.Match(pattern, ""); err != nil {
 			return nil, fmt.Errorf("%s: imports: %w", path, err)
 		}
-		for _, match := range matches {
+		for _, match := range disk.Glob(pattern) {
 			if seen[match] {
 				continue
 			}
-			imported, err := read(match, seen)
+			imported, err := read(disk, match, seen)
 			if err != nil {
 				return nil, err
 			}

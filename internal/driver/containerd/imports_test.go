@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestDanglingImportDoesNotDropTheUsersConfig(t *testing.T) {
@@ -12,7 +14,7 @@ func TestDanglingImportDoesNotDropTheUsersConfig(t *testing.T) {
 	if err := os.Symlink("gone", filepath.Join(dir, "a.link")); err != nil {
 		t.Fatal(err)
 	}
-	if text, err := Config(filepath.Join(dir, "config.toml"), Needs{}); err == nil && !strings.Contains(string(text), "/data") {
+	if text, err := Config(linux.Disk, filepath.Join(dir, "config.toml"), Needs{}); err == nil && !strings.Contains(string(text), "/data") {
 		t.Errorf("got\n%s", text)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/tests/lab/image"
 	"kairos-kubeadm/utils/command"
 )
@@ -141,7 +142,7 @@ func TestConfigWithRealPrograms(t *testing.T) {
 			}
 			t.Run(fmt.Sprintf("containerd %d/%s", major, tt.name), func(t *testing.T) {
 				dir := dirWith(t, map[string]string{"config.toml": tt.main, "conf.d/a.toml": tt.dropIn})
-				config, err := Config(filepath.Join(dir, "config.toml"), Needs{SandboxImage: "pause:new", SystemdCgroup: true, Registries: tt.registries})
+				config, err := Config(linux.Disk, filepath.Join(dir, "config.toml"), Needs{SandboxImage: "pause:new", SystemdCgroup: true, Registries: tt.registries})
 				if err != nil {
 					t.Fatal(err)
 				}

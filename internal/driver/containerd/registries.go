@@ -6,13 +6,14 @@ import (
 	"path/filepath"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 const defaultHostsDir = "/etc/containerd/certs.d"
 
 // HostsDir is where containerd looks first for registries' hosts.toml, given the user's config at path.
-func HostsDir(path string) string {
-	config, _ := userConfig(path)
+func HostsDir(disk machine.Disk, path string) string {
+	config, _ := userConfig(disk, path)
 	return cmp.Or(append(hostsDirs(config), defaultHostsDir)...)
 }
 

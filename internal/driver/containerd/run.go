@@ -28,6 +28,6 @@ func (r Runtime) Run(ctx context.Context, image, dir, program string, args ...st
 		"--mount", fmt.Sprintf("type=bind,src=%s,dst=%[1]s,options=rbind:rw", dir),
 		image, "kairos-kubeadm-" + strings.ToLower(rand.Text()), program,
 	}
-	_, err := command.Command{Name: "ctr", Args: append(run, args...), Timeout: time.Hour}.Run(ctx)
+	_, err := r.Machine.Programs.Run(ctx, command.Command{Name: "ctr", Args: append(run, args...), Timeout: time.Hour})
 	return err
 }

@@ -4,31 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 const callTimeout = 30 * time.Second
 
 // Runtime is containerd at a socket path.
-type Runtime struct{ Socket string }
+type Runtime struct {
+	Machine machine.Machine
+	Socket  string
+}
 
 // URL is the socket as kubeadm and the kubelet write it.
 func (r Runtime) URL() string { return "unix://" + r.Socket }
 
-func (r Runtime) with(ctx context.Context, limit time.Duration, use func(context.Context, *grpc.ClientConn) error) error {
-	if _, err := os.Stat(r.Socket); err != nil {
+func (r Runtime) with(ctx context.Context, limit time.Duration, use func(context.Context, machine.Connection) error) error {
+	if _, err := r.Machine.Disk.Stat(r.Socket); err != nil {
 		return fmt.Errorf("there is no socket at %s", r.Socket)
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	connection, err := grpc.NewClient(r.URL(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	connection, err := r.Machine.Network.GRPC(r.URL(), nil)
 	if err != nil {
 		return err
 	}
@@ -39,7 +41,7 @@ func (r Runtime) with(ctx context.Context, limit time.Duration, use func(context
 // Images has the tags of the images that the kubelet can use.
 func (r Runtime) Images(ctx context.Context) (map[string]bool, error) {
 	tags := map[string]bool{}
-	return tags, r.with(ctx, callTimeout, func(ctx context.Context, connection *grpc.ClientConn) error {
+	return tags, r.with(ctx, callTimeout, func(ctx context.Context, connection machine.Connection) error {
 		list, err := cri.NewImageServiceClient(connection).ListImages(ctx, &cri.ListImagesRequest{})
 		for _, image := range list.GetImages() {
 			for _, tag := range image.GetRepoTags() {
@@ -62,7 +64,7 @@ type Container struct {
 
 // Latest is the newest run of a container in a kube-system pod. It is zero if there is none.
 func (r Runtime) Latest(ctx context.Context, pod, container string) (latest Container, err error) {
-	return latest, r.with(ctx, callTimeout, func(ctx context.Context, connection *grpc.ClientConn) error {
+	return latest, r.with(ctx, callTimeout, func(ctx context.Context, connection machine.Connection) error {
 		list, err := cri.NewRuntimeServiceClient(connection).ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
 			LabelSelector: map[string]string{
 				"io.kubernetes.pod.namespace": "kube-system", "io.kubernetes.pod.name": pod, "io.kubernetes.container.name": container,
@@ -89,7 +91,7 @@ func (r Runtime) Stop(ctx context.Context, id string) error { return r.stop(ctx,
 func (r Runtime) Kill(ctx context.Context, id string) error { return r.stop(ctx, id, 0) }
 
 func (r Runtime) stop(ctx context.Context, id string, graceSeconds int64) error {
-	return r.with(ctx, 2*callTimeout, func(ctx context.Context, connection *grpc.ClientConn) error {
+	return r.with(ctx, 2*callTimeout, func(ctx context.Context, connection machine.Connection) error {
 		_, err := cri.NewRuntimeServiceClient(connection).StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id, Timeout: graceSeconds})
 		return err
 	})
@@ -98,10 +100,10 @@ func (r Runtime) stop(ctx context.Context, id string, graceSeconds int64) error 
 // LastWords is the last line that a container logged, or "".
 func (r Runtime) LastWords(ctx context.Context, id string) string {
 	var log []byte
-	_ = r.with(ctx, callTimeout, func(ctx context.Context, connection *grpc.ClientConn) error {
+	_ = r.with(ctx, callTimeout, func(ctx context.Context, connection machine.Connection) error {
 		status, err := cri.NewRuntimeServiceClient(connection).ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id})
 		if err == nil {
-			log, err = os.ReadFile(status.GetStatus().GetLogPath())
+			log, err = r.Machine.Disk.ReadFile(status.GetStatus().GetLogPath())
 		}
 		return err
 	})
@@ -121,7 +123,7 @@ func (r Runtime) LastWords(ctx context.Context, id string) string {
 
 // RemovePods stops and removes every pod. The kubelet must be stopped.
 func (r Runtime) RemovePods(ctx context.Context) error {
-	return r.with(ctx, 10*time.Minute, func(ctx context.Context, connection *grpc.ClientConn) error {
+	return r.with(ctx, 10*time.Minute, func(ctx context.Context, connection machine.Connection) error {
 		service := cri.NewRuntimeServiceClient(connection)
 		list, err := service.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Result is what a probe found.
@@ -34,9 +35,9 @@ type Result struct {
 
 // Probe asks the server at host:port to prove that it knows token, as kubeadm's
 // token discovery does. The token is not sent. pins, if any, must name its CA.
-func Probe(ctx context.Context, address, token string, pins []string) Result {
+func Probe(ctx context.Context, network machine.Network, address, token string, pins []string) Result {
 	// Nothing can be verified yet: the signature on the answer is what gives trust.
-	client, err := kube.New(&rest.Config{Host: "https://" + address, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	client, err := kube.New(network, &rest.Config{Host: "https://" + address, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
 	if err != nil {
 		return Result{Err: err}
 	}

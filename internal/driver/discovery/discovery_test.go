@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 const id, secret = "abcdef", "0123456789abcdef"
@@ -64,7 +65,7 @@ func TestProbe(t *testing.T) {
 				_ = json.NewEncoder(w).Encode(map[string]any{"data": map[string]string{"kubeconfig": kubeconfig, "jws-kubeconfig-" + id: tt.signature}})
 			}))
 			defer server.Close()
-			got, ours := Probe(t.Context(), server.Listener.Addr().String(), id+"."+secret, tt.pins), tt.want == DoorOurs
+			got, ours := Probe(t.Context(), linux.Network{}, server.Listener.Addr().String(), id+"."+secret, tt.pins), tt.want == DoorOurs
 			if got.Door != tt.want || (got.Err == nil) != ours || bytes.Equal(got.CA, ca) != ours {
 				t.Errorf("got door %d (%v), want %d", got.Door, got.Err, tt.want)
 			}
@@ -83,7 +84,7 @@ func TestBalancerWithoutBackendsIsSilent(t *testing.T) {
 			_ = connection.Close()
 		}
 	}()
-	if got := Probe(t.Context(), listener.Addr().String(), id+"."+secret, nil); got.Door != DoorSilent {
+	if got := Probe(t.Context(), linux.Network{}, listener.Addr().String(), id+"."+secret, nil); got.Door != DoorSilent {
 		t.Errorf("got door %d (%v)", got.Door, got.Err)
 	}
 }
@@ -120,7 +121,7 @@ func TestABusyServerIsNeitherSilentNorForeign(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	}))
 	defer server.Close()
-	if got := Probe(t.Context(), server.Listener.Addr().String(), id+"."+secret, nil); got.Door != DoorBusy {
+	if got := Probe(t.Context(), linux.Network{}, server.Listener.Addr().String(), id+"."+secret, nil); got.Door != DoorBusy {
 		t.Errorf("got door %d (%v)", got.Door, got.Err)
 	}
 }
@@ -134,7 +135,7 @@ func TestADiscoveryFileIsAskedForAgain(t *testing.T) {
 		_, _ = fmt.Fprint(w, "kind: Config")
 	}))
 	defer server.Close()
-	if got, err := download(t.Context(), server.URL); err != nil || string(got) != "kind: Config" {
+	if got, err := download(t.Context(), linux.Network{}, server.URL); err != nil || string(got) != "kind: Config" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -9,44 +9,36 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"kairos-kubeadm/internal/base/throttle"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
 )
 
 // FromFile reads kubeadm's discovery file: a kubeconfig at a path or an HTTPS URL, which may have no context.
-func FromFile(ctx context.Context, place string) (*rest.Config, error) {
-	file, err := clientcmd.LoadFromFile(place)
+func FromFile(ctx context.Context, m machine.Machine, place string) (*rest.Config, error) {
+	data, err := m.Disk.ReadFile(place)
 	if strings.HasPrefix(place, "https://") {
-		var data []byte
-		if data, err = download(ctx, place); err == nil {
-			file, err = clientcmd.Load(data)
-		}
+		data, err = download(ctx, m.Network, place)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read discovery.file: %w", err)
 	}
-	overrides := &clientcmd.ConfigOverrides{}
-	if file.Contexts[file.CurrentContext] == nil {
-		for _, cluster := range file.Clusters {
-			overrides.ClusterInfo = *cluster
-		}
-	}
-	return clientcmd.NewDefaultClientConfig(*file, overrides).ClientConfig()
+	return kube.ParseKubeconfig(m.Disk, data)
 }
 
-func download(ctx context.Context, url string) ([]byte, error) {
+func download(ctx context.Context, network machine.Network, url string) ([]byte, error) {
 	const patience = 10 * time.Second
-	return throttle.Repeat(ctx, patience, func() ([]byte, error) { return downloadOnce(ctx, url) })
+	return throttle.Repeat(ctx, patience, func() ([]byte, error) { return downloadOnce(ctx, network, url) })
 }
 
-func downloadOnce(ctx context.Context, url string) ([]byte, error) {
+func downloadOnce(ctx context.Context, network machine.Network, url string) ([]byte, error) {
 	const largest = 1 << 20
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
+	response, err := (&http.Client{Timeout: 30 * time.Second, Transport: network.HTTP(&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true})}).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -6,33 +6,34 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 // Missing names the part of a member's data that is known to be gone, or returns "". member is the directory of that
 // name. log is that of the write-ahead log, or "" if its place is not known. Without its log, etcd would found a new cluster.
-func Missing(member, log string) string {
+func Missing(disk machine.Disk, member, log string) string {
 	for _, dir := range []string{member, log} {
-		if _, err := os.Stat(dir); dir != "" && errors.Is(err, fs.ErrNotExist) {
+		if _, err := disk.Stat(dir); dir != "" && errors.Is(err, fs.ErrNotExist) {
 			return dir
 		}
 	}
 	if log != "" {
-		if part := missingLog(log); part != "" {
+		if part := missingLog(disk, log); part != "" {
 			return part
 		}
 	}
 	database := filepath.Join(member, "snap/db")
-	if info, err := os.Stat(database); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+	if info, err := disk.Stat(database); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return database
 	}
 	return ""
 }
 
-func missingLog(dir string) string {
-	entries, err := os.ReadDir(dir)
+func missingLog(disk machine.Disk, dir string) string {
+	entries, err := disk.ReadDir(dir)
 	if err != nil {
 		return ""
 	}
@@ -45,7 +46,7 @@ func missingLog(dir string) string {
 		if files > 0 && sequence != next {
 			return filepath.Join(dir, fmt.Sprintf("%016x-*.wal", next))
 		}
-		if path := filepath.Join(dir, entry.Name()); blank(path) {
+		if path := filepath.Join(dir, entry.Name()); blank(disk, path) {
 			return path
 		}
 		files, next = files+1, sequence+1
@@ -57,8 +58,8 @@ func missingLog(dir string) string {
 }
 
 // blank reports whether a log file lacks its first record, which etcd syncs before it gives the file its name.
-func blank(path string) bool {
-	file, err := os.Open(path)
+func blank(disk machine.Disk, path string) bool {
+	file, err := disk.Open(path)
 	if err != nil {
 		// etcd purges old files at any time.
 		return false
@@ -71,8 +72,8 @@ func blank(path string) bool {
 
 // Unborn reports whether a member was stopped after it had made its log and before its first entry, which names the
 // members. It holds nothing, and it never elects a leader.
-func Unborn(log string) bool {
-	file, err := os.Open(filepath.Join(log, "0000000000000000-0000000000000000.wal"))
+func Unborn(disk machine.Disk, log string) bool {
+	file, err := disk.Open(filepath.Join(log, "0000000000000000-0000000000000000.wal"))
 	if err != nil {
 		return false
 	}

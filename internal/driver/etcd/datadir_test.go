@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestEveryPartialLossIsFound(t *testing.T) {
@@ -46,10 +48,10 @@ func TestEveryPartialLossIsFound(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if got := strings.TrimPrefix(Missing(member, member+"/wal"), dir+"/"); got != tt.want {
+			if got := strings.TrimPrefix(Missing(linux.Disk, member, member+"/wal"), dir+"/"); got != tt.want {
 				t.Errorf("got %q, want %q", got, tt.want)
 			}
-			if got := Missing(member, ""); strings.Contains(tt.want, "wal/") && got != "" {
+			if got := Missing(linux.Disk, member, ""); strings.Contains(tt.want, "wal/") && got != "" {
 				t.Errorf("with the log elsewhere, got %q", got)
 			}
 		})
@@ -67,7 +69,7 @@ func unborn(t *testing.T, log []byte) bool {
 	if err := os.WriteFile(filepath.Join(dir, "0000000000000000-0000000000000000.wal"), log, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Unborn(dir)
+	return Unborn(linux.Disk, dir)
 }
 
 func TestOnlyALogWithoutAnEntryIsUnborn(t *testing.T) {
@@ -80,7 +82,7 @@ func TestOnlyALogWithoutAnEntryIsUnborn(t *testing.T) {
 			t.Errorf("%s: want %t (%v)", text, want, err)
 		}
 	}
-	if Unborn(t.TempDir()) {
+	if Unborn(linux.Disk, t.TempDir()) {
 		t.Error("a log whose first file is purged counts as unborn")
 	}
 }

@@ -7,17 +7,16 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"sync"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 
 	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -25,12 +24,13 @@ const timeout = 5 * time.Second
 
 // Cluster is an etcd cluster, reached at any of its client URLs.
 type Cluster struct {
-	urls []string
-	tls  *tls.Config
+	machine machine.Machine
+	urls    []string
+	tls     *tls.Config
 }
 
 // New prepares access with etcd's CA certificate and a client certificate. It does not connect.
-func New(urls []string, ca []byte, client pki.Pair) (*Cluster, error) {
+func New(m machine.Machine, urls []string, ca []byte, client pki.Pair) (*Cluster, error) {
 	certificate, err := tls.X509KeyPair(client.Cert, client.Key)
 	if err != nil {
 		return nil, fmt.Errorf("load etcd's client certificate: %w", err)
@@ -39,44 +39,45 @@ func New(urls []string, ca []byte, client pki.Pair) (*Cluster, error) {
 	if !roots.AppendCertsFromPEM(ca) {
 		return nil, errors.New("etcd's CA certificate is not readable")
 	}
-	return &Cluster{urls, &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}}, nil
+	return &Cluster{m, urls, &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}}, nil
 }
 
-// at runs use against the one member at clientURL, never through a proxy.
-func (c *Cluster) at(ctx context.Context, clientURL string, limit time.Duration, use func(context.Context, *clientv3.Client) error) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	// The client would retry a closed port until the deadline.
+// at runs use against the one member at clientURL.
+func (c *Cluster) at(ctx context.Context, clientURL string, limit time.Duration, use func(context.Context, machine.Connection) error) error {
 	target, err := url.Parse(clientURL)
 	if err != nil {
 		return err
 	}
-	probe, err := (&net.Dialer{Timeout: timeout / 2}).DialContext(ctx, "tcp", target.Host)
+	connection, err := c.machine.Network.GRPC(target.Host, c.tls)
 	if err != nil {
 		return err
 	}
-	_ = probe.Close()
-
-	client, err := clientv3.New(clientv3.Config{
-		Endpoints: []string{clientURL}, TLS: c.tls, Logger: zap.NewNop(), Context: ctx,
-		DialOptions: []grpc.DialOption{grpc.WithNoProxy()},
+	defer func() { _ = connection.Close() }()
+	return retry.Until(ctx, limit, 100*time.Millisecond, func(ctx context.Context) error {
+		err := rpctypes.Error(use(ctx, connection))
+		// etcd's own word that it cannot serve, as during an election, is worth waiting out. A closed port is not.
+		if own, _ := errors.AsType[rpctypes.EtcdError](err); err == nil || own.Code() == codes.Unavailable {
+			return err
+		}
+		return retry.Stop(err)
 	})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = client.Close() }()
-	return use(ctx, client)
 }
 
-// anywhere runs use against one member after another until it works.
-func (c *Cluster) anywhere(ctx context.Context, use func(context.Context, *clientv3.Client) error) error {
+// anywhere calls one member after another until it works.
+func (c *Cluster) anywhere(ctx context.Context, method string, request, answer any) error {
 	err := errors.New("no member is known")
 	for _, clientURL := range c.urls {
-		if err = c.at(ctx, clientURL, timeout, use); err == nil {
-			return nil
+		if err = c.call(ctx, clientURL, method, request, answer); err == nil || errors.Is(err, rpctypes.ErrMemberNotFound) {
+			return err
 		}
 	}
 	return fmt.Errorf("etcd: %w", err)
+}
+
+func (c *Cluster) call(ctx context.Context, clientURL, method string, request, answer any) error {
+	return c.at(ctx, clientURL, timeout, func(ctx context.Context, member machine.Connection) error {
+		return member.Invoke(ctx, "/etcdserverpb."+method, request, answer)
+	})
 }
 
 // Member is one member of the cluster.
@@ -93,12 +94,8 @@ type Member struct {
 
 // Members lists the members that a quorum agrees on, and checks each.
 func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
-	var list *clientv3.MemberListResponse
-	err := c.anywhere(ctx, func(ctx context.Context, client *clientv3.Client) (err error) {
-		list, err = client.MemberList(ctx)
-		return err
-	})
-	if err != nil {
+	var list pb.MemberListResponse
+	if err := c.anywhere(ctx, "Cluster/MemberList", &pb.MemberListRequest{Linearizable: true}, &list); err != nil {
 		return nil, err
 	}
 	members := make([]Member, len(list.Members))
@@ -111,26 +108,21 @@ func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
 			}
 		}
 		if !listed.IsLearner && len(listed.ClientURLs) > 0 {
-			checks.Go(func() { members[i].Healthy = c.at(ctx, listed.ClientURLs[0], timeout, read) == nil })
+			checks.Go(func() {
+				members[i].Healthy = c.call(ctx, listed.ClientURLs[0], "KV/Range", &pb.RangeRequest{Key: []byte("health")}, &pb.RangeResponse{}) == nil
+			})
 		}
 	}
 	checks.Wait()
 	return members, nil
 }
 
-func read(ctx context.Context, client *clientv3.Client) error {
-	_, err := client.Get(ctx, "health")
-	return err
-}
-
 // Remove takes a member out of the cluster. etcd refuses for a few seconds after any member has reconnected.
 func (c *Cluster) Remove(ctx context.Context, id uint64) error {
 	return retry.Until(ctx, time.Minute, time.Second, func(ctx context.Context) error {
-		return c.anywhere(ctx, func(ctx context.Context, client *clientv3.Client) error {
-			if _, err := client.MemberRemove(ctx, id); !errors.Is(err, rpctypes.ErrMemberNotFound) {
-				return err
-			}
-			return nil
-		})
+		if err := c.anywhere(ctx, "Cluster/MemberRemove", &pb.MemberRemoveRequest{ID: id}, &pb.MemberRemoveResponse{}); !errors.Is(err, rpctypes.ErrMemberNotFound) {
+			return err
+		}
+		return nil
 	})
 }

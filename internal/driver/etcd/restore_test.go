@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/tests/lab/image"
 	"kairos-kubeadm/utils/atomicfile"
 )
@@ -44,7 +45,7 @@ func TestRestoreWithRealTools(t *testing.T) {
 			restore := Restore{Snapshot: filepath.Join(dir, "snapshot"), DataDir: filepath.Join(dir, "new"), Name: "new", PeerURL: loopbackURL(t), Token: "fresh", Age: time.Hour}
 			stream, err := old.Snapshot(ctx)
 			check(err)
-			check(errors.Join(atomicfile.WriteFrom(restore.Snapshot, stream, 0o600), Verify(restore.Snapshot)))
+			check(errors.Join(atomicfile.WriteFrom(restore.Snapshot, stream, 0o600), Verify(linux.Disk, restore.Snapshot)))
 			after, err := old.Put(ctx, "key", "lost")
 			check(err)
 

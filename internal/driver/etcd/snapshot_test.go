@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestOnlyAWholeSnapshotVerifies(t *testing.T) {
@@ -22,7 +24,7 @@ func TestOnlyAWholeSnapshotVerifies(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := Verify(path); (err == nil) != (name == "whole") {
+		if err := Verify(linux.Disk, path); (err == nil) != (name == "whole") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -4,18 +4,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 // view reads a database's bucket, which may be nil. It fails if etcd holds the file for as long as wait.
-func view(path, bucket string, wait time.Duration, read func(*bbolt.Bucket) error) error {
-	database, err := bbolt.Open(path, 0o400, &bbolt.Options{ReadOnly: true, Timeout: wait})
+func view(disk machine.Disk, path, bucket string, wait time.Duration, read func(*bbolt.Bucket) error) error {
+	database, err := bbolt.Open(path, 0o400, &bbolt.Options{ReadOnly: true, Timeout: wait, OpenFile: func(path string, _ int, _ fs.FileMode) (*os.File, error) {
+		return disk.Mappable(path)
+	}})
 	if err != nil {
 		return err
 	}
@@ -25,8 +30,8 @@ func view(path, bucket string, wait time.Duration, read func(*bbolt.Bucket) erro
 
 // DataVersion is the version of the cluster that a database belongs to. An etcd of an earlier minor version refuses it.
 // It fails if etcd holds the file for as long as wait.
-func DataVersion(database string, wait time.Duration) (version domain.Version, err error) {
-	err = view(database, "cluster", wait, func(bucket *bbolt.Bucket) (err error) {
+func DataVersion(disk machine.Disk, database string, wait time.Duration) (version domain.Version, err error) {
+	err = view(disk, database, "cluster", wait, func(bucket *bbolt.Bucket) (err error) {
 		if bucket == nil {
 			return errors.New("the database names no version")
 		}
@@ -38,9 +43,9 @@ func DataVersion(database string, wait time.Duration) (version domain.Version, e
 
 // StaleMembers describes where a snapshot's list of members differs from the one that the cluster goes by.
 // etcd 3.5 goes by its v2 store and 3.6 by the database, so 3.6 would wait for votes that never come.
-func StaleMembers(snapshot string, members []Member) (differences []string, err error) {
+func StaleMembers(disk machine.Disk, snapshot string, members []Member) (differences []string, err error) {
 	isLearner := map[uint64]bool{}
-	if err := view(snapshot, "members", timeout, func(bucket *bbolt.Bucket) error {
+	if err := view(disk, snapshot, "members", timeout, func(bucket *bbolt.Bucket) error {
 		if bucket == nil {
 			return nil
 		}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"go.etcd.io/bbolt"
+
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestStaleMembers(t *testing.T) {
@@ -33,7 +35,7 @@ func TestStaleMembers(t *testing.T) {
 		{[]Member{a, {ID: 255, Name: "b"}}, []string{"it has b as a learner"}},
 		{[]Member{a, {ID: 2, Name: "c"}}, []string{"it lacks c", "it still has the removed member ff"}},
 	} {
-		if got, err := StaleMembers(path, tt.members); err != nil || !slices.Equal(got, tt.want) {
+		if got, err := StaleMembers(linux.Disk, path, tt.members); err != nil || !slices.Equal(got, tt.want) {
 			t.Errorf("with %+v: got %q, %v; want %q", tt.members, got, err, tt.want)
 		}
 	}

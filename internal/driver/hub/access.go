@@ -9,16 +9,17 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Connect makes a node's client for its hub. env may name a proxy, and caCerts are trusted too.
-func Connect(access domain.HubAccess, env map[string]string, caCerts []string) (*kube.Client, error) {
+func Connect(network machine.Network, access domain.HubAccess, env map[string]string, caCerts []string) (*kube.Client, error) {
 	proxies := httpproxy.Config{HTTPSProxy: env[domain.HTTPSProxy], NoProxy: env[domain.NoProxy]}
 	if access.Proxy != "" {
 		proxies = httpproxy.Config{HTTPSProxy: string(access.Proxy)}
 	}
 	proxy := proxies.ProxyFunc()
-	return kube.Outside(&rest.Config{
+	return kube.Outside(network, &rest.Config{
 		Host: access.Server, BearerToken: string(access.Token),
 		Proxy: func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
 		TLSClientConfig: rest.TLSClientConfig{

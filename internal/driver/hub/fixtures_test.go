@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/hub/hubtest"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 const (
@@ -28,7 +29,7 @@ type pair struct {
 
 func connect(t *testing.T, c *hubtest.Cluster) *kube.Client {
 	t.Helper()
-	client, err := Connect(domain.HubAccess{Server: c.URL, CA: c.CA, Token: hubtest.Token}, nil, nil)
+	client, err := Connect(linux.Network{}, domain.HubAccess{Server: c.URL, CA: c.CA, Token: hubtest.Token}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

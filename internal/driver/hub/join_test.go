@@ -12,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/hub/hubtest"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestJoinMakesTheEntriesOnce(t *testing.T) {
@@ -83,7 +84,7 @@ func TestJoinChangesNothingUntilBothSidesAreReady(t *testing.T) {
 		"does not accept the crede": refuse(http.StatusUnauthorized),
 		"the hub is not trusted": func(p *pair) {
 			var err error
-			p.Hub, err = Connect(domain.HubAccess{Server: p.hub.URL, Token: hubtest.Token}, nil, nil)
+			p.Hub, err = Connect(linux.Network{}, domain.HubAccess{Server: p.hub.URL, Token: hubtest.Token}, nil, nil)
 			p.must(err)
 		},
 	} {

@@ -4,11 +4,12 @@ package keepalived
 import (
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Config has the address held by a node on which check succeeds. No node takes
@@ -57,14 +58,15 @@ vrrp_instance kubernetes {
 }
 
 // Device is the interface that should hold the address.
-func Device(vip domain.VIP) (string, error) {
-	devices, err := net.Interfaces()
+func Device(network machine.Network, vip domain.VIP) (string, error) {
+	devices, err := network.Interfaces()
 	if err != nil {
 		return "", err
 	}
 	var names []string
 	for _, device := range devices {
-		if device.Name == vip.Interface || vip.Interface == "" && onNetwork(device, vip.Address) {
+		onNetwork := slices.ContainsFunc(device.Prefixes, func(own netip.Prefix) bool { return !own.IsSingleIP() && own.Contains(vip.Address) })
+		if device.Name == vip.Interface || vip.Interface == "" && onNetwork {
 			return device.Name, nil
 		}
 		names = append(names, device.Name)
@@ -73,14 +75,4 @@ func Device(vip domain.VIP) (string, error) {
 		return "", fmt.Errorf("vip.interface %s does not exist; this machine has %s", vip.Interface, strings.Join(names, ", "))
 	}
 	return "", fmt.Errorf("no interface is on a network that includes %s; wait for the network, or set vip.interface", vip.Address)
-}
-
-func onNetwork(device net.Interface, address netip.Addr) bool {
-	own, _ := device.Addrs()
-	for _, candidate := range own {
-		if prefix, err := netip.ParsePrefix(candidate.String()); err == nil && !prefix.IsSingleIP() && prefix.Contains(address) {
-			return true
-		}
-	}
-	return false
 }

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -20,9 +19,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"kairos-kubeadm/internal/base/throttle"
+	"kairos-kubeadm/internal/machine"
 )
 
 const (
@@ -42,7 +41,7 @@ type Client struct {
 }
 
 // New makes a client for config's host, TLS settings and bearer token.
-func New(config *rest.Config) (*Client, error) {
+func New(network machine.Network, config *rest.Config) (*Client, error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, err
@@ -53,7 +52,7 @@ func New(config *rest.Config) (*Client, error) {
 		TLSHandshakeTimeout: requestTimeout,
 		IdleConnTimeout:     requestTimeout,
 	}
-	return &Client{http: &http.Client{Transport: transport}, token: config.BearerToken, servers: []string{config.Host}}, nil
+	return &Client{http: &http.Client{Transport: network.HTTP(transport)}, token: config.BearerToken, servers: []string{config.Host}}, nil
 }
 
 // Over makes a client for the server at a URL, with a transport that holds any certificates.
@@ -61,41 +60,6 @@ func Over(transport http.RoundTripper, server, token string) *Client {
 	// Credentials are for one cluster.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{http: &http.Client{Transport: transport, CheckRedirect: stay}, token: token, servers: []string{strings.TrimRight(server, "/")}}
-}
-
-// FromKubeconfig makes a client from the file at path.
-func FromKubeconfig(path string) (*Client, error) {
-	config, err := LoadKubeconfig(path)
-	if err != nil {
-		return nil, err
-	}
-	return New(config)
-}
-
-// LoadKubeconfig reads the current context of the file at path.
-func LoadKubeconfig(path string) (*rest.Config, error) {
-	file, err := clientcmd.LoadFromFile(path)
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return config, nil
-}
-
-// ClientCertificate is the PEM certificate of the kubeconfig at path, or nil.
-func ClientCertificate(path string) []byte {
-	config, err := LoadKubeconfig(path)
-	if err != nil {
-		return nil
-	}
-	if len(config.CertData) > 0 {
-		return config.CertData
-	}
-	certificate, _ := os.ReadFile(config.CertFile)
-	return certificate
 }
 
 // Close drops the client's idle connections.

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/tests/fakeapi"
 )
 
@@ -43,7 +44,7 @@ func TestFailover(t *testing.T) {
 			if tt.first == 0 {
 				first.Close()
 			}
-			c, err := New(&rest.Config{Host: first.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+			c, err := New(linux.Network{}, &rest.Config{Host: first.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 // AsKubectl makes a client for an operator's computer. It runs credential plugins and uses proxies as kubectl does.
@@ -28,7 +30,7 @@ func AsKubectl(config *rest.Config) (*Client, error) {
 
 // Outside makes a node's client for another cluster. It uses config's proxy,
 // and trusts the PEM certificates in alsoTrusted beside config's CA or, without one, the system's.
-func Outside(config *rest.Config, alsoTrusted []string) (*Client, error) {
+func Outside(network machine.Network, config *rest.Config, alsoTrusted []string) (*Client, error) {
 	// With nothing else set, client-go would return no TLS settings to add to.
 	explicit := rest.CopyConfig(config)
 	explicit.NextProtos = []string{"http/1.1"}
@@ -42,13 +44,13 @@ func Outside(config *rest.Config, alsoTrusted []string) (*Client, error) {
 		}
 	}
 	tlsConfig.RootCAs.AppendCertsFromPEM([]byte(strings.Join(alsoTrusted, "\n")))
-	return Over(&http.Transport{
+	return Over(network.HTTP(&http.Transport{
 		Proxy:               config.Proxy,
 		TLSClientConfig:     tlsConfig,
 		DialContext:         (&net.Dialer{Timeout: requestTimeout}).DialContext,
 		TLSHandshakeTimeout: requestTimeout,
 		IdleConnTimeout:     requestTimeout,
-	}, config.Host, config.BearerToken), nil
+	}), config.Host, config.BearerToken), nil
 }
 
 // Server is the URL that the client tries first, without any password.

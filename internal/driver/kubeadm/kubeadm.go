@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,10 +14,8 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/config/render"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
-	"kairos-kubeadm/utils/treesync"
 )
 
 // timeout leaves room for pulling images over a slow link; kubeadm bounds its own waits.
@@ -26,8 +23,9 @@ const timeout = 45 * time.Minute
 
 // Runner runs kubeadm on this node.
 type Runner struct {
-	Env []string
-	Log func(line string)
+	Machine machine.Machine
+	Env     []string
+	Log     func(line string)
 	// CertificatesDir is where this cluster keeps its PKI.
 	CertificatesDir string
 }
@@ -35,33 +33,36 @@ type Runner struct {
 // Run runs kubeadm. kubeadm syncs nothing that it writes, and a key lost to a
 // power cut can cost etcd its quorum, so its files are flushed as they appear.
 func (r Runner) Run(ctx context.Context, args ...string) error {
-	defer treesync.Follow(filepath.Join(r.CertificatesDir, "etcd"), r.CertificatesDir,
+	defer r.Machine.Disk.Follow(filepath.Join(r.CertificatesDir, "etcd"), r.CertificatesDir,
 		paths.Manifests, paths.Kubernetes, paths.KubeletPKI, paths.Kubelet)()
-	_, err := command.Command{Name: "kubeadm", Args: args, Env: r.Env, Timeout: timeout, Log: r.Log}.Run(ctx)
+	_, err := r.Machine.Programs.Run(ctx, command.Command{Name: "kubeadm", Args: args, Env: r.Env, Timeout: timeout, Log: r.Log})
 	return explain(err)
 }
 
+// Documents are what kubeadm reads.
+type Documents interface{ YAML() ([]byte, error) }
+
 // RunWith runs kubeadm with documents as its --config.
-func (r Runner) RunWith(ctx context.Context, documents render.Documents, args ...string) error {
+func (r Runner) RunWith(ctx context.Context, documents Documents, args ...string) error {
 	content, err := documents.YAML()
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(paths.KubeadmConfig, content, 0o600); err != nil {
+	if err := r.Machine.Disk.Write(paths.KubeadmConfig, content, 0o600); err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(paths.KubeadmConfig) }()
+	defer func() { _ = r.Machine.Disk.RemoveAll(paths.KubeadmConfig) }()
 	return r.Run(ctx, append(slices.Clone(args), "--config", paths.KubeadmConfig)...)
 }
 
 // Images are those that this kubeadm expects from repository, which may be empty.
-func Images(ctx context.Context, version domain.Version, repository string) ([]string, error) {
+func Images(ctx context.Context, m machine.Machine, version domain.Version, repository string) ([]string, error) {
 	// Naming the version keeps kubeadm from asking the internet for one.
 	args := []string{"config", "images", "list", "--kubernetes-version", version.String()}
 	if repository != "" {
 		args = append(args, "--image-repository="+repository)
 	}
-	out, err := command.Command{Name: "kubeadm", Args: args}.Run(ctx)
+	out, err := m.Programs.Run(ctx, command.Command{Name: "kubeadm", Args: args})
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +70,8 @@ func Images(ctx context.Context, version domain.Version, repository string) ([]s
 }
 
 // SandboxImage is the pause image among Images.
-func SandboxImage(ctx context.Context, version domain.Version, repository string) (string, error) {
-	images, err := Images(ctx, version, repository)
+func SandboxImage(ctx context.Context, m machine.Machine, version domain.Version, repository string) (string, error) {
+	images, err := Images(ctx, m, version, repository)
 	for _, image := range images {
 		if strings.Contains(image, "/pause:") {
 			return image, nil

@@ -2,25 +2,24 @@ package kubeadm
 
 import (
 	"context"
+	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/staticpod"
 )
 
 // Manifests are the static pods that kubeadm would make of documents, patches included. The node's own are not touched.
-func (r Runner) Manifests(ctx context.Context, documents render.Documents) (map[part.Name]staticpod.Pod, error) {
-	dir, err := os.MkdirTemp(paths.Run, "preview")
-	if err != nil {
+func (r Runner) Manifests(ctx context.Context, documents Documents) (map[part.Name]staticpod.Pod, error) {
+	const dir = paths.Run + "/preview"
+	if err := errors.Join(r.Machine.Disk.RemoveAll(dir), r.Machine.Disk.MakeDirs(dir, 0o700)); err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer func() { _ = r.Machine.Disk.RemoveAll(dir) }()
 	r.Env, r.Log = append(slices.Clone(r.Env), "KUBEADM_INIT_DRYRUN_DIR="+dir), nil
 	for _, phase := range [][]string{{"etcd", "local"}, {"control-plane", "all"}} {
 		if err := r.RunWith(ctx, documents, slices.Concat([]string{"init", "phase"}, phase, []string{"--dry-run"})...); err != nil {
@@ -29,16 +28,16 @@ func (r Runner) Manifests(ctx context.Context, documents render.Documents) (map[
 	}
 	pods := map[part.Name]staticpod.Pod{}
 	// Older releases make a directory of their own inside.
-	return pods, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	return pods, r.Machine.Disk.Walk(dir, func(path string, entry fs.DirEntry, err error) error {
 		if component := part.Name(strings.TrimSuffix(filepath.Base(path), ".yaml")); err == nil && slices.Contains(part.StaticPods, component) && !entry.IsDir() {
-			pods[component], err = staticpod.Read(filepath.Dir(path), component)
+			pods[component], err = staticpod.Read(r.Machine.Disk, filepath.Dir(path), component)
 		}
 		return err
 	})
 }
 
 // ImageOf is the image that kubeadm would run a component from, or "" if it runs none, as with an external etcd.
-func (r Runner) ImageOf(ctx context.Context, documents render.Documents, component part.Name) (image string, err error) {
+func (r Runner) ImageOf(ctx context.Context, documents Documents, component part.Name) (image string, err error) {
 	r.Log = func(line string) {
 		// kubeadm's warnings are among the lines.
 		if line = strings.TrimSpace(line); strings.Contains(line, "/"+string(component)+":") && !strings.Contains(line, " ") {

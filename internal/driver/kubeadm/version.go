@@ -5,14 +5,12 @@ import (
 	"crypto/sha256"
 	"debug/elf"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -20,43 +18,45 @@ import (
 const versionNote = paths.StateDir + "/kubeadm-version"
 
 // Version is the version of the kubeadm on PATH, which is the image's Kubernetes version.
-func Version(ctx context.Context) (domain.Version, error) { return version(ctx, versionNote) }
+func Version(ctx context.Context, m machine.Machine) (domain.Version, error) {
+	return version(ctx, m, versionNote)
+}
 
 // NoteVersion keeps Version's answer for as long as kubeadm is the same build.
-func NoteVersion(ctx context.Context) error {
-	known, err := Version(ctx)
+func NoteVersion(ctx context.Context, m machine.Machine) error {
+	known, err := Version(ctx, m)
 	if err != nil {
 		return err
 	}
-	return noteVersion(versionNote, known)
+	return noteVersion(m, versionNote, known)
 }
 
-func version(ctx context.Context, note string) (domain.Version, error) {
-	path, err := exec.LookPath("kubeadm")
+func version(ctx context.Context, m machine.Machine, note string) (domain.Version, error) {
+	path, err := m.Programs.Find("kubeadm")
 	if err != nil {
 		return domain.Version{}, fmt.Errorf("find kubeadm: %w", err)
 	}
-	if noted := notedVersion(note, buildID(path)); !noted.IsZero() {
+	if noted := notedVersion(m, note, buildID(m, path)); !noted.IsZero() {
 		return noted, nil
 	}
-	out, err := command.Command{Name: path, Args: []string{"version", "-o", "short"}, Timeout: 20 * time.Second}.Run(ctx)
+	out, err := m.Programs.Run(ctx, command.Command{Name: path, Args: []string{"version", "-o", "short"}, Timeout: 20 * time.Second})
 	if err != nil {
 		return domain.Version{}, err
 	}
 	return domain.ParseVersion(strings.TrimSpace(out))
 }
 
-func noteVersion(note string, known domain.Version) error {
-	path, _ := exec.LookPath("kubeadm")
-	id := buildID(path)
-	if id == "" || known.IsZero() || notedVersion(note, id) == known {
+func noteVersion(m machine.Machine, note string, known domain.Version) error {
+	path, _ := m.Programs.Find("kubeadm")
+	id := buildID(m, path)
+	if id == "" || known.IsZero() || notedVersion(m, note, id) == known {
 		return nil
 	}
-	return atomicfile.Write(note, []byte(id+" "+known.String()+"\n"), 0o600)
+	return m.Disk.Write(note, []byte(id+" "+known.String()+"\n"), 0o600)
 }
 
-func notedVersion(note, id string) (noted domain.Version) {
-	text, _ := os.ReadFile(note)
+func notedVersion(m machine.Machine, note, id string) (noted domain.Version) {
+	text := m.Disk.Content(note)
 	if rest, found := strings.CutPrefix(string(text), id+" "); found && id != "" {
 		noted, _ = domain.ParseVersion(strings.TrimSpace(rest))
 	}
@@ -64,14 +64,18 @@ func notedVersion(note, id string) (noted domain.Version) {
 }
 
 // buildID names a Go program's content, or is empty. Size and date would not do: images reset dates.
-func buildID(path string) string {
+func buildID(m machine.Machine, path string) string {
 	// The linker's own IDs are longer than this, unlike one that a builder has made up.
 	const shortestID = 80
-	file, err := elf.Open(path)
+	program, err := m.Disk.Open(path)
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
+	defer func() { _ = program.Close() }()
+	file, err := elf.NewFile(program)
+	if err != nil {
+		return ""
+	}
 	section := file.Section(".note.go.buildid")
 	if section == nil {
 		return ""

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/utils/probe"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Config is the part of the kubelet's configuration that concerns its host.
@@ -24,24 +23,24 @@ type Config struct {
 }
 
 // ReadConfig reads the kubelet's config.yaml, and reports whether there is one.
-func ReadConfig(path string) (config Config, found bool) {
-	data, err := os.ReadFile(path)
+func ReadConfig(disk machine.Disk, path string) (config Config, found bool) {
+	data, err := disk.ReadFile(path)
 	return config, err == nil && len(data) > 0 && yaml.Unmarshal(data, &config) == nil
 }
 
 // Check is nil if the kubelet says that it is healthy, or has its health port switched off.
-func (c Config) Check(ctx context.Context) error {
+func (c Config) Check(ctx context.Context, network machine.Network) error {
 	const defaultPort = 10248
 	port := *cmp.Or(c.HealthzPort, new(defaultPort))
 	if port == 0 {
 		return nil
 	}
-	return probe.HTTP(ctx, "http://"+net.JoinHostPort(cmp.Or(c.HealthzBindAddress, "127.0.0.1"), strconv.Itoa(port))+"/healthz")
+	return network.Probe(ctx, "http://"+net.JoinHostPort(cmp.Or(c.HealthzBindAddress, "127.0.0.1"), strconv.Itoa(port))+"/healthz")
 }
 
 // NodeName is the name in the certificate of the kubelet's kubeconfig, or "".
-func NodeName(kubeconfig string) string {
-	if name, isNode := strings.CutPrefix(pki.Subject(kube.ClientCertificate(kubeconfig)).CommonName, "system:node:"); isNode {
+func NodeName(disk machine.Disk, kubeconfig string) string {
+	if name, isNode := strings.CutPrefix(pki.Subject(kube.ClientCertificate(disk, kubeconfig)).CommonName, "system:node:"); isNode {
 		return name
 	}
 	return ""

@@ -4,15 +4,13 @@ package kubelet
 import (
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/config/render"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Flag is one command-line flag, without its dashes.
@@ -41,8 +39,8 @@ func ParseFlags(line string) []Flag {
 }
 
 // ReadFlags reads kubeadm-flags.env, which kubeadm writes with quotes and provider-kubeadm without.
-func ReadFlags(path string) []Flag {
-	data, _ := os.ReadFile(path)
+func ReadFlags(disk machine.Disk, path string) []Flag {
+	data := disk.Content(path)
 	for line := range strings.Lines(string(data)) {
 		if value, found := strings.CutPrefix(strings.TrimSpace(line), "KUBELET_KUBEADM_ARGS="); found {
 			unquoted, err := strconv.Unquote(value)
@@ -58,12 +56,12 @@ func ReadFlags(path string) []Flag {
 }
 
 // WriteFlags replaces kubeadm-flags.env.
-func WriteFlags(path string, flags []Flag) error {
+func WriteFlags(disk machine.Disk, path string, flags []Flag) error {
 	texts := make([]string, len(flags))
 	for i, flag := range flags {
 		texts[i] = flag.String()
 	}
-	return atomicfile.Write(path, fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(texts, " ")), 0o644)
+	return disk.Write(path, fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(texts, " ")), 0o644)
 }
 
 // GateFlags are the featureGates of a component's configuration, as flags.
@@ -73,10 +71,4 @@ func GateFlags(config domain.Document) (flags []Flag) {
 		flags = append(flags, Flag{Name: "feature-gates", Value: fmt.Sprintf("%s=%v", name, gates[name])})
 	}
 	return flags
-}
-
-// Known leaves out the flags that the kubelet of this version would refuse to start with.
-func Known(flags []Flag, version domain.Version) []Flag {
-	removed := render.RemovedKubeletFlags(version)
-	return slices.DeleteFunc(slices.Clone(flags), func(f Flag) bool { return slices.Contains(removed, f.Name) })
 }

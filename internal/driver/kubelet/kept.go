@@ -1,31 +1,33 @@
 package kubelet
 
 import (
-	"os"
 	"path/filepath"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Kept is the directory of kubelets, each named for its version. Once a new
 // image has booted the old one is out of reach, so its kubelet is copied beforehand.
-type Kept string
+type Kept struct {
+	Disk machine.Disk
+	Dir  string
+}
 
 // Path is where the kubelet of a version is kept. Its file name stays "kubelet", for ps and pgrep.
 func (k Kept) Path(version domain.Version) string {
-	return filepath.Join(string(k), version.String(), "kubelet")
+	return filepath.Join(k.Dir, version.String(), "kubelet")
 }
 
 // Has reports whether the kubelet of a version is kept.
 func (k Kept) Has(version domain.Version) bool {
-	info, err := os.Stat(k.Path(version))
+	info, err := k.Disk.Stat(k.Path(version))
 	return err == nil && info.Size() > 0
 }
 
 // Versions lists the kept kubelets.
 func (k Kept) Versions() []domain.Version {
-	entries, _ := os.ReadDir(string(k))
+	entries, _ := k.Disk.ReadDir(k.Dir)
 	var versions []domain.Version
 	for _, entry := range entries {
 		if version, err := domain.ParseVersion(entry.Name()); err == nil && k.Has(version) {
@@ -41,18 +43,18 @@ func (k Kept) Add(binary string, version domain.Version) error {
 		return nil
 	}
 	// What is there is the remains of a copy that a power cut ended.
-	if err := atomicfile.Remove(filepath.Dir(k.Path(version))); err != nil {
+	if err := k.Disk.Remove(filepath.Dir(k.Path(version))); err != nil {
 		return err
 	}
-	return atomicfile.Copy(binary, k.Path(version))
+	return k.Disk.Copy(binary, k.Path(version))
 }
 
 // Only drops every kubelet but that of version.
 func (k Kept) Only(version domain.Version) error {
-	entries, _ := os.ReadDir(string(k))
+	entries, _ := k.Disk.ReadDir(k.Dir)
 	for _, entry := range entries {
 		if entry.Name() != version.String() {
-			if err := atomicfile.Remove(filepath.Join(string(k), entry.Name())); err != nil {
+			if err := k.Disk.Remove(filepath.Join(k.Dir, entry.Name())); err != nil {
 				return err
 			}
 		}

@@ -8,10 +8,11 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestKeptKubeletsThroughAnUpgrade(t *testing.T) {
-	kept, binary := Kept(t.TempDir()), filepath.Join(t.TempDir(), "kubelet")
+	kept, binary := Kept{linux.Disk, t.TempDir()}, filepath.Join(t.TempDir(), "kubelet")
 	old, next := domain.Version{Major: 1, Minor: 33}, domain.Version{Major: 1, Minor: 34}
 	expect := func(step string, err error, want ...domain.Version) {
 		t.Helper()

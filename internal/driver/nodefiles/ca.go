@@ -4,32 +4,31 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"slices"
 
 	"kairos-kubeadm/internal/base/pki"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // ErrOtherCA says that the node has a CA already, and not the one to be placed.
 var ErrOtherCA = errors.New("another CA is in place")
 
 func (f Files) caPaths() (certificate, key string) {
-	return f.Root.Join(f.Layout.CertificatesDir, "ca.crt"), f.Root.Join(f.Layout.CertificatesDir, "ca.key")
+	return filepath.Join(f.Layout.CertificatesDir, "ca.crt"), filepath.Join(f.Layout.CertificatesDir, "ca.key")
 }
 
 // CAHashes are those of the cluster's CA, or none if it cannot be read.
 func (f Files) CAHashes() []string {
 	certificate, _ := f.caPaths()
-	bundle, _ := os.ReadFile(certificate)
+	bundle := f.Disk.Content(certificate)
 	return pki.Pins(bundle)
 }
 
 // CA reads the cluster's CA with its key.
 func (f Files) CA() (ca pki.Pair, err error) {
 	certificate, key := f.caPaths()
-	if ca.Cert, err = os.ReadFile(certificate); err == nil {
-		ca.Key, err = os.ReadFile(key)
+	if ca.Cert, err = f.Disk.ReadFile(certificate); err == nil {
+		ca.Key, err = f.Disk.ReadFile(key)
 	}
 	return ca, err
 }
@@ -37,8 +36,8 @@ func (f Files) CA() (ca pki.Pair, err error) {
 // CheckRoomForCA fails with ErrOtherCA if the node has a part of another CA.
 func (f Files) CheckRoomForCA(ca pki.Pair) error {
 	certificatePath, keyPath := f.caPaths()
-	certificate, errCertificate := os.ReadFile(certificatePath)
-	key, errKey := os.ReadFile(keyPath)
+	certificate, errCertificate := f.Disk.ReadFile(certificatePath)
+	key, errKey := f.Disk.ReadFile(keyPath)
 	for _, err := range []error{errCertificate, errKey} {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -57,13 +56,13 @@ func (f Files) PlaceCA(ca pki.Pair) error {
 	}
 	certificatePath, keyPath := f.caPaths()
 	// The certificate first: a key alone would count as damage from a power cut.
-	if _, err := os.Stat(certificatePath); errors.Is(err, fs.ErrNotExist) {
-		if err := atomicfile.Write(certificatePath, asFile(ca.Cert), 0o644); err != nil {
+	if _, err := f.Disk.Stat(certificatePath); errors.Is(err, fs.ErrNotExist) {
+		if err := f.Disk.Write(certificatePath, asFile(ca.Cert), 0o644); err != nil {
 			return err
 		}
 	}
-	if _, err := os.Stat(keyPath); errors.Is(err, fs.ErrNotExist) {
-		return atomicfile.Write(keyPath, asFile(ca.Key), 0o600)
+	if _, err := f.Disk.Stat(keyPath); errors.Is(err, fs.ErrNotExist) {
+		return f.Disk.Write(keyPath, asFile(ca.Key), 0o600)
 	}
 	return nil
 }

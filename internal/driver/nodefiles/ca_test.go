@@ -9,19 +9,19 @@ import (
 
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/base/pki"
-	"kairos-kubeadm/internal/state"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func TestPlaceCAResumesAndReplacesNothing(t *testing.T) {
 	own, errOwn := pki.NewCA(time.Now())
 	other, errOther := pki.NewCA(time.Now())
-	files := Files{Root: paths.Root(t.TempDir()), Layout: state.Layout{CertificatesDir: paths.PKI}}
+	files := Files{Disk: linux.Under(t.TempDir()), Layout: Layout{CertificatesDir: paths.PKI}}
 	if err := errors.Join(errOwn, errOther, files.PlaceCA(own)); err != nil {
 		t.Fatal(err)
 	}
 	certificate, key := files.caPaths()
 	for _, lost := range []string{"", certificate, key} {
-		_ = os.Remove(lost)
+		_ = os.Remove(onDisk(files, lost))
 		if err := files.PlaceCA(other); !errors.Is(err, ErrOtherCA) {
 			t.Errorf("without %q, placing another CA gave %v", lost, err)
 		}
@@ -32,7 +32,7 @@ func TestPlaceCAResumesAndReplacesNothing(t *testing.T) {
 			t.Errorf("without %q, the CA did not come back whole (%v)", lost, err)
 		}
 	}
-	if info, err := os.Stat(key); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(onDisk(files, key)); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the key: %v, %v", info, err)
 	}
 }

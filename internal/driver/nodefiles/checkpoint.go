@@ -2,14 +2,13 @@ package nodefiles
 
 import (
 	"bytes"
-	"os"
+	"path/filepath"
 	"slices"
 
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
-func (f Files) saved(name string) string { return f.Root.Join(paths.Checkpoint, name) }
+func (f Files) saved(name string) string { return filepath.Join(paths.Checkpoint, name) }
 
 // Checkpoint copies the files, so that a change to them can be undone.
 func (f Files) Checkpoint() error {
@@ -17,7 +16,7 @@ func (f Files) Checkpoint() error {
 		return err
 	}
 	for _, name := range f.Existing() {
-		if err := atomicfile.Copy(f.Root.Join(name), f.saved(name)); err != nil {
+		if err := f.Disk.Copy(name, f.saved(name)); err != nil {
 			return err
 		}
 	}
@@ -25,13 +24,13 @@ func (f Files) Checkpoint() error {
 }
 
 // DropCheckpoint removes the copies.
-func (f Files) DropCheckpoint() error { return atomicfile.Remove(f.Root.Join(paths.Checkpoint)) }
+func (f Files) DropCheckpoint() error { return f.Disk.Remove(paths.Checkpoint) }
 
 // Changed lists the files that differ from the checkpoint or have gone since.
 func (f Files) Changed() []string {
 	return slices.DeleteFunc(f.names(), func(name string) bool {
-		before, err := os.ReadFile(f.saved(name))
-		now, _ := os.ReadFile(f.Root.Join(name))
+		before, err := f.Disk.ReadFile(f.saved(name))
+		now := f.Disk.Content(name)
 		return err != nil || bytes.Equal(before, now)
 	})
 }
@@ -39,7 +38,7 @@ func (f Files) Changed() []string {
 // Damaged lists the checkpoint's files that are now torn or gone. Those that were properly replaced are not.
 func (f Files) Damaged() []string {
 	return slices.DeleteFunc(f.names(), func(name string) bool {
-		info, err := os.Stat(f.saved(name))
+		info, err := f.Disk.Stat(f.saved(name))
 		if err != nil || info.Size() == 0 {
 			return true
 		}
@@ -50,7 +49,7 @@ func (f Files) Damaged() []string {
 // Restore puts the checkpoint's copies of names back.
 func (f Files) Restore(names []string) error {
 	for _, name := range names {
-		if err := atomicfile.Copy(f.saved(name), f.Root.Join(name)); err != nil {
+		if err := f.Disk.Copy(f.saved(name), name); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ func TestCheckpointTellsDamageFromChangeAndUndoesBoth(t *testing.T) {
 	_, newKey := keyPair(t)
 	before := tree{caCert: cert, caKey: key, apiServer: "old", paths.AdminKubeconfig: "admin", paths.KubeletConfig: "config", paths.KubeletFlags: "flags"}
 	f := nodeWith(t, before)
-	must(t, f.Checkpoint(), os.Remove(f.Root.Join(paths.AdminKubeconfig)))
+	must(t, f.Checkpoint(), os.Remove(onDisk(f, paths.AdminKubeconfig)))
 	tree{caKey: newKey, apiServer: "new", paths.KubeletConfig: "", usersPod: "added"}.writeTo(t, f)
 
 	damaged := []string{caKey, paths.AdminKubeconfig, paths.KubeletConfig}

@@ -5,7 +5,6 @@ package nodefiles
 import (
 	"bytes"
 	"crypto/tls"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/staticpod"
-	"kairos-kubeadm/internal/state"
+	"kairos-kubeadm/internal/machine"
 )
 
 var keyPairs = []string{
@@ -21,10 +20,17 @@ var keyPairs = []string{
 	"etcd/ca", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
 }
 
-// Files are one node's. Paths in and out are those on the node, without Root.
+// Layout is where a node keeps what cannot be made again.
+type Layout struct {
+	CertificatesDir string `json:"certificatesDir"`
+	// EtcdDir is empty where there is no local etcd.
+	EtcdDir string `json:"etcdDir,omitempty"`
+}
+
+// Files are one node's.
 type Files struct {
-	Root   paths.Root
-	Layout state.Layout
+	Disk   machine.Disk
+	Layout Layout
 }
 
 // names is in the order in which to put files back: manifests last, when all that they need is there.
@@ -55,7 +61,7 @@ func (f Files) Own(given []string) []string {
 }
 
 func (f Files) exists(name string) bool {
-	_, err := os.Lstat(f.Root.Join(name))
+	_, err := f.Disk.Lstat(name)
 	return err == nil
 }
 
@@ -66,7 +72,7 @@ func (f Files) Torn(names []string) []string {
 }
 
 func (f Files) torn(name string) bool {
-	data, err := os.ReadFile(f.Root.Join(name))
+	data, err := f.Disk.ReadFile(name)
 	if err != nil {
 		// A file that cannot be read is not known to be damaged.
 		return false
@@ -78,12 +84,12 @@ func (f Files) torn(name string) bool {
 	base := strings.TrimSuffix(name, ext)
 	switch {
 	case filepath.Base(base) == "sa":
-		public, _ := os.ReadFile(f.Root.Join(base + ".pub"))
-		private, _ := os.ReadFile(f.Root.Join(base + ".key"))
+		public := f.Disk.Content(base + ".pub")
+		private := f.Disk.Content(base + ".key")
 		return len(public) == 0 || len(private) == 0
 	case ext == ".key" || ext == ".crt" && f.exists(base+".key"):
 		// A certificate alone is fine: that is a worker's CA, or an external one.
-		_, err := tls.LoadX509KeyPair(f.Root.Join(base+".crt"), f.Root.Join(base+".key"))
+		_, err := tls.X509KeyPair(f.Disk.Content(base+".crt"), f.Disk.Content(base+".key"))
 		return err != nil
 	}
 	return false

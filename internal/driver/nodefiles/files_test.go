@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/state"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 const (
@@ -30,7 +30,7 @@ type tree map[string]string
 
 func nodeWith(t *testing.T, files tree) Files {
 	t.Helper()
-	f := Files{Root: paths.Root(t.TempDir()), Layout: state.Layout{CertificatesDir: paths.PKI, EtcdDir: paths.EtcdData}}
+	f := Files{Disk: linux.Under(t.TempDir()), Layout: Layout{CertificatesDir: paths.PKI, EtcdDir: paths.EtcdData}}
 	files.writeTo(t, f)
 	return f
 }
@@ -38,19 +38,19 @@ func nodeWith(t *testing.T, files tree) Files {
 func (files tree) writeTo(t *testing.T, f Files) {
 	t.Helper()
 	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(f.Root.Join(name)), 0o755), os.WriteFile(f.Root.Join(name), []byte(content), 0o600))
+		must(t, os.MkdirAll(filepath.Dir(onDisk(f, name)), 0o755), os.WriteFile(onDisk(f, name), []byte(content), 0o600))
 	}
 }
 
 func treeOf(t *testing.T, f Files) tree {
 	t.Helper()
 	files := tree{}
-	must(t, filepath.WalkDir(string(f.Root), func(path string, entry fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(onDisk(f), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := os.ReadFile(path)
-		files[strings.TrimPrefix(path, string(f.Root))] = string(content)
+		files[strings.TrimPrefix(path, filepath.Clean(onDisk(f)))] = string(content)
 		return err
 	}))
 	return files
@@ -101,4 +101,8 @@ func TestTorn(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
 		}
 	}
+}
+
+func onDisk(f Files, path ...string) string {
+	return f.Disk.Files.(linux.Files).Root + filepath.Join(append([]string{"/"}, path...)...)
 }

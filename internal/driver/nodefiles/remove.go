@@ -4,17 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strings"
 	"time"
-
-	"github.com/moby/sys/mountinfo"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/utils/atomicfile"
 )
 
 // EtcdData is the directory that holds etcd's data. Its parent is often a mount point.
@@ -25,15 +21,15 @@ func (f Files) EtcdData() string { return filepath.Join(f.Layout.EtcdDir, "membe
 func (f Files) SetAside(names []string, etcdData bool) error {
 	stamp := time.Now().UTC().Format("20060102-150405.000")
 	if etcdData && f.Layout.EtcdDir != "" && f.exists(f.EtcdData()) {
-		if err := atomicfile.Rename(f.Root.Join(f.EtcdData()), f.Root.Join(f.Layout.EtcdDir, "set-aside-"+stamp)); err != nil {
+		if err := f.Disk.Move(f.EtcdData(), filepath.Join(f.Layout.EtcdDir, "set-aside-"+stamp)); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Backward(names) {
-		if err := atomicfile.Copy(f.Root.Join(name), f.Root.Join(paths.SetAside, stamp, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := f.Disk.Copy(name, filepath.Join(paths.SetAside, stamp, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := atomicfile.Remove(f.Root.Join(name)); err != nil {
+		if err := f.Disk.Remove(name); err != nil {
 			return err
 		}
 	}
@@ -42,7 +38,7 @@ func (f Files) SetAside(names []string, etcdData bool) error {
 
 // KubeletKeys lists the kubelet's own certificates and keys.
 func (f Files) KubeletKeys() []string {
-	entries, _ := os.ReadDir(f.Root.Join(paths.KubeletPKI))
+	entries, _ := f.Disk.ReadDir(paths.KubeletPKI)
 	var names []string
 	for _, entry := range entries {
 		if !entry.IsDir() {
@@ -67,40 +63,36 @@ func (f Files) Delete(given []string) error {
 	for _, name := range kubeletState {
 		doomed = append(doomed, filepath.Join(paths.Kubelet, name))
 	}
-	for i, name := range doomed {
-		doomed[i] = f.Root.Join(name)
-	}
 	if f.Layout.EtcdDir != "" {
-		aside, _ := filepath.Glob(f.Root.Join(f.Layout.EtcdDir, "set-aside-*"))
-		doomed = append(append(doomed, aside...), f.Root.Join(f.EtcdData()), f.Root.Join(f.EtcdData()+".restoring"))
+		aside := f.Disk.Glob(filepath.Join(f.Layout.EtcdDir, "set-aside-*"))
+		doomed = append(append(doomed, aside...), f.EtcdData(), f.EtcdData()+".restoring")
 	}
 	var failures error
 	for _, path := range doomed {
-		failures = errors.Join(failures, atomicfile.Remove(path))
+		failures = errors.Join(failures, f.Disk.Remove(path))
 	}
 	return failures
 }
 
 // unmountVolumes must succeed before anything is deleted, or a persistent volume's content would go too.
 func (f Files) unmountVolumes() error {
-	dir, err := filepath.EvalSymlinks(f.Root.Join(paths.Kubelet))
+	dir, err := f.Disk.Resolve(paths.Kubelet)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	for {
-		mounts, err := mountinfo.GetMounts(func(mount *mountinfo.Info) (skip, stop bool) {
-			pods, _ := mountinfo.PrefixFilter(dir + "/pods")(mount)
-			plugins, _ := mountinfo.PrefixFilter(dir + "/plugins")(mount)
-			return pods && plugins, false
+		mounts, err := f.Disk.Mounts()
+		mounts = slices.DeleteFunc(mounts, func(point string) bool {
+			return !strings.HasPrefix(point+"/", dir+"/pods/") && !strings.HasPrefix(point+"/", dir+"/plugins/")
 		})
 		if err != nil || len(mounts) == 0 {
 			return err
 		}
 		// One at a time, since unmounting one may take its peers along.
-		last := mounts[len(mounts)-1].Mountpoint
-		if err := syscall.Unmount(last, 0); err != nil {
+		last := mounts[len(mounts)-1]
+		if err := f.Disk.Unmount(last); err != nil {
 			return fmt.Errorf("unmount %s, so nothing was deleted: %w", last, err)
 		}
 	}

@@ -3,12 +3,11 @@ package oldprovider
 
 import (
 	"errors"
-	"os"
 	"strings"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 const versionFile = "/opt/sentinel_kubeadmversion"
@@ -18,11 +17,14 @@ const versionFile = "/opt/sentinel_kubeadmversion"
 var markers = []string{"/opt/kubeadm.init", "/opt/post-kubeadm.init", "/opt/kubeadm.join"}
 
 // Files are the old provider's, under its cluster_root_path.
-type Files struct{ Root paths.Root }
+type Files struct {
+	Disk machine.Disk
+	Root paths.Root
+}
 
 // Version is the one that the version file names, or zero.
 func (f Files) Version() domain.Version {
-	data, _ := os.ReadFile(f.Root.Join(versionFile))
+	data := f.Disk.Content(f.Root.Join(versionFile))
 	version, _ := domain.ParseVersion(strings.TrimSpace(string(data)))
 	return version
 }
@@ -30,7 +32,7 @@ func (f Files) Version() domain.Version {
 // Current reports whether the old provider would see a finished node of this version.
 func (f Files) Current(version domain.Version) bool {
 	for _, marker := range markers {
-		if _, err := os.Stat(f.Root.Join(marker)); err != nil {
+		if _, err := f.Disk.Stat(f.Root.Join(marker)); err != nil {
 			return false
 		}
 	}
@@ -40,18 +42,18 @@ func (f Files) Current(version domain.Version) bool {
 // Write makes the markers Current.
 func (f Files) Write(version domain.Version) error {
 	for _, marker := range markers {
-		if err := atomicfile.Write(f.Root.Join(marker), nil, 0o644); err != nil {
+		if err := f.Disk.Write(f.Root.Join(marker), nil, 0o644); err != nil {
 			return err
 		}
 	}
-	return atomicfile.Write(f.Root.Join(versionFile), []byte(version.String()+"\n"), 0o644)
+	return f.Disk.Write(f.Root.Join(versionFile), []byte(version.String()+"\n"), 0o644)
 }
 
 // Remove deletes the markers, and the kubeadm files that hold the cluster's secrets.
 func (f Files) Remove() error {
-	err := errors.Join(atomicfile.Remove(f.Root.Join(versionFile)), atomicfile.Remove(f.Root.Join("/opt/kubeadm/kubeadm.yaml")))
+	err := errors.Join(f.Disk.Remove(f.Root.Join(versionFile)), f.Disk.Remove(f.Root.Join("/opt/kubeadm/kubeadm.yaml")))
 	for _, marker := range markers {
-		err = errors.Join(err, atomicfile.Remove(f.Root.Join(marker)))
+		err = errors.Join(err, f.Disk.Remove(f.Root.Join(marker)))
 	}
 	return err
 }
@@ -59,7 +61,7 @@ func (f Files) Remove() error {
 // ContainerdRoot is the old provider's directory of images, or "" if the node has none there.
 func (f Files) ContainerdRoot() string {
 	// The directory alone proves nothing, since any containerd makes it for plugins.
-	if _, err := os.Stat(f.Root.Join("/opt/containerd/io.containerd.metadata.v1.bolt/meta.db")); err != nil {
+	if _, err := f.Disk.Stat(f.Root.Join("/opt/containerd/io.containerd.metadata.v1.bolt/meta.db")); err != nil {
 		return ""
 	}
 	return f.Root.Join("/opt/containerd")

@@ -26,6 +26,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/throttle"
+	"kairos-kubeadm/internal/machine"
 )
 
 const (
@@ -47,7 +48,7 @@ type Folder struct {
 }
 
 // New does not connect. env may name a proxy.
-func New(settings domain.S3, env map[string]string) (*Folder, error) {
+func New(network machine.Network, settings domain.S3, env map[string]string) (*Folder, error) {
 	bucket, err := url.Parse(settings.Endpoint)
 	if err != nil {
 		return nil, errors.New("backup.s3.endpoint is not a URL")
@@ -65,7 +66,7 @@ func New(settings domain.S3, env map[string]string) (*Folder, error) {
 	f.http = &http.Client{
 		// A signature is for one host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
+		Transport: network.HTTP(&http.Transport{
 			Proxy:                 func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
 			DialContext:           f.dial,
 			TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
@@ -73,7 +74,7 @@ func New(settings domain.S3, env map[string]string) (*Folder, error) {
 			// Calls are hours apart.
 			DisableKeepAlives:  true,
 			DisableCompression: true,
-		},
+		}),
 	}
 	return f, nil
 }

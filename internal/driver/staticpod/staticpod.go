@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,7 +16,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/part"
-	"kairos-kubeadm/utils/probe"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Path is the place of a component's manifest in dir.
@@ -29,23 +28,25 @@ func Path(dir string, component part.Name) string {
 type Pod struct{ corev1.Pod }
 
 // Read reads a component's manifest.
-func Read(dir string, component part.Name) (Pod, error) { return read(Path(dir, component)) }
+func Read(disk machine.Disk, dir string, component part.Name) (Pod, error) {
+	return read(disk, Path(dir, component))
+}
 
 // All reads every manifest in dir that the kubelet would run, the user's too.
-func All(dir string) []Pod {
-	entries, _ := os.ReadDir(dir)
+func All(disk machine.Disk, dir string) []Pod {
+	entries, _ := disk.ReadDir(dir)
 	var pods []Pod
 	for _, entry := range entries {
-		if pod, err := read(filepath.Join(dir, entry.Name())); err == nil && !strings.HasPrefix(entry.Name(), ".") {
+		if pod, err := read(disk, filepath.Join(dir, entry.Name())); err == nil && !strings.HasPrefix(entry.Name(), ".") {
 			pods = append(pods, pod)
 		}
 	}
 	return pods
 }
 
-func read(path string) (Pod, error) {
+func read(disk machine.Disk, path string) (Pod, error) {
 	var pod Pod
-	data, err := os.ReadFile(path)
+	data, err := disk.ReadFile(path)
 	if err != nil {
 		return Pod{}, err
 	}
@@ -126,7 +127,7 @@ func (p Pod) EtcdSetting(name string) (value string) {
 }
 
 // Check runs the pod's own readiness probe, or else its liveness probe.
-func (p Pod) Check(ctx context.Context) error {
+func (p Pod) Check(ctx context.Context, network machine.Network) error {
 	container := p.Spec.Containers[0]
 	check := cmp.Or(container.ReadinessProbe, container.LivenessProbe)
 	if check == nil || check.HTTPGet == nil {
@@ -140,5 +141,5 @@ func (p Pod) Check(ctx context.Context) error {
 		}
 	}
 	scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
-	return probe.HTTP(ctx, scheme+"://"+net.JoinHostPort(cmp.Or(get.Host, "127.0.0.1"), strconv.Itoa(port))+get.Path)
+	return network.Probe(ctx, scheme+"://"+net.JoinHostPort(cmp.Or(get.Host, "127.0.0.1"), strconv.Itoa(port))+get.Path)
 }

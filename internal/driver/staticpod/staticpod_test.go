@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 func podWith(t *testing.T, container string) Pod {
@@ -17,7 +18,7 @@ func podWith(t *testing.T, container string) Pod {
 	if err := os.WriteFile(Path(dir, part.APIServer), []byte("spec: {containers: [{"+container+"}]}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	pod, err := Read(dir, part.APIServer)
+	pod, err := Read(linux.Disk, dir, part.APIServer)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func TestCheckPrefersReadinessAndKnowsNamedPorts(t *testing.T) {
 		probe("liveness", "/livez", "probe") + ", ports: [{name: probe, containerPort: " + port + "}]": true,
 		probe("liveness", "/livez", port) + ", " + probe("readiness", "/readyz", port):                 false,
 	} {
-		if err := podWith(t, container).Check(t.Context()); (err == nil) != healthy {
+		if err := podWith(t, container).Check(t.Context(), linux.Network{}); (err == nil) != healthy {
 			t.Errorf("%s: got %v", container, err)
 		}
 	}
@@ -73,7 +74,7 @@ func TestWhereEtcdKeepsItsLog(t *testing.T) {
 		if err := os.WriteFile(Path(dir, part.Etcd), []byte("spec: {containers: [{"+container+", "+volumes), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		pod, err := Read(dir, part.Etcd)
+		pod, err := Read(linux.Disk, dir, part.Etcd)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -15,26 +16,29 @@ const (
 	Kubelet = "kubelet.service"
 )
 
-func systemctl(ctx context.Context, args ...string) (string, error) {
-	return command.Command{Name: "systemctl", Args: args, Timeout: 3 * time.Minute}.Run(ctx)
+// Units are a machine's.
+type Units struct{ Programs machine.Programs }
+
+func (u Units) systemctl(ctx context.Context, args ...string) (string, error) {
+	return u.Programs.Run(ctx, command.Command{Name: "systemctl", Args: args, Timeout: 3 * time.Minute})
 }
 
-func do(ctx context.Context, args ...string) error {
-	_, err := systemctl(ctx, args...)
+func (u Units) do(ctx context.Context, args ...string) error {
+	_, err := u.systemctl(ctx, args...)
 	return err
 }
 
 // Start starts a unit that is not running, and waits for that.
-func Start(ctx context.Context, unit string) error { return do(ctx, "start", unit) }
+func (u Units) Start(ctx context.Context, unit string) error { return u.do(ctx, "start", unit) }
 
 // Restart starts a unit anew, and waits for that.
-func Restart(ctx context.Context, unit string) error { return do(ctx, "restart", unit) }
+func (u Units) Restart(ctx context.Context, unit string) error { return u.do(ctx, "restart", unit) }
 
 // Stop stops a unit, and waits for that.
-func Stop(ctx context.Context, unit string) error { return do(ctx, "stop", unit) }
+func (u Units) Stop(ctx context.Context, unit string) error { return u.do(ctx, "stop", unit) }
 
 // Reload makes systemd read its unit files again.
-func Reload(ctx context.Context) error { return do(ctx, "daemon-reload") }
+func (u Units) Reload(ctx context.Context) error { return u.do(ctx, "daemon-reload") }
 
 // Unit is what systemd knows of a unit.
 type Unit struct {
@@ -47,8 +51,8 @@ type Unit struct {
 }
 
 // Show inspects a unit. One that does not exist is not wanted.
-func Show(ctx context.Context, unit string) (Unit, error) {
-	out, err := systemctl(ctx, "show", "--property=ActiveState,Job,MainPID,NRestarts", unit)
+func (u Units) Show(ctx context.Context, unit string) (Unit, error) {
+	out, err := u.systemctl(ctx, "show", "--property=ActiveState,Job,MainPID,NRestarts", unit)
 	if err != nil {
 		return Unit{}, err
 	}
@@ -66,9 +70,9 @@ func Show(ctx context.Context, unit string) (Unit, error) {
 }
 
 // LastError is the unit's latest journal line that reports a failure, or "".
-func LastError(ctx context.Context, unit string) string {
+func (u Units) LastError(ctx context.Context, unit string) string {
 	identifier := strings.TrimSuffix(unit, ".service")
-	out, _ := command.Command{Name: "journalctl", Args: []string{"-q", "-r", "-n", "400", "-o", "cat", "-t", identifier}}.Run(ctx)
+	out, _ := u.Programs.Run(ctx, command.Command{Name: "journalctl", Args: []string{"-q", "-r", "-n", "400", "-o", "cat", "-t", identifier}})
 	for line := range strings.Lines(out) {
 		for _, sign := range []string{"command failed", "Error: ", "error: ", "level=fatal", "containerd: "} {
 			if i := strings.Index(line, sign); i == 0 || (i > 0 && !strings.HasSuffix(sign, ": ")) {

@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/containerd"
 	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -240,8 +241,8 @@ func (i Image) cni() Finding {
 
 func (i Image) images(ctx context.Context) Finding {
 	held := map[string]bool{}
-	for _, archive := range containerd.Archives(i.Root.Join(paths.ImageArchives), i.Root.Join(optArchives), i.Root.Join("/opt/content/images")) {
-		architectures, err := containerd.Architectures(archive.Path)
+	for _, archive := range containerd.Archives(linux.Disk, i.Root.Join(paths.ImageArchives), i.Root.Join(optArchives), i.Root.Join("/opt/content/images")) {
+		architectures, err := containerd.Architectures(linux.Disk, archive.Path)
 		switch {
 		case err != nil:
 			return found(Fail, archive.Path+" is damaged: "+err.Error(), "make it again")
@@ -250,7 +251,7 @@ func (i Image) images(ctx context.Context) Finding {
 		case !slices.Contains(architectures, runtime.GOARCH):
 			return found(Fail, archive.Path+" is for "+architectures[0], "pull it for linux/"+runtime.GOARCH)
 		}
-		for _, tag := range containerd.Tags(archive.Path) {
+		for _, tag := range containerd.Tags(linux.Disk, archive.Path) {
 			held[tag] = true
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/machine"
 )
 
 const (
@@ -26,6 +25,7 @@ const (
 
 // Exporter keeps the textfile and the listener. Only Run touches them, so no caller waits for a disk or a scraper.
 type Exporter struct {
+	disk machine.Disk
 	wake chan struct{}
 
 	mu       sync.Mutex
@@ -39,7 +39,9 @@ type Exporter struct {
 }
 
 // NewExporter returns one that offers nothing yet.
-func NewExporter() *Exporter { return &Exporter{wake: make(chan struct{}, 1)} }
+func NewExporter(disk machine.Disk) *Exporter {
+	return &Exporter{disk: disk, wake: make(chan struct{}, 1)}
+}
 
 // Configure says where the metrics go. Each call also has a lost file put back, and what failed tried again.
 func (e *Exporter) Configure(settings domain.Metrics) { e.change(func() { e.settings = settings }) }
@@ -91,15 +93,15 @@ func (e *Exporter) Run(ctx context.Context) {
 func (e *Exporter) write(path string, text []byte) error {
 	if e.written != "" && e.written != path {
 		// Left there, it would report the old state for ever.
-		_ = os.Remove(e.written)
+		_ = e.disk.RemoveAll(e.written)
 	}
 	if e.written = path; path == "" {
 		return nil
 	}
-	if present, _ := os.ReadFile(path); bytes.Equal(present, text) {
+	if present := e.disk.Content(path); bytes.Equal(present, text) {
 		return nil
 	}
-	err := atomicfile.Write(path, text, 0o644)
+	err := e.disk.Write(path, text, 0o644)
 	if err == nil {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -38,7 +39,7 @@ func TestText(t *testing.T) {
 func TestTextfile(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		e, path := NewExporter(), filepath.Join(dir, "new", "a.prom")
+		e, path := NewExporter(linux.Disk), filepath.Join(dir, "new", "a.prom")
 		go e.Run(t.Context())
 		keep := func(path, text string) os.FileInfo {
 			t.Helper()
@@ -78,7 +79,7 @@ func TestAddress(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	settings, e := domain.Metrics{Address: taken.Addr().String()}, NewExporter()
+	settings, e := domain.Metrics{Address: taken.Addr().String()}, NewExporter(linux.Disk)
 	go e.Run(t.Context())
 	e.Offer([]byte("a 1\n"))
 	get := func(path string) string {

@@ -1,4 +1,4 @@
-package treesync
+package machine_test
 
 import (
 	"errors"
@@ -7,21 +7,21 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"kairos-kubeadm/internal/machine"
 )
 
 func TestEachChangeIsSyncedOnceAndBeforeItsDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
-	original := flush
-	t.Cleanup(func() { flush = original })
 	synctest.Test(t, func(t *testing.T) {
 		var synced []string
-		flush = func(path string) error {
+		disk := machine.Disk{Files: spy{synced: func(path string) error {
 			synced = append(synced, path)
 			return nil
-		}
-		stop := Follow("pki")
+		}}}
+		stop := disk.Follow("pki")
 		passes := func() {
-			<-time.After(3*interval + 1)
+			<-time.After(150*time.Millisecond + 1)
 			synctest.Wait()
 		}
 		passes()

@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"fmt"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"kairos-kubeadm/internal/base/memo"
+	"kairos-kubeadm/internal/machine"
+)
+
+// FromKubeconfig makes a client from the file at path.
+func FromKubeconfig(m machine.Machine, path string) (*Client, error) {
+	config, err := LoadKubeconfig(m.Disk, path)
+	if err != nil {
+		return nil, err
+	}
+	return New(m.Network, config)
+}
+
+// LoadKubeconfig reads the current context of the file at path.
+func LoadKubeconfig(disk machine.Disk, path string) (*rest.Config, error) {
+	data, err := disk.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	config, err := ParseKubeconfig(disk, data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+var decodeKubeconfig = memo.Of(clientcmd.Load)
+
+// ParseKubeconfig takes in the files that the current context names. A kubeconfig without a context may have only a cluster.
+func ParseKubeconfig(disk machine.Disk, data []byte) (*rest.Config, error) {
+	file, err := decodeKubeconfig(data)
+	if err != nil {
+		return nil, err
+	}
+	file = file.DeepCopy()
+	takeIn := func(path *string, content *[]byte) {
+		if *path != "" && len(*content) == 0 && err == nil {
+			*content, err = disk.ReadFile(*path)
+			*path = ""
+		}
+	}
+	overrides, current := &clientcmd.ConfigOverrides{}, file.Contexts[file.CurrentContext]
+	for name, cluster := range file.Clusters {
+		if current == nil || current.Cluster == name {
+			takeIn(&cluster.CertificateAuthority, &cluster.CertificateAuthorityData)
+		}
+		if current == nil {
+			overrides.ClusterInfo = *cluster
+		}
+	}
+	if current != nil && file.AuthInfos[current.AuthInfo] != nil {
+		user := file.AuthInfos[current.AuthInfo]
+		takeIn(&user.ClientCertificate, &user.ClientCertificateData)
+		takeIn(&user.ClientKey, &user.ClientKeyData)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.NewDefaultClientConfig(*file, overrides).ClientConfig()
+}
+
+// ClientCertificate is the PEM certificate of the kubeconfig at path, or nil.
+func ClientCertificate(disk machine.Disk, path string) []byte {
+	config, err := LoadKubeconfig(disk, path)
+	if err != nil {
+		return nil
+	}
+	return config.CertData
+}

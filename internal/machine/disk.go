@@ -1,0 +1,66 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"kairos-kubeadm/utils/retry"
+)
+
+// Disk is Files with the product's ways of using them.
+type Disk struct{ Files }
+
+// Content is a file's, or nil if it cannot be read.
+func (d Disk) Content(path string) []byte {
+	data, _ := d.ReadFile(path)
+	return data
+}
+
+// asFS lets package fs walk a disk, by whole paths.
+type asFS struct{ Files }
+
+func (f asFS) Open(path string) (fs.File, error) { return f.Files.Open(path) }
+
+// Glob lists the paths that match a pattern. A malformed one matches none.
+func (d Disk) Glob(pattern string) []string {
+	matches, _ := fs.Glob(asFS(d), pattern)
+	return matches
+}
+
+// Walk is fs.WalkDir.
+func (d Disk) Walk(root string, visit fs.WalkDirFunc) error { return fs.WalkDir(asFS(d), root, visit) }
+
+// Nearest is path if that exists, else the first of its parents that may.
+func (d Disk) Nearest(path string) string {
+	for d.Exists(path) == No && filepath.Dir(path) != path {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// Locked reports whether a process holds the lock at path for itself alone.
+func (d Disk) Locked(path string) bool {
+	if d.Exists(path) != Yes {
+		return false
+	}
+	release, err := d.Lock(path, false)
+	if err == nil {
+		release()
+	}
+	return errors.Is(err, ErrLocked)
+}
+
+// AwaitLock takes the lock at path. It outwaits those who hold it for an instant, as Locked does.
+func (d Disk) AwaitLock(ctx context.Context, path string) (release func(), err error) {
+	if err := d.MakeDirs(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	err = retry.Until(ctx, time.Second, 20*time.Millisecond, func(context.Context) (err error) {
+		release, err = d.Lock(path, true)
+		return err
+	})
+	return release, err
+}

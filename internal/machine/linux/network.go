@@ -1,0 +1,82 @@
+package linux
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strconv"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/utils/forward"
+	"kairos-kubeadm/utils/probe"
+)
+
+// Network is the real one.
+type Network struct{}
+
+func (Network) Hostname() string {
+	name, _ := os.Hostname()
+	return name
+}
+
+func (Network) Interfaces() ([]machine.Interface, error) {
+	devices, err := net.Interfaces()
+	found := make([]machine.Interface, len(devices))
+	for i, device := range devices {
+		found[i] = machine.Interface{Name: device.Name, Up: device.Flags&net.FlagUp != 0}
+		addresses, _ := device.Addrs()
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+				found[i].Prefixes = append(found[i].Prefixes, prefix)
+			}
+		}
+	}
+	return found, err
+}
+
+func (Network) BindAddress(wanted net.IP) (net.IP, error) { return utilnet.ResolveBindAddress(wanted) }
+
+func (Network) Lookup(ctx context.Context, name string) ([]string, error) {
+	return net.DefaultResolver.LookupHost(ctx, name)
+}
+
+func (Network) Reach(ctx context.Context, address string) error {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err == nil {
+		_ = connection.Close()
+	}
+	return err
+}
+
+func (Network) Probe(ctx context.Context, url string) error { return probe.HTTP(ctx, url) }
+
+func (Network) HTTP(settings *http.Transport) http.RoundTripper { return settings }
+
+func (Network) GRPC(target string, tls *tls.Config) (machine.Connection, error) {
+	security := insecure.NewCredentials()
+	if tls != nil {
+		// Otherwise gRPC would look a name up in its own way.
+		target, security = "passthrough:///"+target, credentials.NewTLS(tls)
+	}
+	return grpc.NewClient(target, grpc.WithTransportCredentials(security), grpc.WithNoProxy())
+}
+
+func (Network) Forward(ctx context.Context, port int, target string) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(port))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	serving.Go(func() { forward.Serve(ctx, listener, target) })
+	return func() { cancel(); serving.Wait() }, nil
+}
