@@ -10,6 +10,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/machine/linux"
 )
@@ -43,7 +44,7 @@ func readInputs(names []string, stdin io.Reader) ([]input, error) {
 
 func readInput(name string, stdin io.Reader) (input, error) {
 	if name == "-" {
-		data, err := config.ReadLimited(stdin)
+		data, err := reading.ReadLimited(stdin)
 		return input{"<stdin>", data}, err
 	}
 	file, err := os.Open(name)
@@ -51,7 +52,7 @@ func readInput(name string, stdin io.Reader) (input, error) {
 		return input{}, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := config.ReadLimited(file)
+	data, err := reading.ReadLimited(file)
 	return input{name, data}, err
 }
 
@@ -60,7 +61,7 @@ func readInput(name string, stdin io.Reader) (input, error) {
 func (in input) load(version domain.Version) config.Result {
 	result := config.Load(in.name, in.data, config.Options{Version: version})
 	if result.Cluster == nil && len(result.Problems) == 0 {
-		result.Problems = []config.Problem{{
+		result.Problems = []reading.Problem{{
 			File: in.name, Line: 1, Key: "cluster", Message: "the file has no cluster block",
 			Fix: "add one at the top level, with cluster_token, control_plane_host and role",
 		}}
@@ -118,7 +119,7 @@ func (f *versionFlag) resolve(command *cobra.Command, inputs []input) domain.Ver
 	return newest
 }
 
-func printFindings(command *cobra.Command, problems, warnings []config.Problem) {
+func printFindings(command *cobra.Command, problems, warnings []reading.Problem) {
 	for _, warning := range warnings {
 		command.PrintErrln("warning:", warning)
 	}

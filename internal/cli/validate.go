@@ -7,15 +7,16 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // validation is what `validate -o json` prints.
 type validation struct {
-	Valid             bool             `json:"valid"`
-	KubernetesVersion domain.Version   `json:"kubernetesVersion"`
-	Files             []string         `json:"files"`
-	Problems          []config.Problem `json:"problems"`
-	Warnings          []config.Problem `json:"warnings"`
+	Valid             bool              `json:"valid"`
+	KubernetesVersion domain.Version    `json:"kubernetesVersion"`
+	Files             []string          `json:"files"`
+	Problems          []reading.Problem `json:"problems"`
+	Warnings          []reading.Problem `json:"warnings"`
 }
 
 func validateCommand() *cobra.Command {
@@ -56,7 +57,7 @@ Exits 0 if all is well (warnings included), 1 for a bad config, 2 for a wrong ca
 
 func validate(inputs []input, version domain.Version) validation {
 	// Scripts get empty lists rather than null.
-	v := validation{KubernetesVersion: version, Problems: []config.Problem{}, Warnings: []config.Problem{}}
+	v := validation{KubernetesVersion: version, Problems: []reading.Problem{}, Warnings: []reading.Problem{}}
 	var results []config.Result
 	for _, in := range inputs {
 		result := in.load(version)

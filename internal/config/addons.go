@@ -21,36 +21,36 @@ func (a addonsSection) settings() domain.Addons { return domain.Addons(a) }
 var addonName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,99}$`)
 
 func (l *loader) checkAddons() {
-	section := l.config.get("addons")
-	for _, e := range section.get("manifests").all() {
-		if e.refused {
+	section := l.Config.Get("addons")
+	for _, e := range section.Get("manifests").All() {
+		if e.Refused {
 			continue
 		}
 		// Only a warning, since a refusal would keep the cluster and the other add-ons from coming up.
-		switch objects, err := manifest.Parse(e.text()); {
-		case !addonName.MatchString(e.name):
-			l.refuse(e, "this cannot name an add-on", "use up to 100 letters, digits, dots and hyphens")
+		switch objects, err := manifest.Parse(e.Text()); {
+		case !addonName.MatchString(e.Name):
+			l.Refuse(e, "this cannot name an add-on", "use up to 100 letters, digits, dots and hyphens")
 		case err != nil:
-			l.warn(e, "this add-on will not be applied: counting from its start, "+err.Error(), "write Kubernetes objects as YAML text, after a |")
+			l.Warn(e, "this add-on will not be applied: counting from its start, "+err.Error(), "write Kubernetes objects as YAML text, after a |")
 		case len(objects) == 0:
-			l.warn(e, "this add-on has no objects, so it does nothing", "to delete an add-on, name it under remove")
+			l.Warn(e, "this add-on has no objects, so it does nothing", "to delete an add-on, name it under remove")
 		}
 	}
-	for _, e := range section.get("directories").all() {
-		if !e.refused && (!path.IsAbs(e.text()) || strings.Contains(e.text(), "\n")) {
-			l.refuse(e, l.quote(e.text())+" is not an absolute path", "write it on one line, starting with /")
+	for _, e := range section.Get("directories").All() {
+		if !e.Refused && (!path.IsAbs(e.Text()) || strings.Contains(e.Text(), "\n")) {
+			l.Refuse(e, l.Quote(e.Text())+" is not an absolute path", "write it on one line, starting with /")
 		}
 	}
-	for _, e := range section.get("remove").all() {
+	for _, e := range section.Get("remove").All() {
 		switch {
-		case e.refused:
-		case e.text() == "" || path.IsAbs(e.text()):
-			l.refuse(e, "this is not an add-on's name", "write its key under manifests, or its file's name without the directory and the ending")
-		case section.get("manifests", e.text()) != nil:
-			l.refuse(e, "this add-on is also under manifests", "keep one of the two")
+		case e.Refused:
+		case e.Text() == "" || path.IsAbs(e.Text()):
+			l.Refuse(e, "this is not an add-on's name", "write its key under manifests, or its file's name without the directory and the ending")
+		case section.Get("manifests", e.Text()) != nil:
+			l.Refuse(e, "this add-on is also under manifests", "keep one of the two")
 		}
 	}
-	if l.role == domain.RoleWorker && len(section.all()) > 0 {
-		l.warn(section, "only control planes apply add-ons", "move the section to the control planes' files")
+	if l.Role == domain.RoleWorker && len(section.All()) > 0 {
+		l.Warn(section, "only control planes apply add-ons", "move the section to the control planes' files")
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 type backupSection struct {
@@ -61,58 +62,58 @@ var fleetingDirectories = []string{
 }
 
 func (l *loader) checkBackup() {
-	section := l.config.get("backup")
+	section := l.Config.Get("backup")
 	if section == nil {
 		return
 	}
-	if e := section.get("interval"); e.text() != "" {
-		if interval, _ := time.ParseDuration(e.text()); interval < time.Minute {
-			l.refuse(e, "it is shorter than a minute", "write a duration such as 6h, or enabled: false for no backups")
+	if e := section.Get("interval"); e.Text() != "" {
+		if interval, _ := time.ParseDuration(e.Text()); interval < time.Minute {
+			l.Refuse(e, "it is shorter than a minute", "write a duration such as 6h, or enabled: false for no backups")
 		}
 	}
-	if e := section.get("keep"); e != nil && !e.refused {
-		number, _ := e.value.(json.Number)
+	if e := section.Get("keep"); e != nil && !e.Refused {
+		number, _ := e.Value.(json.Number)
 		if keep, _ := number.Int64(); keep < 1 {
-			l.refuse(e, "no backup would be kept", "write 1 or more, or enabled: false for no backups")
+			l.Refuse(e, "no backup would be kept", "write 1 or more, or enabled: false for no backups")
 		}
 	}
 	for _, fleeting := range fleetingDirectories {
-		if e := section.get("directory"); strings.HasPrefix(path.Clean(e.text())+"/", fleeting+"/") {
-			l.refuse(e, "what is in "+fleeting+" may not outlast a reboot or a reset", "choose a persistent directory, such as /usr/local/backups")
+		if e := section.Get("directory"); strings.HasPrefix(path.Clean(e.Text())+"/", fleeting+"/") {
+			l.Refuse(e, "what is in "+fleeting+" may not outlast a reboot or a reset", "choose a persistent directory, such as /usr/local/backups")
 		}
 	}
-	for _, e := range section.get("extraFiles").all() {
-		if !e.refused && !path.IsAbs(e.text()) {
-			l.refuse(e, l.quote(e.text())+" is not an absolute path", "write the file's whole path")
+	for _, e := range section.Get("extraFiles").All() {
+		if !e.Refused && !path.IsAbs(e.Text()) {
+			l.Refuse(e, l.Quote(e.Text())+" is not an absolute path", "write the file's whole path")
 		}
 	}
 	l.checkRecipients(section)
-	l.checkS3(section.get("s3"))
+	l.checkS3(section.Get("s3"))
 	switch {
-	case l.role == domain.RoleWorker && section.get("s3") != nil:
-		l.warn(section, "a worker takes no backups, and these keys let it delete the cluster's", "remove the section from workers' files")
-	case l.config.get("clusterConfiguration", "etcd", "external") != nil && !section.get("enabled").is(false):
-		l.warn(section, "an external etcd is not backed up", "back it up where it runs, and remove the section")
+	case l.Role == domain.RoleWorker && section.Get("s3") != nil:
+		l.Warn(section, "a worker takes no backups, and these keys let it delete the cluster's", "remove the section from workers' files")
+	case l.Config.Get("clusterConfiguration", "etcd", "external") != nil && !section.Get("enabled").Is(false):
+		l.Warn(section, "an external etcd is not backed up", "back it up where it runs, and remove the section")
 	}
 }
 
 // checkRecipients shows no value, since the likely mistake is to paste the private key.
-func (l *loader) checkRecipients(section *entry) {
+func (l *loader) checkRecipients(section *reading.Entry) {
 	const makeOne = "write the public key, age1…, that `age-keygen` prints"
-	list := section.get("recipients")
-	for _, e := range list.all() {
-		switch _, err := age.ParseRecipients(strings.NewReader(e.text())); {
-		case e.refused:
-		case strings.Contains(strings.ToUpper(e.text()), "AGE-SECRET-KEY-"):
-			l.refuse(e, "this is a private key, which belongs on no node", makeOne)
+	list := section.Get("recipients")
+	for _, e := range list.All() {
+		switch _, err := age.ParseRecipients(strings.NewReader(e.Text())); {
+		case e.Refused:
+		case strings.Contains(strings.ToUpper(e.Text()), "AGE-SECRET-KEY-"):
+			l.Refuse(e, "this is a private key, which belongs on no node", makeOne)
 		case err != nil:
-			l.refuse(e, "it is not an age recipient", makeOne)
+			l.Refuse(e, "it is not an age recipient", makeOne)
 		}
 	}
-	if s3 := section.get("s3"); s3 != nil && len(list.all()) == 0 && (list == nil || !list.refused) {
-		l.refuse(s3, "a backup holds the cluster's CA keys, so it leaves the node only encrypted", "add recipients: beside s3, and "+makeOne)
-	} else if s3 == nil && len(list.all()) > 0 {
-		l.warn(list, "only copies in S3 are encrypted, and there is no s3", "add s3, or remove the recipients")
+	if s3 := section.Get("s3"); s3 != nil && len(list.All()) == 0 && (list == nil || !list.Refused) {
+		l.Refuse(s3, "a backup holds the cluster's CA keys, so it leaves the node only encrypted", "add recipients: beside s3, and "+makeOne)
+	} else if s3 == nil && len(list.All()) > 0 {
+		l.Warn(list, "only copies in S3 are encrypted, and there is no s3", "add s3, or remove the recipients")
 	}
 }
 
@@ -122,34 +123,34 @@ var (
 	s3Prefix = regexp.MustCompile(`^/?([A-Za-z0-9_-][A-Za-z0-9._-]*(/|$))*$`)
 )
 
-func (l *loader) checkS3(s3 *entry) {
-	if s3 == nil || s3.kind != mappingEntry {
+func (l *loader) checkS3(s3 *reading.Entry) {
+	if s3 == nil || s3.Kind != reading.MappingEntry {
 		return
 	}
 	var missing []string
 	for _, key := range []string{"endpoint", "bucket", "accessKeyID", "secretAccessKey"} {
-		if e := s3.get(key); e == nil || !e.refused && e.text() == "" {
+		if e := s3.Get(key); e == nil || !e.Refused && e.Text() == "" {
 			missing = append(missing, key)
 		}
 	}
 	if len(missing) > 0 {
-		l.refuse(s3, "it lacks "+strings.Join(missing, ", "), "add what is missing, or remove s3")
+		l.Refuse(s3, "it lacks "+strings.Join(missing, ", "), "add what is missing, or remove s3")
 	}
-	if e := s3.get("endpoint"); e.text() != "" {
-		u, err := url.Parse(e.text())
-		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(e.text(), "?#") || u.Path != "" && u.Path != "/" {
-			l.refuse(e, "it is not the URL of a server", "write one such as https://s3.example.com, with no path or password")
+	if e := s3.Get("endpoint"); e.Text() != "" {
+		u, err := url.Parse(e.Text())
+		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(e.Text(), "?#") || u.Path != "" && u.Path != "/" {
+			l.Refuse(e, "it is not the URL of a server", "write one such as https://s3.example.com, with no path or password")
 		}
 	}
 	for _, key := range []string{"bucket", "region"} {
-		if e := s3.get(key); e.text() != "" && !s3Name.MatchString(e.text()) {
-			l.refuse(e, "it is not the name of a "+key, "write the name alone, in letters, digits, dots and hyphens")
+		if e := s3.Get(key); e.Text() != "" && !s3Name.MatchString(e.Text()) {
+			l.Refuse(e, "it is not the name of a "+key, "write the name alone, in letters, digits, dots and hyphens")
 		}
 	}
-	if e := s3.get("prefix"); !s3Prefix.MatchString(e.text()) {
-		l.refuse(e, "it is not a plain folder name", "use letters, digits, dots, hyphens and underscores, with slashes between folders")
+	if e := s3.Get("prefix"); !s3Prefix.MatchString(e.Text()) {
+		l.Refuse(e, "it is not a plain folder name", "use letters, digits, dots, hyphens and underscores, with slashes between folders")
 	}
-	if e := s3.get("ca"); e.text() != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(e.text())) {
-		l.refuse(e, "it holds no certificate", "paste the PEM text itself, from -----BEGIN CERTIFICATE----- on")
+	if e := s3.Get("ca"); e.Text() != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(e.Text())) {
+		l.Refuse(e, "it holds no certificate", "paste the PEM text itself, from -----BEGIN CERTIFICATE----- on")
 	}
 }

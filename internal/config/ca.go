@@ -13,18 +13,18 @@ type caSection struct {
 }
 
 func (l *loader) checkCA() {
-	ca, pin := l.config.get("security", "ca"), l.config.get("security", "caHash")
-	pair := pki.Pair{Cert: []byte(ca.get("certificate").text()), Key: []byte(ca.get("key").text())}
+	ca, pin := l.Config.Get("security", "ca"), l.Config.Get("security", "caHash")
+	pair := pki.Pair{Cert: []byte(ca.Get("certificate").Text()), Key: []byte(ca.Get("key").Text())}
 	if len(pair.Cert) == 0 || len(pair.Key) == 0 {
 		return
 	}
 	switch err := pki.CheckCA(pair); {
-	case l.role == domain.RoleWorker:
-		l.refuse(ca, "a worker that holds the CA's key can make itself administrator", "remove it from workers' files, which need only caHash")
+	case l.Role == domain.RoleWorker:
+		l.Refuse(ca, "a worker that holds the CA's key can make itself administrator", "remove it from workers' files, which need only caHash")
 	case err != nil:
-		l.refuse(ca, err.Error(), "paste each PEM text whole after a |, or let `kairos-kubeadm generate` make a CA")
-	case pin.text() != "" && !slices.Contains(pki.Pins(pair.Cert), pin.text()):
-		l.refuse(pin, "it is not the hash of security.ca", "write "+pki.Pins(pair.Cert)[0])
+		l.Refuse(ca, err.Error(), "paste each PEM text whole after a |, or let `kairos-kubeadm generate` make a CA")
+	case pin.Text() != "" && !slices.Contains(pki.Pins(pair.Cert), pin.Text()):
+		l.Refuse(pin, "it is not the hash of security.ca", "write "+pki.Pins(pair.Cert)[0])
 	}
 }
 
@@ -33,6 +33,6 @@ func (l *loader) checkSameCA(node, founder Result) {
 	if node.Cluster == nil || founder.Cluster == nil || !founder.Cluster.Security.Contradicts(node.Cluster.Security.CAHashes) {
 		return
 	}
-	l.disagree(node.block.get("config", "security"), "it names another CA than the security.ca of "+founder.block.File,
+	l.disagree(node.block.Get("config", "security"), "it names another CA than the security.ca of "+founder.block.File,
 		"write caHash: "+founder.Cluster.Security.CAHashes[0])
 }

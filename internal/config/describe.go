@@ -6,18 +6,20 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/shape"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 // JSONSchema describes a cloud-config for editors. It leaves the keys outside `cluster` to Kairos.
 func JSONSchema() ([]byte, error) {
-	block := clusterShape().Schema()
+	block := Shape().Schema()
 	block.Properties["role"].Enum = []any{domain.RoleInit, domain.RoleControlPlane, domain.RoleWorker}
 	data, err := json.MarshalIndent(shape.Schema{
 		Dialect:    "http://json-schema.org/draft-07/schema#",
 		Title:      "Kairos cloud-config for kairos-kubeadm",
 		Type:       []string{"object"},
-		Properties: map[string]*shape.Schema{clusterKey: block},
+		Properties: map[string]*shape.Schema{reading.ClusterKey: block},
 	}, "", "  ")
 	return append(data, '\n'), err
 }
@@ -37,15 +39,15 @@ This page is generated from the Go types by ` + "`go test ./internal/config -upd
 func Reference() string {
 	var page strings.Builder
 	page.WriteString(referenceIntro)
-	clusterShape().Walk("", func(path string, field *shape.Field) {
+	Shape().Walk("", func(path string, field *shape.Field) {
 		if field.Doc != "" {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", path, describeField(field), field.Doc)
 		}
 	})
-	for _, t := range documentTypes {
+	for _, t := range upstream.DocumentTypes {
 		fmt.Fprintf(&page, "\n## config.%s\n\nThe fields of `%s`, as of Kubernetes 1.%d.\n\n| Key | Value |\n|---|---|\n",
-			t.section, t.current.Name(), pinnedMinor)
-		clusterShape().At("config."+t.section).Walk("", func(path string, field *shape.Field) {
+			t.Section, t.Current.Name(), upstream.PinnedMinor)
+		Shape().At("config."+t.Section).Walk("", func(path string, field *shape.Field) {
 			if field.Kind != shape.Object || field.Since > 0 {
 				fmt.Fprintf(&page, "| `%s` | %s |\n", path, describeField(field))
 			}

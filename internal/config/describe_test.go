@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files in docs")
@@ -32,7 +34,7 @@ func TestGeneratedDocsAreCurrent(t *testing.T) {
 
 func TestPinnedMinorFollowsGoMod(t *testing.T) {
 	goMod, err := os.ReadFile("../../go.mod")
-	if want := fmt.Sprintf("k8s.io/kubernetes v1.%d.", pinnedMinor); err != nil || !strings.Contains(string(goMod), want) {
+	if want := fmt.Sprintf("k8s.io/kubernetes v1.%d.", upstream.PinnedMinor); err != nil || !strings.Contains(string(goMod), want) {
 		t.Errorf("go.mod lacks %q (%v); update pinnedMinor and firstMinors", want, err)
 	}
 }

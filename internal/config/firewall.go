@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 const defaultNodePorts = "30000-32767"
@@ -61,18 +62,18 @@ func parsePorts(text string) (ports domain.Ports, ok bool) {
 }
 
 func (l *loader) checkFirewall() {
-	firewall := l.config.get("firewall")
-	ports := []*entry{firewall.get("nodePorts")}
+	firewall := l.Config.Get("firewall")
+	ports := []*reading.Entry{firewall.Get("nodePorts")}
 	for _, key := range []string{"sources", "nodes", "apiSources", "etcdSources", "nodePortSources"} {
-		l.checkRanges(firewall.get(key))
+		l.checkRanges(firewall.Get(key))
 	}
-	for _, rule := range firewall.get("rules").all() {
-		l.checkRanges(rule.get("sources"))
-		ports = append(ports, rule.get("port"))
+	for _, rule := range firewall.Get("rules").All() {
+		l.checkRanges(rule.Get("sources"))
+		ports = append(ports, rule.Get("port"))
 	}
 	for _, e := range ports {
-		if _, ok := parsePorts(e.text()); e.text() != "" && !ok {
-			l.refuse(e, l.quote(e.text())+" is not a port or a range of ports", "write it like 443 or 8000-8010")
+		if _, ok := parsePorts(e.Text()); e.Text() != "" && !ok {
+			l.Refuse(e, l.Quote(e.Text())+" is not a port or a range of ports", "write it like 443 or 8000-8010")
 		}
 	}
 }

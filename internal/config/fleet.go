@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 // CheckCluster checks the results of several files as the nodes of one cluster.
 // It compares whatever is sound in each, so a typo in one file hides nothing here.
-func CheckCluster(results []Result) []Problem {
+func CheckCluster(results []Result) []reading.Problem {
 	var nodes []Result
 	for _, r := range results {
 		if r.block != nil {
@@ -20,19 +22,19 @@ func CheckCluster(results []Result) []Problem {
 	if len(nodes) < 2 {
 		return nil
 	}
-	l := new(loader)
+	l := newLoader(Options{})
 	founder := l.checkOneInit(nodes, len(nodes) == len(results))
-	l.token = founder.block.get("cluster_token").text()
+	l.Token = founder.block.Get("cluster_token").Text()
 	for _, node := range nodes {
-		l.checkSame(node.block.get("cluster_token"), founder.block.get("cluster_token"))
-		l.checkSame(node.block.get("control_plane_host"), founder.block.get("control_plane_host"))
+		l.checkSame(node.block.Get("cluster_token"), founder.block.Get("cluster_token"))
+		l.checkSame(node.block.Get("control_plane_host"), founder.block.Get("control_plane_host"))
 		l.checkSameNetworking(node, founder)
 		l.checkSameOnControlPlanes(node, founder)
 		l.checkSameCA(node, founder)
 	}
 	l.checkDistinct(nodes, "name", namesOf)
-	l.checkDistinct(nodes, "address", func(r Result) []*entry { return addressesOf(nodeSection(r.block)) })
-	return l.problems.sorted()
+	l.checkDistinct(nodes, "address", func(r Result) []*reading.Entry { return upstream.AddressesOf(upstream.NodeSection(r.block)) })
+	return l.Problems.Sorted()
 }
 
 // checkOneInit returns the node that the others are compared with. With a file
@@ -40,35 +42,35 @@ func CheckCluster(results []Result) []Problem {
 func (l *loader) checkOneInit(nodes []Result, allRead bool) Result {
 	var founder *Result
 	for i, node := range nodes {
-		switch role := node.block.get("role"); {
-		case role.text() == "":
+		switch role := node.block.Get("role"); {
+		case role.Text() == "":
 			allRead = false
-		case role.text() != string(domain.RoleInit):
+		case role.Text() != string(domain.RoleInit):
 		case founder == nil:
 			founder = &nodes[i]
 		default:
-			l.disagree(role, "a second init node, after "+placeOf(founder.block.get("role"))+", would found a second cluster", "write controlplane on all but one")
+			l.disagree(role, "a second init node, after "+placeOf(founder.block.Get("role"))+", would found a second cluster", "write controlplane on all but one")
 		}
 	}
 	if founder != nil {
 		return *founder
 	}
 	if allRead {
-		l.disagree(nodes[0].block.get("role"), "none of the files has role init, so nothing founds the cluster",
+		l.disagree(nodes[0].block.Get("role"), "none of the files has role init, so nothing founds the cluster",
 			"include the init node's file, or validate the files one at a time")
 	}
 	return nodes[0]
 }
 
 // disagree reports without marking the entry, which belongs to the caller's Result.
-func (l *loader) disagree(e *entry, message, fix string) {
-	l.problems.add(e.Position, l.keyOf(e), message, fix)
+func (l *loader) disagree(e *reading.Entry, message, fix string) {
+	l.Problems.Add(e.Position, l.KeyOf(e), message, fix)
 }
 
-func placeOf(e *entry) string { return fmt.Sprintf("%s:%d", e.File, e.Line) }
+func placeOf(e *reading.Entry) string { return fmt.Sprintf("%s:%d", e.File, e.Line) }
 
-func (l *loader) checkSame(e, model *entry) {
-	if e.text() != "" && model.text() != "" && e.text() != model.text() {
+func (l *loader) checkSame(e, model *reading.Entry) {
+	if e.Text() != "" && model.Text() != "" && e.Text() != model.Text() {
 		l.disagree(e, "it differs from "+placeOf(model), "give every node of a cluster the same")
 	}
 }
@@ -80,7 +82,7 @@ func (l *loader) checkSameOnControlPlanes(node, founder Result) {
 		return
 	}
 	differs := func(key string) {
-		l.problems.add(node.block.Position, "cluster.config."+key, "it differs from "+founder.block.File, "give every control plane the same")
+		l.Problems.Add(node.block.Position, "cluster.config."+key, "it differs from "+founder.block.File, "give every control plane the same")
 	}
 	if own.Security.ControlPlaneSecret != model.Security.ControlPlaneSecret {
 		differs("security.controlPlaneSecret")
@@ -95,38 +97,38 @@ func (l *loader) checkSameNetworking(node, founder Result) {
 	for _, field := range []struct{ name, fallback string }{
 		{"podSubnet", ""}, {"serviceSubnet", domain.DefaultServiceSubnet}, {"dnsDomain", domain.DefaultDNSDomain},
 	} {
-		path := []string{"config", clusterSection, "networking", field.name}
-		e, model := node.block.get(path...), founder.block.get(path...)
+		path := []string{"config", upstream.ClusterSection, "networking", field.name}
+		e, model := node.block.Get(path...), founder.block.Get(path...)
 		l.checkSame(e, model)
 		founds := founder.Cluster != nil && founder.Cluster.Role == domain.RoleInit
-		if founds && model.text() == "" && cmp.Or(e.text(), field.fallback) != field.fallback {
+		if founds && model.Text() == "" && cmp.Or(e.Text(), field.fallback) != field.fallback {
 			l.disagree(e, "it differs from "+founder.block.File+", which leaves it unset", "give every node of a cluster the same")
 		}
 	}
 }
 
 // namesOf returns the entry that names the node, unless Kairos fills that in at boot.
-func namesOf(r Result) []*entry {
-	node := nodeSection(r.block).get("nodeRegistration")
-	for _, e := range []*entry{node.get("kubeletExtraArgs", "hostname-override"), node.get("name"), r.block.get("config", "node", "name"), r.hostname} {
-		if e.text() != "" && !strings.Contains(e.text(), "{{") {
-			return []*entry{e}
+func namesOf(r Result) []*reading.Entry {
+	node := upstream.NodeSection(r.block).Get("nodeRegistration")
+	for _, e := range []*reading.Entry{node.Get("kubeletExtraArgs", "hostname-override"), node.Get("name"), r.block.Get("config", "node", "name"), r.hostname} {
+		if e.Text() != "" && !strings.Contains(e.Text(), "{{") {
+			return []*reading.Entry{e}
 		}
 	}
 	return nil
 }
 
-func (l *loader) checkDistinct(nodes []Result, what string, entriesOf func(Result) []*entry) {
-	taken := map[string]*entry{}
+func (l *loader) checkDistinct(nodes []Result, what string, entriesOf func(Result) []*reading.Entry) {
+	taken := map[string]*reading.Entry{}
 	for _, node := range nodes {
 		entries := entriesOf(node)
 		for _, e := range entries {
-			if other := taken[strings.ToLower(e.text())]; other != nil {
-				l.disagree(e, fmt.Sprintf("%s is also the %s of the node in %s", l.quote(e.text()), what, placeOf(other)), "give each node its own")
+			if other := taken[strings.ToLower(e.Text())]; other != nil {
+				l.disagree(e, fmt.Sprintf("%s is also the %s of the node in %s", l.Quote(e.Text()), what, placeOf(other)), "give each node its own")
 			}
 		}
 		for _, e := range entries {
-			taken[strings.ToLower(e.text())] = e
+			taken[strings.ToLower(e.Text())] = e
 		}
 	}
 }

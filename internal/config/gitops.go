@@ -15,6 +15,7 @@ import (
 	"github.com/distribution/reference"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 type gitopsSection struct {
@@ -43,60 +44,60 @@ func (g *gitopsSection) settings() *domain.GitOps {
 }
 
 func (l *loader) checkGitOps() {
-	section := l.config.get("gitops")
-	if section == nil || section.kind != mappingEntry {
+	section := l.Config.Get("gitops")
+	if section == nil || section.Kind != reading.MappingEntry {
 		return
 	}
 	l.checkRepository(section)
 	// These would make an option or a refspec of it.
-	if e := section.get("ref"); strings.IndexAny(e.text(), "-+") == 0 || strings.ContainsAny(e.text(), ":*^~?[\\") || strings.ContainsFunc(e.text(), unicode.IsSpace) {
-		l.refuse(e, l.quote(e.text())+" is not a git ref", "write a branch, a tag or a commit's whole hash")
+	if e := section.Get("ref"); strings.IndexAny(e.Text(), "-+") == 0 || strings.ContainsAny(e.Text(), ":*^~?[\\") || strings.ContainsFunc(e.Text(), unicode.IsSpace) {
+		l.Refuse(e, l.Quote(e.Text())+" is not a git ref", "write a branch, a tag or a commit's whole hash")
 	}
-	if e := section.get("path"); e.text() != "" && (!filepath.IsLocal(e.text()) || strings.ContainsFunc(e.text(), unicode.IsControl)) {
-		l.refuse(e, l.quote(e.text())+" is not a directory inside the repository", "write one such as clusters/shop, with no / in front")
+	if e := section.Get("path"); e.Text() != "" && (!filepath.IsLocal(e.Text()) || strings.ContainsFunc(e.Text(), unicode.IsControl)) {
+		l.Refuse(e, l.Quote(e.Text())+" is not a directory inside the repository", "write one such as clusters/shop, with no / in front")
 	}
-	if e := section.get("image"); e.text() != "" {
-		if _, err := reference.ParseNormalizedNamed(e.text()); err != nil {
-			l.refuse(e, l.quote(e.text())+" is not an image's name", "write one such as "+domain.DefaultGitOpsImage)
+	if e := section.Get("image"); e.Text() != "" {
+		if _, err := reference.ParseNormalizedNamed(e.Text()); err != nil {
+			l.Refuse(e, l.Quote(e.Text())+" is not an image's name", "write one such as "+domain.DefaultGitOpsImage)
 		}
 	}
-	if e := section.get("retries"); e != nil && !e.refused {
-		if number, _ := e.value.(json.Number); strings.HasPrefix(string(number), "-") {
-			l.refuse(e, "it is negative", "write 0 for a single attempt, or more")
+	if e := section.Get("retries"); e != nil && !e.Refused {
+		if number, _ := e.Value.(json.Number); strings.HasPrefix(string(number), "-") {
+			l.Refuse(e, "it is negative", "write 0 for a single attempt, or more")
 		}
 	}
-	if e := section.get("timeout"); e.text() != "" {
-		if timeout, _ := time.ParseDuration(e.text()); timeout < time.Minute {
-			l.refuse(e, "it is shorter than a minute", "write a duration such as 30m")
+	if e := section.Get("timeout"); e.Text() != "" {
+		if timeout, _ := time.ParseDuration(e.Text()); timeout < time.Minute {
+			l.Refuse(e, "it is shorter than a minute", "write a duration such as 30m")
 		}
 	}
-	if l.role == domain.RoleWorker {
-		l.warn(section, "only control planes run the Job, and a worker should not hold its credentials", "move the section to the control planes' files")
+	if l.Role == domain.RoleWorker {
+		l.Warn(section, "only control planes run the Job, and a worker should not hold its credentials", "move the section to the control planes' files")
 	}
 }
 
 var scpLike = regexp.MustCompile(`^\w[\w.-]*@(\w[\w.-]*|\[[0-9A-Fa-f:]+\]):[^\s:-]\S*$`)
 
 // checkRepository shows no value, since any of them may hold a secret.
-func (l *loader) checkRepository(section *entry) {
-	e := section.get("url")
-	if e.text() == "" {
+func (l *loader) checkRepository(section *reading.Entry) {
+	e := section.Get("url")
+	if e.Text() == "" {
 		return
 	}
-	if scpLike.MatchString(e.text()) {
+	if scpLike.MatchString(e.Text()) {
 		l.checkGitOverSSH(section)
 		return
 	}
-	address, err := url.Parse(e.text())
-	if err != nil || address.Scheme != "https" && address.Scheme != "ssh" || address.Hostname() == "" || address.Host[0] == '-' || strings.ContainsAny(e.text(), " ?#") {
-		l.refuse(e, "it is not the HTTPS or SSH address of a repository", "write it like https://git.example.com/site.git or git@git.example.com:site.git")
+	address, err := url.Parse(e.Text())
+	if err != nil || address.Scheme != "https" && address.Scheme != "ssh" || address.Hostname() == "" || address.Host[0] == '-' || strings.ContainsAny(e.Text(), " ?#") {
+		l.Refuse(e, "it is not the HTTPS or SSH address of a repository", "write it like https://git.example.com/site.git or git@git.example.com:site.git")
 		return
 	}
 	switch _, hasPassword := address.User.Password(); {
 	case hasPassword || address.Scheme == "https" && address.User != nil:
-		l.refuse(e, "it holds credentials, which git would print", "take them out, and give them as username and token, or as sshKey")
+		l.Refuse(e, "it holds credentials, which git would print", "take them out, and give them as username and token, or as sshKey")
 	case address.Scheme == "ssh" && address.User == nil:
-		l.refuse(e, "it names no user", "write it like ssh://git@git.example.com/site.git")
+		l.Refuse(e, "it names no user", "write it like ssh://git@git.example.com/site.git")
 	case address.Scheme == "ssh":
 		l.checkGitOverSSH(section)
 	default:
@@ -104,46 +105,46 @@ func (l *loader) checkRepository(section *entry) {
 	}
 }
 
-func (l *loader) refuseUnused(section *entry, protocol string, keys ...string) {
+func (l *loader) refuseUnused(section *reading.Entry, protocol string, keys ...string) {
 	for _, key := range keys {
-		if e := section.get(key); e.text() != "" {
-			l.refuse(e, "it is not used with an "+protocol+" url", "remove it, or change the url")
+		if e := section.Get(key); e.Text() != "" {
+			l.Refuse(e, "it is not used with an "+protocol+" url", "remove it, or change the url")
 		}
 	}
 }
 
-func (l *loader) checkGitOverHTTPS(section *entry) {
+func (l *loader) checkGitOverHTTPS(section *reading.Entry) {
 	l.refuseUnused(section, "HTTPS", "sshKey", "knownHosts")
 	for _, key := range []string{"username", "token"} {
-		if e := section.get(key); e.text() != "" {
-			if e.value = trim(e.text()); strings.ContainsFunc(e.text(), unicode.IsControl) {
-				l.refuse(e, "it has several lines", "write it on one")
+		if e := section.Get(key); e.Text() != "" {
+			if e.Value = reading.Trim(e.Text()); strings.ContainsFunc(e.Text(), unicode.IsControl) {
+				l.Refuse(e, "it has several lines", "write it on one")
 			}
 		}
 	}
-	if e := section.get("username"); e.text() != "" && section.get("token") == nil {
-		l.refuse(e, "there is no token to go with it", "add token, or remove username")
+	if e := section.Get("username"); e.Text() != "" && section.Get("token") == nil {
+		l.Refuse(e, "there is no token to go with it", "add token, or remove username")
 	}
 }
 
-func (l *loader) checkGitOverSSH(section *entry) {
+func (l *loader) checkGitOverSSH(section *reading.Entry) {
 	const scan = "paste what `ssh-keyscan HOST` prints after a |, once you have compared it with the server's own keys"
 	l.refuseUnused(section, "SSH", "username", "token")
 	for _, needed := range [][2]string{{"sshKey", "paste the private key after a |"}, {"knownHosts", scan}} {
-		if e := section.get(needed[0]); e == nil || !e.refused && e.text() == "" {
-			l.refuse(section.child(needed[0], section.Position), "an SSH url needs it", needed[1])
+		if e := section.Get(needed[0]); e == nil || !e.Refused && e.Text() == "" {
+			l.Refuse(section.Child(needed[0], section.Position), "an SSH url needs it", needed[1])
 		}
 	}
-	if e := section.get("sshKey"); e.text() != "" {
-		switch block, _ := pem.Decode([]byte(e.text())); {
+	if e := section.Get("sshKey"); e.Text() != "" {
+		switch block, _ := pem.Decode([]byte(e.Text())); {
 		case block == nil || !strings.HasSuffix(block.Type, "PRIVATE KEY"):
-			l.refuse(e, "it is not a private key", "paste the key itself after a |, from -----BEGIN on")
+			l.Refuse(e, "it is not a private key", "paste the key itself after a |, from -----BEGIN on")
 		case hasPassphrase(block):
-			l.refuse(e, "the key has a passphrase, and nobody is there to type it", "make a read-only deploy key with `ssh-keygen -t ed25519 -N ''`")
+			l.Refuse(e, "the key has a passphrase, and nobody is there to type it", "make a read-only deploy key with `ssh-keygen -t ed25519 -N ''`")
 		}
 	}
-	if e := section.get("knownHosts"); e.text() != "" && !isKnownHosts(e.text()) {
-		l.refuse(e, "it is not lines of a host, a key type and a key", scan)
+	if e := section.Get("knownHosts"); e.Text() != "" && !isKnownHosts(e.Text()) {
+		l.Refuse(e, "it is not lines of a host, a key type and a key", scan)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 const (
@@ -26,15 +27,15 @@ var strongCiphers = []string{
 }
 
 func (l *loader) checkHardening() {
-	e := l.config.get("hardening", "encryptSecrets")
-	if !e.is(true) || !l.role.IsControlPlane() {
+	e := l.Config.Get("hardening", "encryptSecrets")
+	if !e.Is(true) || !l.Role.IsControlPlane() {
 		return
 	}
-	if l.config.get("security", "controlPlaneSecret") == nil {
-		l.refuse(e, "without security.controlPlaneSecret any worker can make itself administrator and read the key", "add that secret on every control plane")
+	if l.Config.Get("security", "controlPlaneSecret") == nil {
+		l.Refuse(e, "without security.controlPlaneSecret any worker can make itself administrator and read the key", "add that secret on every control plane")
 	}
-	if own := l.config.get(clusterSection, "apiServer", "extraArgs", domain.EncryptionFlag); own != nil {
-		l.refuse(own, "hardening.encryptSecrets brings an encryption config of its own", "keep one of the two")
+	if own := l.Config.Get(upstream.ClusterSection, "apiServer", "extraArgs", domain.EncryptionFlag); own != nil {
+		l.Refuse(own, "hardening.encryptSecrets brings an encryption config of its own", "keep one of the two")
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/hubaccess"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 type hubSection struct {
@@ -52,89 +54,89 @@ func (h *hubSection) settings() *domain.Hub {
 }
 
 func (l *loader) checkHub() {
-	section := l.config.get("hub")
-	if section == nil || section.kind != mappingEntry {
+	section := l.Config.Get("hub")
+	if section == nil || section.Kind != reading.MappingEntry {
 		return
 	}
-	if l.role == domain.RoleWorker {
-		l.warn(section, "a worker registers nothing, and these credentials reach the hub", "remove the section from workers' files")
-		section.remove()
+	if l.Role == domain.RoleWorker {
+		l.Warn(section, "a worker registers nothing, and these credentials reach the hub", "remove the section from workers' files")
+		section.Remove()
 		return
 	}
-	if e := section.get("name"); e.text() != "" && !hubaccess.ValidName(e.text()) {
-		l.refuse(e, l.quote(e.text())+" cannot name a cluster", hubaccess.NameRule)
+	if e := section.Get("name"); e.Text() != "" && !hubaccess.ValidName(e.Text()) {
+		l.Refuse(e, l.Quote(e.Text())+" cannot name a cluster", hubaccess.NameRule)
 	}
-	for _, e := range section.get("labels").all() {
-		if hubaccess.ReservedLabel(e.name) {
-			l.refuse(e, "the node sets this label itself", "remove it")
+	for _, e := range section.Get("labels").All() {
+		if hubaccess.ReservedLabel(e.Name) {
+			l.Refuse(e, "the node sets this label itself", "remove it")
 		} else {
-			l.checkKeyAndValue(e, e.name, e)
+			l.checkKeyAndValue(e, e.Name, e)
 		}
 	}
-	if e := section.get("clusterRole"); e.text() != "" && !hubaccess.ValidRole(e.text()) {
-		l.refuse(e, l.quote(e.text())+" is not the name of a ClusterRole", "write one such as view")
+	if e := section.Get("clusterRole"); e.Text() != "" && !hubaccess.ValidRole(e.Text()) {
+		l.Refuse(e, l.Quote(e.Text())+" is not the name of a ClusterRole", "write one such as view")
 	}
 	for _, kind := range []string{"argoCD", "clusterProfile"} {
-		if e := section.get(kind, "namespace"); e.text() != "" && !hubaccess.ValidNamespace(e.text()) {
-			l.refuse(e, l.quote(e.text())+" is not the name of a namespace", "use up to 63 lower-case letters, digits and -")
+		if e := section.Get(kind, "namespace"); e.Text() != "" && !hubaccess.ValidNamespace(e.Text()) {
+			l.Refuse(e, l.Quote(e.Text())+" is not the name of a namespace", "use up to 63 lower-case letters, digits and -")
 		}
 	}
-	if section.get("argoCD") == nil && section.get("clusterProfile") == nil {
-		l.refuse(section, "it asks for no entry on the hub", `add "argoCD:", "clusterProfile:" or both`)
+	if section.Get("argoCD") == nil && section.Get("clusterProfile") == nil {
+		l.Refuse(section, "it asks for no entry on the hub", `add "argoCD:", "clusterProfile:" or both`)
 	}
-	l.checkHubAddress(section.get("address"))
+	l.checkHubAddress(section.Get("address"))
 	l.checkHubAccess(section)
 }
 
-func (l *loader) checkHubAddress(e *entry) {
-	if e.text() == "" {
+func (l *loader) checkHubAddress(e *reading.Entry) {
+	if e.Text() == "" {
 		return
 	}
-	address, err := hubaccess.ParseAddress(e.text())
+	address, err := hubaccess.ParseAddress(e.Text())
 	if err != nil {
-		l.refuse(e, err.Error(), "write it like shop-12.example.com:6443")
+		l.Refuse(e, err.Error(), "write it like shop-12.example.com:6443")
 		return
 	}
-	e.value = address
+	e.Value = address
 	parsed, _ := url.Parse(address) // ParseAddress has.
 	host := strings.ToLower(parsed.Hostname())
 	_, parent, _ := strings.Cut(host, ".")
-	named := slices.ContainsFunc(l.config.get(clusterSection, "apiServer", "certSANs").all(), func(name *entry) bool {
-		return strings.EqualFold(name.text(), host) || strings.EqualFold(name.text(), "*."+parent)
+	named := slices.ContainsFunc(l.Config.Get(upstream.ClusterSection, "apiServer", "certSANs").All(), func(name *reading.Entry) bool {
+		return strings.EqualFold(name.Text(), host) || strings.EqualFold(name.Text(), "*."+parent)
 	})
 	// Other control planes may leave the cluster's settings out.
-	if l.role == domain.RoleInit && host != l.endpoint.Host && !named {
-		l.warn(e, "the API server's certificate may not cover this host, and the hub checks it", "add the host to clusterConfiguration.apiServer.certSANs")
+	if l.Role == domain.RoleInit && host != l.Endpoint.Host && !named {
+		l.Warn(e, "the API server's certificate may not cover this host, and the hub checks it", "add the host to clusterConfiguration.apiServer.certSANs")
 	}
 }
 
 // checkHubAccess shows no value.
-func (l *loader) checkHubAccess(section *entry) {
+func (l *loader) checkHubAccess(section *reading.Entry) {
 	given := func(key string) bool {
-		e := section.get(key)
-		return e != nil && (e.refused || e.text() != "")
+		e := section.Get(key)
+		return e != nil && (e.Refused || e.Text() != "")
 	}
-	switch e := section.get("kubeconfig"); {
+	switch e := section.Get("kubeconfig"); {
 	case given("kubeconfig") && (given("server") || given("ca") || given("token")):
-		l.refuse(e, "the hub is also given by server, ca or token", "keep one of the two forms")
-	case e.text() != "":
-		if _, problem := hubaccess.ParseKubeconfig(e.text()); problem != nil {
-			l.refuse(e, problem.Message, problem.Fix)
+		l.Refuse(e, "the hub is also given by server, ca or token", "keep one of the two forms")
+	case e.Text() != "":
+		if _, problem := hubaccess.ParseKubeconfig(e.Text()); problem != nil {
+			l.Refuse(e, problem.Message, problem.Fix)
 		}
 	case !given("kubeconfig") && (!given("server") || !given("token")):
-		l.refuse(section, "it does not say how to reach the hub", "add server and token, or kubeconfig")
+		l.Refuse(section, "it does not say how to reach the hub", "add server and token, or kubeconfig")
 	}
-	if e := section.get("server"); e.text() != "" {
-		if server, err := hubaccess.ParseServer(e.text()); err != nil {
-			l.refuse(e, err.Error(), "write one such as https://hub.example.com:6443")
+	if e := section.Get("server"); e.Text() != "" {
+		if server, err := hubaccess.ParseServer(e.Text()); err != nil {
+			l.Refuse(e, err.Error(), "write one such as https://hub.example.com:6443")
 		} else {
-			e.value = server
+			e.Value = server
 		}
 	}
-	if e := section.get("ca"); e.text() != "" && !normalisePEM(e) {
-		l.refuse(e, "this is not a certificate", "paste the PEM text after a |")
+	if e := section.Get("ca"); e.Text() != "" && !normalisePEM(e) {
+		l.Refuse(e, "this is not a certificate", "paste the PEM text after a |")
 	}
-	if e := section.get("token"); !hubaccess.ValidToken(e.text()) {
-		l.refuse(e, "it has a space, a line break or a character that no token has", "write the token alone, on one line")
+	if e := section.Get("token"); !hubaccess.ValidToken(e.Text()) {
+		l.Refuse(e, "it has a space, a line break or a character that no token has", "write the token alone, on one line")
 	}
 }

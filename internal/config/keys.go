@@ -1,9 +1,14 @@
 package config
 
 import (
+	"reflect"
+	"sync"
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/shape"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 // clusterBlock is the `cluster:` block. Its tags drive the checks, the JSON
@@ -97,3 +102,21 @@ func (d *duration) UnmarshalText(text []byte) error {
 	*d = duration(parsed)
 	return err
 }
+
+// Shape describes the `cluster:` block. Callers must not change it.
+func Shape() *shape.Shape { return schema().Shape }
+
+var schema = sync.OnceValue(func() *reading.Schema {
+	block := shape.Of(reflect.TypeFor[clusterBlock](), func(t reflect.Type) *shape.Shape {
+		switch t {
+		case reflect.TypeFor[duration]():
+			return &shape.Shape{Kind: shape.Duration}
+		case reflect.TypeFor[any]():
+			// Only a domain.Document holds `any`, and Describe replaces those.
+			return &shape.Shape{Kind: shape.Text}
+		}
+		return nil
+	})
+	block.At("providerConfig").Open = true
+	return upstream.Describe(block)
+})

@@ -9,9 +9,9 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
-
-const clusterKey = "cluster"
 
 // Options say what a config is checked for.
 type Options struct {
@@ -31,17 +31,17 @@ type Result struct {
 	StagesPath string
 	// StatedVersion is the config's own kubernetesVersion, if it names a release.
 	StatedVersion      domain.Version
-	Problems, Warnings []Problem
+	Problems, Warnings []reading.Problem
 
 	// block and hostname give CheckCluster the lines to name.
-	block, hostname *entry
+	block, hostname *reading.Entry
 }
 
 // Desired is the result as the node stores it.
 func (r Result) Desired() domain.Desired {
 	desired := domain.Desired{Cluster: r.Cluster}
-	if provider := r.block.get("providerConfig"); r.Cluster == nil {
-		desired.RootPath, desired.SpectroContainerd = provider.get("cluster_root_path").text(), provider.get("spectro-containerd-service-name") != nil
+	if provider := r.block.Get("providerConfig"); r.Cluster == nil {
+		desired.RootPath, desired.SpectroContainerd = provider.Get("cluster_root_path").Text(), provider.Get("spectro-containerd-service-name") != nil
 	}
 	for _, p := range r.Problems {
 		desired.Problems = append(desired.Problems, p.String())
@@ -54,35 +54,33 @@ func (r Result) Desired() domain.Desired {
 
 // Load reads one cloud-config file. name is used only in findings.
 func Load(name string, data []byte, o Options) Result {
-	l := &loader{Options: o}
-	file := readSource(name, data)
-	l.checkSource(file)
-	if token := file.token(); token != nil && token.Rewritten() != token.Text {
-		l.warnings.add(token.Position, tokenKey,
-			"Kairos reads this token as a number or a date and spells it anew, so a node would derive other join secrets",
-			"put it in quotes on every node before the cluster is built")
+	l := newLoader(o)
+	return l.load(l.File(name, data))
+}
+
+// LoadMerged reads the YAML that Kairos merged from the files under dirs.
+// Findings name the file and line that a value came from. A file with a
+// `cluster:` block that Kairos skipped is a problem, unless all that is wrong
+// with it is a byte-order mark: then it is read here.
+func LoadMerged(merged []byte, dirs []string, o Options) Result {
+	l := newLoader(o)
+	root, parts := l.Merged(merged, dirs)
+	result := l.load(root)
+	// What Kairos merged may lack cluster_config_path, which says where to report that.
+	for _, part := range parts {
+		if result.StagesPath == "" {
+			result.StagesPath = newLoader(Options{}).load(part).StagesPath
+		}
 	}
-	return l.load(file.root)
+	return result
 }
 
-// loader holds the state of one reading.
-type loader struct {
-	Options
-	problems, warnings findings
-	// token is kept out of findings.
-	token string
+// loader adds the checks of our own keys to those of Kubernetes's documents.
+type loader struct{ upstream.Checker }
 
-	block, config *entry
-	role          domain.Role
-	endpoint      domain.Endpoint
-	stated        domain.Version
+func newLoader(o Options) *loader {
+	return &loader{upstream.Checker{Reading: reading.Reading{Schema: schema(), Version: o.Version}, Member: o.Member}}
 }
-
-func (l *loader) olderThan(minor int) bool {
-	return minor > 0 && !l.Version.IsZero() && !l.Version.AtLeast(minor)
-}
-
-func (l *loader) newerThanPinned() bool { return l.Version.AtLeast(pinnedMinor + 1) }
 
 // checks run in order on the decoded block. They may put a value into its clean form.
 var checks = []func(*loader){
@@ -91,18 +89,7 @@ var checks = []func(*loader){
 	(*loader).checkEnv,
 	(*loader).checkStagesPath,
 	(*loader).checkUpgrade,
-	(*loader).checkDocumentTypes,
-	(*loader).checkSectionsForRole,
-	(*loader).checkVersion,
-	(*loader).dropDerivedFields,
-	(*loader).moveTimeouts,
-	(*loader).checkCluster,
-	(*loader).checkEtcd,
-	(*loader).checkFeatureGates,
-	(*loader).checkNodes,
-	(*loader).checkDiscovery,
-	(*loader).checkNetworking,
-	(*loader).checkKubelet,
+	(*loader).CheckDocuments,
 	(*loader).checkVIP,
 	(*loader).checkPeers,
 	(*loader).checkSecurity,
@@ -116,42 +103,39 @@ var checks = []func(*loader){
 	(*loader).checkGitOps,
 	(*loader).checkHub,
 	(*loader).checkMetrics,
-	(*loader).dropEmptySections,
+	(*loader).DropEmptySections,
 }
 
 // load reads the top-level mapping of a cloud-config, which may be nil.
 func (l *loader) load(root *yamltree.Node) Result {
 	var result Result
-	if pair := l.findBlock(root); pair != nil {
-		l.block = &entry{Position: pair.Position, name: clusterKey}
-		l.noteToken(tokenIn(root))
-		l.decode(l.block, pair.Value, clusterShape())
-		l.config = l.block.get("config")
+	if l.DecodeBlock(root) {
+		l.Config = l.Block.Get("config")
 		for _, check := range checks {
 			check(l)
 		}
-		result = Result{StagesPath: l.block.get("cluster_config_path").text(), StatedVersion: l.stated, block: l.block}
+		result = Result{StagesPath: l.Block.Get("cluster_config_path").Text(), StatedVersion: l.Stated, block: l.Block}
 		if name := root.Get("hostname"); name != nil {
-			result.hostname = &entry{Position: name.Position, name: "hostname", value: trim(name.Text)}
+			result.hostname = &reading.Entry{Position: name.Position, Name: "hostname", Value: reading.Trim(name.Text)}
 		}
-		if len(l.problems.list) == 0 {
+		if len(l.Problems.List) == 0 {
 			result.Cluster = l.context()
 		}
 	}
-	result.Problems, result.Warnings = l.problems.sorted(), l.warnings.sorted()
+	result.Problems, result.Warnings = l.Problems.Sorted(), l.Warnings.Sorted()
 	return result
 }
 
 // context reads the sound block into its Go type.
 func (l *loader) context() *domain.ClusterContext {
 	var block clusterBlock
-	data, err := json.Marshal(l.block.plain())
+	data, err := json.Marshal(l.Block.Plain())
 	if err == nil {
 		err = json.Unmarshal(data, &block)
 	}
 	if err != nil {
-		l.refuse(l.block, fmt.Sprintf("the block passed its checks but cannot be read (%T)", err), "report this as a bug")
+		l.Refuse(l.Block, fmt.Sprintf("the block passed its checks but cannot be read (%T)", err), "report this as a bug")
 		return nil
 	}
-	return block.context(l.endpoint)
+	return block.context(l.Endpoint)
 }

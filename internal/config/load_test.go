@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 const (
@@ -236,7 +238,7 @@ func TestRefusals(t *testing.T) {
 		{"nothing to verify with", 34, withDiscovery("bootstrapToken: {unsafeSkipCAVerification: false}"), 7, "add caCertHashes"},
 		{"two ways to discover", 34, withDiscovery("file: {kubeConfigPath: /k}, bootstrapToken: {caCertHashes: ['" + hash + "']}"), 7, "both by file"},
 
-		{"too large", 34, head + strings.Repeat("#\n", MaxSize/2), 1, "4 MiB"},
+		{"too large", 34, head + strings.Repeat("#\n", reading.MaxSize/2), 1, "4 MiB"},
 		{"deep nesting", 34, withKey("env: " + strings.Repeat("[", 200) + strings.Repeat("]", 200)), 6, "nested too deeply"},
 		{"deeper than the parser goes", 34, withKey("env: " + strings.Repeat("[", 1<<20)), 6, "nested too deeply"},
 		{"an alias of itself", 34, withKey("env: &a {A: *a}"), 6, "nested too deeply"},
@@ -338,10 +340,10 @@ func TestOverlapOnlyWarnsAMember(t *testing.T) {
 
 func TestNewFieldsPassOnALaterKubernetes(t *testing.T) {
 	file := withKubelet(`futureKnob: {enabled: false, sizes: [0, 1.5, "2"], mode: fast}`)
-	if got := loadFor(pinnedMinor, file); got.Cluster != nil {
+	if got := loadFor(upstream.PinnedMinor, file); got.Cluster != nil {
 		t.Error("accepted where the types are complete")
 	}
-	got := loadFor(pinnedMinor+1, file)
+	got := loadFor(upstream.PinnedMinor+1, file)
 	if got.Cluster == nil || len(got.Warnings) != 1 {
 		t.Fatalf("got %v and warnings %v", got.Problems, got.Warnings)
 	}
@@ -353,7 +355,7 @@ func TestNewFieldsPassOnALaterKubernetes(t *testing.T) {
 
 func TestReportIsBounded(t *testing.T) {
 	problems := loadFor(34, head+repeat(1000, "  key%d: 1\n")).Problems
-	if len(problems) != maxFindings+1 || !strings.Contains(problems[maxFindings].Message, "800 more") {
+	if len(problems) != reading.MaxFindings+1 || !strings.Contains(problems[reading.MaxFindings].Message, "800 more") {
 		t.Errorf("got %d problems, the last %v", len(problems), problems[len(problems)-1])
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/kairos-io/kairos-sdk/collector"
+
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // boot has Kairos's own collector merge the files, named 0.yaml, 1.yaml and so on, and loads the result.
@@ -54,7 +56,7 @@ func TestBootNamesTheRealFileAndLine(t *testing.T) {
 		{"a repeated key in the block", []string{withKey("role: worker")}, "0.yaml:6: cluster.role: the key is repeated"},
 		{"a repeated variable", []string{withKey("env: {A: 1, A: 2}")}, "0.yaml:6: cluster.env.A: the key is repeated"},
 		{"no header", []string{strings.TrimPrefix(head, "#cloud-config\n")}, "0.yaml:1: Kairos skips"},
-		{"too large for Kairos", []string{head + "#" + strings.Repeat("x", kairosMaxSize)}, "0.yaml:1: Kairos skipped"},
+		{"too large for Kairos", []string{head + "#" + strings.Repeat("x", reading.KairosMaxSize)}, "0.yaml:1: Kairos skipped"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			if got := boot(t, tt.files...); got.Cluster != nil || len(got.Problems) != 1 || !strings.Contains(got.Problems[0].String(), tt.want) {

@@ -19,33 +19,33 @@ type metricsSection struct {
 func (m metricsSection) settings() domain.Metrics { return domain.Metrics(m) }
 
 func (l *loader) checkMetrics() {
-	switch e := l.config.get("metrics", "textfile"); {
-	case e.text() == "":
-	case !strings.HasSuffix(e.text(), ".prom"):
-		l.refuse(e, "node_exporter reads only files whose names end in .prom", "name a file, such as /run/node-exporter/kairos-kubeadm.prom")
-	case strings.HasPrefix(path.Clean(e.text()), paths.Manifests+"/"):
-		l.refuse(e, "the kubelet would take the file for a pod", "choose another directory, such as /run/node-exporter")
+	switch e := l.Config.Get("metrics", "textfile"); {
+	case e.Text() == "":
+	case !strings.HasSuffix(e.Text(), ".prom"):
+		l.Refuse(e, "node_exporter reads only files whose names end in .prom", "name a file, such as /run/node-exporter/kairos-kubeadm.prom")
+	case strings.HasPrefix(path.Clean(e.Text()), paths.Manifests+"/"):
+		l.Refuse(e, "the kubelet would take the file for a pod", "choose another directory, such as /run/node-exporter")
 	}
-	e := l.config.get("metrics", "address")
-	if e.text() == "" {
+	e := l.Config.Get("metrics", "address")
+	if e.Text() == "" {
 		return
 	}
-	if at, ok := (domain.Metrics{Address: e.text()}).Listener(); !ok {
-		l.refuse(e, l.quote(e.text())+" is not an IP address with a port", `write it like 127.0.0.1:9478, or ":9478" for every address`)
+	if at, ok := (domain.Metrics{Address: e.Text()}).Listener(); !ok {
+		l.Refuse(e, l.Quote(e.Text())+" is not an IP address with a port", `write it like 127.0.0.1:9478, or ":9478" for every address`)
 	} else if owner := l.portOwner(int(at.Port())); owner != "" {
 		// The service starts first, so it would keep the owner from starting.
-		l.refuse(e, fmt.Sprintf("%s needs port %d", owner, at.Port()), "choose another, such as 9478")
+		l.Refuse(e, fmt.Sprintf("%s needs port %d", owner, at.Port()), "choose another, such as 9478")
 	}
 }
 
 // portOwner names the part of Kubernetes that listens on a port, or is "".
 func (l *loader) portOwner(port int) string {
 	is := func(keys ...string) bool {
-		e := l.config.get(keys...)
-		return e != nil && e.value == json.Number(strconv.Itoa(port))
+		e := l.Config.Get(keys...)
+		return e != nil && e.Value == json.Number(strconv.Itoa(port))
 	}
 	switch {
-	case port == domain.DefaultAPIPort, port == l.endpoint.Port,
+	case port == domain.DefaultAPIPort, port == l.Endpoint.Port,
 		is("initConfiguration", "localAPIEndpoint", "bindPort"), is("joinConfiguration", "controlPlane", "localAPIEndpoint", "bindPort"):
 		return "the API server"
 	case port >= 2379 && port <= 2381:

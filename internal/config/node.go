@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 type machineSection struct {
@@ -70,16 +72,16 @@ func parseAddresses(text string) (addresses []netip.Addr, ok bool) {
 }
 
 // checkRanges takes a lone address as a range of one.
-func (l *loader) checkRanges(list *entry) {
-	for _, e := range list.all() {
-		prefix, err := netip.ParsePrefix(e.text())
-		if address, single := netip.ParseAddr(e.text()); single == nil && address.Zone() == "" {
+func (l *loader) checkRanges(list *reading.Entry) {
+	for _, e := range list.All() {
+		prefix, err := netip.ParsePrefix(e.Text())
+		if address, single := netip.ParseAddr(e.Text()); single == nil && address.Zone() == "" {
 			prefix, err = address.Prefix(address.BitLen())
 		}
 		if err == nil {
-			e.value = prefix.Masked().String()
-		} else if !e.refused {
-			l.refuse(e, l.quote(e.text())+" is not a range", "write address/length, such as 192.0.2.0/24")
+			e.Value = prefix.Masked().String()
+		} else if !e.Refused {
+			l.Refuse(e, l.Quote(e.Text())+" is not a range", "write address/length, such as 192.0.2.0/24")
 		}
 	}
 }
@@ -95,77 +97,77 @@ var (
 )
 
 func (l *loader) checkMachine() {
-	node := l.config.get("node")
-	l.checkMachineName(node.get("name"))
+	node := l.Config.Get("node")
+	l.checkMachineName(node.Get("name"))
 	l.checkAddressChoice(node)
-	for _, e := range node.get("hosts").all() {
-		if _, ok := parseAddresses(e.text()); !isDNSName(strings.ToLower(e.name)) || !ok && !e.refused {
-			l.refuse(e, "this is not a name and its address", `write it like "api.example.com: 192.0.2.100"`)
+	for _, e := range node.Get("hosts").All() {
+		if _, ok := parseAddresses(e.Text()); !upstream.IsDNSName(strings.ToLower(e.Name)) || !ok && !e.Refused {
+			l.Refuse(e, "this is not a name and its address", `write it like "api.example.com: 192.0.2.100"`)
 		}
 	}
-	for _, e := range node.get("labels").all() {
-		l.checkKeyAndValue(e, e.name, e)
-		if l.role == domain.RoleWorker && !e.refused && isReservedLabel(e.name) && !kubeletapis.IsKubeletLabel(e.name) {
-			l.refuse(e, "a worker may not give its own Node this label", "use a prefix of your own or node.kubernetes.io/, or set it with kubectl label")
+	for _, e := range node.Get("labels").All() {
+		l.checkKeyAndValue(e, e.Name, e)
+		if l.Role == domain.RoleWorker && !e.Refused && upstream.IsReservedLabel(e.Name) && !kubeletapis.IsKubeletLabel(e.Name) {
+			l.Refuse(e, "a worker may not give its own Node this label", "use a prefix of your own or node.kubernetes.io/, or set it with kubectl label")
 		}
 	}
-	for _, t := range node.get("taints").all() {
-		if key := t.get("key"); key.text() != "" {
-			l.checkKeyAndValue(key, key.text(), t.get("value"))
+	for _, t := range node.Get("taints").All() {
+		if key := t.Get("key"); key.Text() != "" {
+			l.checkKeyAndValue(key, key.Text(), t.Get("value"))
 		}
 	}
-	for _, e := range node.get("modules").all() {
-		if !e.refused && !moduleName.MatchString(e.text()) {
-			l.refuse(e, l.quote(e.text())+" is not the name of a module", "write one such as ip_vs, without parameters")
+	for _, e := range node.Get("modules").All() {
+		if !e.Refused && !moduleName.MatchString(e.Text()) {
+			l.Refuse(e, l.Quote(e.Text())+" is not the name of a module", "write one such as ip_vs, without parameters")
 		}
 	}
-	for _, e := range node.get("sysctls").all() {
-		if !sysctlName.MatchString(e.name) || !e.refused && (e.text() == "" || strings.Contains(e.text(), "\n")) {
-			l.refuse(e, "this is not a sysctl and its value", `write it like "vm.max_map_count: 262144"`)
-		} else if slices.Contains(neededSysctls, e.name) && e.text() != "1" {
-			l.refuse(e, "the node sets this itself, where pods need it", "remove it")
+	for _, e := range node.Get("sysctls").All() {
+		if !sysctlName.MatchString(e.Name) || !e.Refused && (e.Text() == "" || strings.Contains(e.Text(), "\n")) {
+			l.Refuse(e, "this is not a sysctl and its value", `write it like "vm.max_map_count: 262144"`)
+		} else if slices.Contains(neededSysctls, e.Name) && e.Text() != "1" {
+			l.Refuse(e, "the node sets this itself, where pods need it", "remove it")
 		}
 	}
-	for _, e := range node.get("staticPods").all() {
+	for _, e := range node.Get("staticPods").All() {
 		l.checkStaticPod(e)
 	}
 }
 
-func (l *loader) checkKeyAndValue(at *entry, key string, value *entry) {
+func (l *loader) checkKeyAndValue(at *reading.Entry, key string, value *reading.Entry) {
 	if len(validation.IsQualifiedName(key)) > 0 {
-		l.refuse(at, l.quote(key)+" is not a valid key", labelKeyFix)
-	} else if len(validation.IsValidLabelValue(value.text())) > 0 {
-		l.refuse(value, l.quote(value.text())+" is not a valid value", labelValueFix)
+		l.Refuse(at, l.Quote(key)+" is not a valid key", upstream.LabelKeyFix)
+	} else if len(validation.IsValidLabelValue(value.Text())) > 0 {
+		l.Refuse(value, l.Quote(value.Text())+" is not a valid value", upstream.LabelValueFix)
 	}
 }
 
-func (l *loader) checkMachineName(e *entry) {
-	if e.text() == "" {
+func (l *loader) checkMachineName(e *reading.Entry) {
+	if e.Text() == "" {
 		return
 	}
-	e.value = strings.ToLower(e.text())
-	if other := nodeSection(l.block).get("nodeRegistration", "name"); !isDNSName(e.text()) {
-		l.refuse(e, l.quote(e.text())+" is not a node name", "use letters, digits, - and . only, or leave it out to use the hostname")
-	} else if other.text() != "" && other.text() != e.text() {
-		l.refuse(other, "it differs from node.name", "keep one of the two")
+	e.Value = strings.ToLower(e.Text())
+	if other := upstream.NodeSection(l.Block).Get("nodeRegistration", "name"); !upstream.IsDNSName(e.Text()) {
+		l.Refuse(e, l.Quote(e.Text())+" is not a node name", "use letters, digits, - and . only, or leave it out to use the hostname")
+	} else if other.Text() != "" && other.Text() != e.Text() {
+		l.Refuse(other, "it differs from node.name", "keep one of the two")
 	}
 }
 
-func (l *loader) checkAddressChoice(node *entry) {
-	if e := node.get("interface"); e.text() != "" && !interfaceName.MatchString(e.text()) {
-		l.refuse(e, l.quote(e.text())+" is not the name of a network interface", "write one such as eth1")
+func (l *loader) checkAddressChoice(node *reading.Entry) {
+	if e := node.Get("interface"); e.Text() != "" && !interfaceName.MatchString(e.Text()) {
+		l.Refuse(e, l.Quote(e.Text())+" is not the name of a network interface", "write one such as eth1")
 	}
-	l.checkRanges(node.get("ranges"))
-	if node.get("interface").text() == "" && len(node.get("ranges").all()) == 0 {
+	l.checkRanges(node.Get("ranges"))
+	if node.Get("interface").Text() == "" && len(node.Get("ranges").All()) == 0 {
 		return
 	}
-	for _, given := range addressesOf(nodeSection(l.block)) {
-		l.refuse(given, "node.interface or node.ranges already chooses the node's address", "keep one of the two")
+	for _, given := range upstream.AddressesOf(upstream.NodeSection(l.Block)) {
+		l.Refuse(given, "node.interface or node.ranges already chooses the node's address", "keep one of the two")
 	}
 }
 
 // checkStaticPod never quotes the manifest or the parser, since a pod's env may be secret.
-func (l *loader) checkStaticPod(e *entry) {
+func (l *loader) checkStaticPod(e *reading.Entry) {
 	// The smallest type that tells a pod, since a field too new for ours is no mistake.
 	var pod struct {
 		Kind     string
@@ -174,11 +176,11 @@ func (l *loader) checkStaticPod(e *entry) {
 	}
 	const longest = 256 << 10
 	switch {
-	case e.refused:
-	case len(validation.IsDNS1123Label(e.name)) > 0:
-		l.refuse(e, "this cannot name a manifest", "use lower-case letters, digits and -")
-	case len(e.text()) > longest || yaml.Unmarshal([]byte(e.text()), &pod) != nil || pod.Kind != "Pod" || pod.Metadata.Name == "" || len(pod.Spec.Containers) == 0:
-		l.refuse(e, "this is not the manifest of a Pod with a name and a container", "write one Pod as YAML text, after a |")
+	case e.Refused:
+	case len(validation.IsDNS1123Label(e.Name)) > 0:
+		l.Refuse(e, "this cannot name a manifest", "use lower-case letters, digits and -")
+	case len(e.Text()) > longest || yaml.Unmarshal([]byte(e.Text()), &pod) != nil || pod.Kind != "Pod" || pod.Metadata.Name == "" || len(pod.Spec.Containers) == 0:
+		l.Refuse(e, "this is not the manifest of a Pod with a name and a container", "write one Pod as YAML text, after a |")
 	}
 }
 

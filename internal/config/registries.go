@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 type registrySection struct {
@@ -33,12 +34,12 @@ func registriesOf(sections map[string]registrySection) map[string]domain.Registr
 var registryHost = regexp.MustCompile(`^(?i)([a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(:\d{1,5})?$`)
 
 func (l *loader) checkRegistries() {
-	for _, registry := range l.config.get("registries").all() {
-		if !registryHost.MatchString(registry.name) {
-			l.refuse(registry, "this is not a registry's host", "write it like registry.example.com:5000, without https:// or a path")
+	for _, registry := range l.Config.Get("registries").All() {
+		if !registryHost.MatchString(registry.Name) {
+			l.Refuse(registry, "this is not a registry's host", "write it like registry.example.com:5000, without https:// or a path")
 		}
-		for _, e := range registry.get("mirrors").all() {
-			text := e.text()
+		for _, e := range registry.Get("mirrors").All() {
+			text := e.Text()
 			if !strings.Contains(text, "://") {
 				text = "https://" + text
 			}
@@ -46,34 +47,34 @@ func (l *loader) checkRegistries() {
 			if err == nil && mirror.User == nil && registryHost.MatchString(mirror.Host) && mirror.RawQuery+mirror.Fragment == "" &&
 				(mirror.Scheme == "https" || mirror.Scheme == "http") {
 				mirror.Host = strings.ToLower(mirror.Host)
-				e.value = strings.TrimSuffix(mirror.String(), "/")
-			} else if !e.refused {
-				l.refuse(e, "this is not a mirror's URL", "write it like https://mirror.example.com, and give its password under that host's own key")
+				e.Value = strings.TrimSuffix(mirror.String(), "/")
+			} else if !e.Refused {
+				l.Refuse(e, "this is not a mirror's URL", "write it like https://mirror.example.com, and give its password under that host's own key")
 			}
 		}
-		if (registry.get("username").text() == "") != (registry.get("password").text() == "") {
-			l.refuse(registry, "username and password go together", "give both or neither")
+		if (registry.Get("username").Text() == "") != (registry.Get("password").Text() == "") {
+			l.Refuse(registry, "username and password go together", "give both or neither")
 		}
-		if e := registry.get("ca"); e.text() != "" && !normalisePEM(e) {
-			l.refuse(e, "this is not a certificate", "paste the PEM text after a |")
+		if e := registry.Get("ca"); e.Text() != "" && !normalisePEM(e) {
+			l.Refuse(e, "this is not a certificate", "paste the PEM text after a |")
 		}
 	}
 }
 
 // checkCACerts only warns, because provider-kubeadm ignored the key and files in the field hold all sorts.
 func (l *loader) checkCACerts() {
-	for _, e := range append([]*entry(nil), l.block.get("ca_certs").all()...) {
-		if !e.refused && !normalisePEM(e) {
-			l.warn(e, "this is not a certificate, so it is not trusted", "paste the PEM text after a |")
-			e.remove()
+	for _, e := range append([]*reading.Entry(nil), l.Block.Get("ca_certs").All()...) {
+		if !e.Refused && !normalisePEM(e) {
+			l.Warn(e, "this is not a certificate, so it is not trusted", "paste the PEM text after a |")
+			e.Remove()
 		}
 	}
 }
 
 // normalisePEM leaves only the certificates of PEM text, which may be in base64. It reports whether there are any.
-func normalisePEM(e *entry) bool {
-	text := []byte(e.text())
-	if decoded, err := base64.StdEncoding.DecodeString(e.text()); err == nil {
+func normalisePEM(e *reading.Entry) bool {
+	text := []byte(e.Text())
+	if decoded, err := base64.StdEncoding.DecodeString(e.Text()); err == nil {
 		text = decoded
 	}
 	certificates, err := cert.ParseCertsPEM(text)
@@ -81,7 +82,7 @@ func normalisePEM(e *entry) bool {
 		text, err = cert.EncodeCertificates(certificates...)
 	}
 	if err == nil {
-		e.value = string(text)
+		e.Value = string(text)
 	}
 	return err == nil
 }

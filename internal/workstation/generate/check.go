@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/workstation/inventory"
 )
 
@@ -74,13 +75,13 @@ func (g *generator) checkAddresses(m inventory.Machine) {
 // validate makes the checks of the validate command, and names the user's own line for each finding.
 func (g *generator) validate() error {
 	var results []config.Result
-	var problems, warnings []config.Problem
+	var problems, warnings []reading.Problem
 	for _, file := range g.Files {
 		result := config.Load(file.Path, file.text, config.Options{Version: g.Version})
 		results, problems, warnings = append(results, result), append(problems, result.Problems...), append(warnings, result.Warnings...)
 	}
 	origins := map[string]origins{}
-	report := func(findings []config.Problem, add func(at yamltree.Position, key, message, fix string)) {
+	report := func(findings []reading.Problem, add func(at yamltree.Position, key, message, fix string)) {
 		for _, p := range findings {
 			file := g.Files[slices.IndexFunc(g.Files, func(f File) bool { return f.Path == p.File })]
 			if origins[p.File] == nil {

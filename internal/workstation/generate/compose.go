@@ -9,7 +9,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/workstation/inventory"
 )
@@ -157,6 +157,6 @@ func filtered(n *yamltree.Node, keys []string, keep bool) *yamltree.Node {
 		return nil
 	}
 	return yamltree.Map(slices.DeleteFunc(slices.Clone(n.Pairs), func(pair yamltree.Pair) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, config.Trim(pair.Key)) }) != keep
+		return slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, reading.Trim(pair.Key)) }) != keep
 	})...)
 }

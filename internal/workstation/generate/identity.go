@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/workstation/inventory"
 )
 
@@ -51,7 +51,7 @@ func (g *generator) sourceFromSecrets() string {
 
 // earlierBlock is `cluster:` as an earlier run wrote it for a machine, or nil.
 func (g *generator) earlierBlock(m inventory.Machine) *yamltree.Node {
-	if documents, _ := yamltree.Parse(g.pathOf(m), config.UTF8(g.earlier[g.pathOf(m)])); len(documents) == 1 {
+	if documents, _ := yamltree.Parse(g.pathOf(m), reading.UTF8(g.earlier[g.pathOf(m)])); len(documents) == 1 {
 		return documents[0].Get("cluster")
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -60,7 +60,7 @@ func ReadSecrets(path string) (Secrets, error) {
 		return Secrets{}, err
 	}
 	defer file.Close()
-	data, err := config.ReadLimited(file)
+	data, err := reading.ReadLimited(file)
 	if err != nil {
 		return Secrets{}, err
 	}
@@ -72,7 +72,7 @@ func ReadSecrets(path string) (Secrets, error) {
 }
 
 func parseSecrets(path string, data []byte) (s Secrets, err error) {
-	documents, syntax := yamltree.Parse(path, config.UTF8(data))
+	documents, syntax := yamltree.Parse(path, reading.UTF8(data))
 	if syntax != nil {
 		return s, fmt.Errorf("line %d: %s", syntax.Line, syntax.Message)
 	}

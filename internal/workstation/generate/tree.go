@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // text makes a pair that a mapping leaves out if value is empty.
@@ -37,7 +37,7 @@ func under(value *yamltree.Node, path ...string) *yamltree.Node {
 
 func textAt(n *yamltree.Node, key string) string {
 	if value := n.Get(key); value != nil {
-		return config.Trim(value.Text)
+		return reading.Trim(value.Text)
 	}
 	return ""
 }
@@ -46,6 +46,6 @@ func isFalse(n *yamltree.Node) bool {
 	if n == nil {
 		return false
 	}
-	value, ok := config.ParseBool(n.Text)
+	value, ok := reading.ParseBool(n.Text)
 	return ok && !value
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -91,7 +91,7 @@ func (g *generator) readEarlier() error {
 		if err != nil {
 			return err
 		}
-		switch text := bytes.ReplaceAll(config.UTF8(data), []byte("\r\n"), []byte("\n")); {
+		switch text := bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n")); {
 		case bytes.HasPrefix(text, []byte(g.header())):
 			g.earlier[path] = data
 		case !bytes.HasPrefix(text, []byte(mark)):

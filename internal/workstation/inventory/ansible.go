@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // ansible is an inventory's hosts and groups, in the order of the file.
@@ -72,7 +72,7 @@ func (a *ansible) group(name string, at yamltree.Position) *group {
 func (a *ansible) addHosts(g *group, pattern string, at yamltree.Position, own variables) {
 	names, err := expand(withoutPort(pattern))
 	if err != nil {
-		a.Refuse(at, config.ShowKey(pattern), err.Error(), "write a range like node[1:9], node[01:20] or node[a:f]")
+		a.Refuse(at, reading.ShowKey(pattern), err.Error(), "write a range like node[1:9], node[01:20] or node[a:f]")
 	}
 	if a.placed += len(names) * (1 + len(own)); a.placed > 200*maxMachines || len(a.hosts) > maxMachines {
 		a.Refuse(a.top, "", tooMany, tooManyFix)
@@ -96,17 +96,17 @@ func (a *ansible) readYAML(root *yamltree.Node) {
 }
 
 func (a *ansible) readYAMLGroup(entry yamltree.Pair) *group {
-	g, shown := a.group(config.Trim(entry.Key), entry.Position), config.ShowKey(entry.Key)
+	g, shown := a.group(reading.Trim(entry.Key), entry.Position), reading.ShowKey(entry.Key)
 	g.declared = true
 	for _, section := range a.pairs(entry.Value, shown) {
-		switch key := shown + "." + config.ShowKey(section.Key); section.Key {
+		switch key := shown + "." + reading.ShowKey(section.Key); section.Key {
 		case "hosts":
 			if section.Value.Kind == yamltree.Scalar { // Ansible takes one host in place of the mapping.
-				a.addHosts(g, config.Trim(section.Value.Text), section.Position, nil)
+				a.addHosts(g, reading.Trim(section.Value.Text), section.Position, nil)
 				continue
 			}
 			for _, pair := range a.pairs(section.Value, key) {
-				a.addHosts(g, config.Trim(pair.Key), pair.Position, a.readYAMLVariables(pair.Value, config.ShowKey(pair.Key)))
+				a.addHosts(g, reading.Trim(pair.Key), pair.Position, a.readYAMLVariables(pair.Value, reading.ShowKey(pair.Key)))
 			}
 		case "children":
 			for _, pair := range a.pairs(section.Value, key) {
@@ -124,7 +124,7 @@ func (a *ansible) readYAMLGroup(entry yamltree.Pair) *group {
 func (a *ansible) readYAMLVariables(n *yamltree.Node, key string) variables {
 	read := variables{}
 	for _, pair := range a.pairs(n, key) {
-		read.set(config.Trim(pair.Key), pair.Value)
+		read.set(reading.Trim(pair.Key), pair.Value)
 	}
 	return read
 }
@@ -174,7 +174,7 @@ func (a *ansible) byPrecedence() []*group {
 		}
 	}
 	if i := slices.IndexFunc(a.groups, func(g *group) bool { return parents[g] > 0 }); i >= 0 {
-		a.Refuse(a.groups[i].Position, config.ShowKey(a.groups[i].name), "the group, or one above it, is among its own children", "remove the loop")
+		a.Refuse(a.groups[i].Position, reading.ShowKey(a.groups[i].name), "the group, or one above it, is among its own children", "remove the loop")
 		return nil
 	}
 	slices.SortFunc(ordered, func(x, y *group) int { return cmp.Or(cmp.Compare(depth[x], depth[y]), cmp.Compare(x.name, y.name)) })

@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 var (
@@ -20,7 +21,7 @@ var (
 // isClusterFile tells it from an inventory, whose top-level keys are groups and so hold mappings.
 func isClusterFile(root *yamltree.Node) bool {
 	return slices.ContainsFunc(root.Pairs, func(pair yamltree.Pair) bool {
-		return config.Nearest(pair.Key, clusterKeys) != "" && (pair.Value.Kind == yamltree.List || pair.Value.Kind == yamltree.Scalar)
+		return reading.Nearest(pair.Key, clusterKeys) != "" && (pair.Value.Kind == yamltree.List || pair.Value.Kind == yamltree.Scalar)
 	})
 }
 
@@ -28,11 +29,11 @@ func isClusterFile(root *yamltree.Node) bool {
 func (r *reader) fields(n *yamltree.Node, key string, known []string) map[string]*yamltree.Node {
 	fields := map[string]*yamltree.Node{}
 	for _, pair := range r.pairs(n, key) {
-		switch near := config.Nearest(config.Trim(pair.Key), known); {
+		switch near := reading.Nearest(reading.Trim(pair.Key), known); {
 		case near == "":
-			r.Refuse(pair.Position, config.ShowKey(pair.Key), "unknown key", "remove it, or use one of "+strings.Join(known, ", "))
-		case !strings.EqualFold(near, config.Trim(pair.Key)):
-			r.Refuse(pair.Position, config.ShowKey(pair.Key), "unknown key", "did you mean "+near+"?")
+			r.Refuse(pair.Position, reading.ShowKey(pair.Key), "unknown key", "remove it, or use one of "+strings.Join(known, ", "))
+		case !strings.EqualFold(near, reading.Trim(pair.Key)):
+			r.Refuse(pair.Position, reading.ShowKey(pair.Key), "unknown key", "did you mean "+near+"?")
 		case fields[near] != nil:
 			r.Refuse(pair.Position, near, "the key is repeated", "keep one")
 		case pair.Value.Kind != yamltree.Null:
@@ -75,7 +76,7 @@ func (r *reader) readClusterFile(root *yamltree.Node) {
 }
 
 func (r *reader) caPin(n *yamltree.Node) CAPin {
-	hash, ok := config.ParseCAHash(config.Trim(n.Text))
+	hash, ok := config.ParseCAHash(reading.Trim(n.Text))
 	if !ok {
 		r.Refuse(n.Position, "caHash", "this is not the hash of a CA", `copy "sha256:" and the 64 digits from the head of one of the cluster's cloud-configs`)
 	}
@@ -110,7 +111,7 @@ func (r *reader) readMachine(item *yamltree.Node) Machine {
 	}
 	if n := fields["schedulable"]; n != nil {
 		var ok bool
-		if m.Schedulable, ok = config.ParseBool(n.Text); !ok {
+		if m.Schedulable, ok = reading.ParseBool(n.Text); !ok {
 			r.Refuse(n.Position, "schedulable", "wrong type", "write true or false")
 		} else if m.Role == domain.RoleWorker && !m.Schedulable {
 			r.Refuse(n.Position, "schedulable", "a worker always is", "give it node.taints under config instead")
@@ -150,7 +151,7 @@ func (r *reader) checkCopyable(n *yamltree.Node, key string) {
 		}
 	case yamltree.Mapping:
 		for _, pair := range r.pairs(n, key) {
-			r.checkCopyable(pair.Value, key+"."+config.ShowKey(pair.Key))
+			r.checkCopyable(pair.Value, key+"."+reading.ShowKey(pair.Key))
 		}
 	}
 }

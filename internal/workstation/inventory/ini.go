@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 var (
@@ -24,7 +24,7 @@ func (a *ansible) readINI(text string) {
 	at := yamltree.Position{File: a.top.File}
 	for line := range strings.Lines(text) {
 		at.Line++
-		line = config.Trim(line)
+		line = reading.Trim(line)
 		section := sectionLine.FindStringSubmatch(line)
 		switch {
 		case comment.MatchString(line):
@@ -33,7 +33,7 @@ func (a *ansible) readINI(text string) {
 				kind = "hosts"
 			}
 			if kind != "hosts" && kind != "children" && kind != "vars" {
-				a.Refuse(at, config.ShowKey(current.name), "there is no such kind of section", "write [group], [group:children] or [group:vars]")
+				a.Refuse(at, reading.ShowKey(current.name), "there is no such kind of section", "write [group], [group:children] or [group:vars]")
 			}
 			if !current.declared && kind != "vars" {
 				current.declared, current.Position = true, at
@@ -47,7 +47,7 @@ func (a *ansible) readINI(text string) {
 			if words, _ := splitWords(line); len(words) == 1 {
 				current.children = append(current.children, a.group(words[0], at))
 			} else {
-				a.Refuse(at, config.ShowKey(current.name)+":children", "this is not the name of a group", "write one on each line")
+				a.Refuse(at, reading.ShowKey(current.name)+":children", "this is not the name of a group", "write one on each line")
 			}
 		case kind == "hosts":
 			a.readINIHosts(current, line, at)
@@ -55,18 +55,18 @@ func (a *ansible) readINI(text string) {
 	}
 	for _, g := range a.groups {
 		if !g.declared {
-			a.Refuse(g.Position, config.ShowKey(g.name), "no section defines this group", "correct the name, or add a section of that name")
+			a.Refuse(g.Position, reading.ShowKey(g.name), "no section defines this group", "correct the name, or add a section of that name")
 		}
 	}
 }
 
 func (a *ansible) readINIVariable(g *group, line string, at yamltree.Position) {
 	name, value, found := strings.Cut(line, "=")
-	if name = config.Trim(name); !found || !variableName.MatchString(name) {
-		a.Refuse(at, config.ShowKey(g.name)+":vars", "this is not a variable", "write name=value")
+	if name = reading.Trim(name); !found || !variableName.MatchString(name) {
+		a.Refuse(at, reading.ShowKey(g.name)+":vars", "this is not a variable", "write name=value")
 		return
 	}
-	match := quotedOrCommented.FindStringSubmatch(config.Trim(value))
+	match := quotedOrCommented.FindStringSubmatch(reading.Trim(value))
 	g.variables.set(name, iniValue(match[1]+match[2]+match[3], at))
 }
 
@@ -84,7 +84,7 @@ func (a *ansible) readINIHosts(g *group, line string, at yamltree.Position) {
 	for _, word := range words[1:] {
 		name, value, found := strings.Cut(word, "=")
 		if !found || !variableName.MatchString(name) {
-			a.Refuse(at, config.ShowKey(words[0]), "what follows the host is not a variable", "write name=value with no space around the =, and one host on each line")
+			a.Refuse(at, reading.ShowKey(words[0]), "what follows the host is not a variable", "write name=value with no space around the =, and one host on each line")
 			return
 		}
 		own.set(name, iniValue(value, at))

@@ -15,7 +15,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // Cluster is what the files say.
@@ -57,22 +57,22 @@ type Machine struct {
 type Settings struct{ Config, CloudConfig *yamltree.Node }
 
 // Findings are what is wrong with the input, and what is passed over.
-type Findings struct{ Problems, Warnings []config.Problem }
+type Findings struct{ Problems, Warnings []reading.Problem }
 
 // Refuse adds a problem, once.
 func (f *Findings) Refuse(at yamltree.Position, key, message, fix string) {
-	f.Problems = with(f.Problems, config.Problem{File: at.File, Line: at.Line, Key: key, Message: message, Fix: fix})
+	f.Problems = with(f.Problems, reading.Problem{File: at.File, Line: at.Line, Key: key, Message: message, Fix: fix})
 }
 
 // Warn adds a warning, once.
 func (f *Findings) Warn(at yamltree.Position, key, message, fix string) {
-	f.Warnings = with(f.Warnings, config.Problem{File: at.File, Line: at.Line, Key: key, Message: message, Fix: fix})
+	f.Warnings = with(f.Warnings, reading.Problem{File: at.File, Line: at.Line, Key: key, Message: message, Fix: fix})
 }
 
-func with(list []config.Problem, p config.Problem) []config.Problem {
+func with(list []reading.Problem, p reading.Problem) []reading.Problem {
 	const most = 200
 	if len(list) == most {
-		return append(list, config.Problem{File: p.File, Message: "more findings are not shown", Fix: "fix these first"})
+		return append(list, reading.Problem{File: p.File, Message: "more findings are not shown", Fix: "fix these first"})
 	}
 	if len(list) > most || slices.Contains(list, p) {
 		return list
@@ -118,11 +118,11 @@ func isYAML(name string, text []byte) bool {
 
 func (r *reader) readFile(name string, data []byte, mayBeClusterFile bool) {
 	top := yamltree.Position{File: name, Line: 1}
-	if len(data) > config.MaxSize {
+	if len(data) > reading.MaxSize {
 		r.Refuse(top, "", "the file is larger than 4 MiB", "name a cluster file or an inventory")
 		return
 	}
-	text := []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(config.UTF8(data))))
+	text := []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(reading.UTF8(data))))
 	a := newAnsible(&r.Findings, top)
 	if bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT")) {
 		r.Refuse(top, "", "the file is encrypted with Ansible Vault", "pipe the output of `ansible-vault view` to `generate -`")
@@ -171,7 +171,7 @@ func (f *Findings) pairs(n *yamltree.Node, key string) []yamltree.Pair {
 		f.Refuse(n.Position, key, "wrong type: it is not a mapping", `write "name:" on each line, indented, with no "- " before it`)
 	}
 	for _, pair := range n.Repeats {
-		f.Refuse(pair.Position, config.ShowKey(pair.Key), "the key is repeated", "keep one, and move into it what the other holds")
+		f.Refuse(pair.Position, reading.ShowKey(pair.Key), "the key is repeated", "keep one, and move into it what the other holds")
 	}
 	return n.Pairs
 }
@@ -184,7 +184,7 @@ func (f *Findings) text(n *yamltree.Node, key string) string {
 	if n.Kind != yamltree.Scalar && n.Kind != yamltree.Null {
 		f.Refuse(n.Position, key, "wrong type: it is not a plain value", "write one value, in quotes if it has brackets or a colon")
 	}
-	return config.Trim(n.Text)
+	return reading.Trim(n.Text)
 }
 
 // host reads a machine's name or address, which has no port.
@@ -220,14 +220,14 @@ func (r *reader) checkMachines(file yamltree.Position) {
 	taken := map[string]Machine{}
 	claim := func(m Machine, what, value string) {
 		if other, found := taken[what+value]; found {
-			r.Refuse(m.Position, config.ShowKey(m.Name), fmt.Sprintf("it has the same %s as %s on line %d", what, config.ShowKey(other.Name), other.Line), "give each machine its own")
+			r.Refuse(m.Position, reading.ShowKey(m.Name), fmt.Sprintf("it has the same %s as %s on line %d", what, reading.ShowKey(other.Name), other.Line), "give each machine its own")
 		}
 		taken[what+value] = m
 	}
 	controlPlanes := 0
 	for _, m := range r.cluster.Machines {
 		if _, reachable := plainHost(m.Name); !nodeName.MatchString(m.Name) || len(m.Name) > longestHostname || !reachable {
-			r.Refuse(m.Position, config.ShowKey(m.Name), "this cannot be a machine's name", "use up to 63 letters, digits, - and . only, such as cp1")
+			r.Refuse(m.Position, reading.ShowKey(m.Name), "this cannot be a machine's name", "use up to 63 letters, digits, - and . only, such as cp1")
 			continue
 		}
 		claim(m, "name", m.Name)
@@ -273,7 +273,7 @@ func (r *reader) readNamed(at yamltree.Position, path string) {
 	var data []byte
 	if err == nil {
 		defer file.Close()
-		data, err = config.ReadLimited(file)
+		data, err = reading.ReadLimited(file)
 	}
 	if err != nil {
 		r.Refuse(at, "inventory", err.Error(), "name an Ansible inventory file, relative to this one")

@@ -15,7 +15,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 )
 
 // The variables that are honoured.
@@ -122,7 +122,7 @@ func (r *reader) labels(m Machine, n *yamltree.Node) *yamltree.Node {
 	var labels []yamltree.Pair
 	for _, pair := range r.pairs(n, varLabels) {
 		if strings.HasPrefix(pair.Key, "node-role.kubernetes.io/") {
-			r.Warn(pair.Position, varLabels, config.ShowKey(pair.Key)+" is left out of "+config.ShowKey(m.Name)+", as a node may not give itself a role label", "set it with kubectl label")
+			r.Warn(pair.Position, varLabels, reading.ShowKey(pair.Key)+" is left out of "+reading.ShowKey(m.Name)+", as a node may not give itself a role label", "set it with kubectl label")
 			continue
 		}
 		pair.Value = cmp.Or(r.literal(pair.Value, varLabels), yamltree.Text(""))
@@ -195,7 +195,7 @@ func listOf(hosts []*host) string {
 	const most = 20
 	var names []string
 	for _, h := range hosts[:min(len(hosts), most)] {
-		names = append(names, config.ShowKey(h.name))
+		names = append(names, reading.ShowKey(h.name))
 	}
 	if len(hosts) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(hosts)-most))
@@ -222,10 +222,10 @@ func (a *ansible) nameUnusedVariables() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(first)) {
 		advice := fix
-		if near := config.Nearest(name, honoured); near != "" {
+		if near := reading.Nearest(name, honoured); near != "" {
 			advice = "did you mean " + near + "?"
 		}
-		a.Warn(first[name], config.ShowKey(name), "the variable is not honoured", advice)
+		a.Warn(first[name], reading.ShowKey(name), "the variable is not honoured", advice)
 	}
 	for _, name := range []string{"group_vars", "host_vars"} {
 		path := filepath.Join(filepath.Dir(a.top.File), name)

@@ -1,4 +1,4 @@
-package config
+package reading
 
 import (
 	"bytes"
@@ -16,12 +16,12 @@ import (
 const (
 	// MaxSize is the largest input that is read.
 	MaxSize = 4 << 20
-	// kairosMaxSize is where Kairos starts to skip a file.
-	kairosMaxSize = 2 << 20
+	// KairosMaxSize is where Kairos starts to skip a file.
+	KairosMaxSize = 2 << 20
 	// headerLines is how far into a file Kairos looks for the header.
 	headerLines = 10
 
-	tokenKey = clusterKey + ".cluster_token"
+	tokenKey = ClusterKey + ".cluster_token"
 )
 
 var headers = []string{"#cloud-config", "#kairos-config", "#node-config"}
@@ -100,14 +100,14 @@ func (s *source) holdsBlock() bool {
 	if s.err != nil {
 		return blockStart.Match(s.text)
 	}
-	return pairNamed(s.root, clusterKey) != nil ||
-		slices.ContainsFunc(s.later, func(n *yamltree.Node) bool { return pairNamed(n, clusterKey) != nil })
+	return pairNamed(s.root, ClusterKey) != nil ||
+		slices.ContainsFunc(s.later, func(n *yamltree.Node) bool { return pairNamed(n, ClusterKey) != nil })
 }
 
 func (s *source) token() *yamltree.Node { return tokenIn(s.root) }
 
 func tokenIn(root *yamltree.Node) *yamltree.Node {
-	if block := pairNamed(root, clusterKey); block != nil {
+	if block := pairNamed(root, ClusterKey); block != nil {
 		if token := pairNamed(block.Value, "cluster_token"); token != nil {
 			return token.Value
 		}
@@ -115,27 +115,27 @@ func tokenIn(root *yamltree.Node) *yamltree.Node {
 	return nil
 }
 
-func (l *loader) noteToken(token *yamltree.Node) {
+func (r *Reading) noteToken(token *yamltree.Node) {
 	if token == nil {
 		return
 	}
-	l.token = trim(token.Text)
-	if l.token != "" && l.token != token.Text {
-		l.warnings.add(token.Position, tokenKey, "spaces or line ends around the token are ignored, though provider-kubeadm counted them", "remove them")
+	r.Token = Trim(token.Text)
+	if r.Token != "" && r.Token != token.Text {
+		r.Warnings.Add(token.Position, tokenKey, "spaces or line ends around the token are ignored, though provider-kubeadm counted them", "remove them")
 	}
-	if strings.Contains(l.token, "{{") || strings.Contains(l.token, "${") {
-		l.warnings.add(token.Position, tokenKey, "the token looks like a template placeholder, and is used as it stands", "fill it in")
+	if strings.Contains(r.Token, "{{") || strings.Contains(r.Token, "${") {
+		r.Warnings.Add(token.Position, tokenKey, "the token looks like a template placeholder, and is used as it stands", "fill it in")
 	}
 }
 
 // checkSource reports what would make Kairos skip the file, or part of it.
-func (l *loader) checkSource(s *source) {
+func (r *Reading) checkSource(s *source) {
 	if s.err != nil {
-		l.problems.add(s.err.Position, "", s.err.Message, s.err.Fix)
+		r.Problems.Add(s.err.Position, "", s.err.Message, s.err.Fix)
 		return
 	}
 	if s.root != nil && s.root.Kind != yamltree.Mapping && s.root.Kind != yamltree.Null {
-		l.problems.add(s.root.Position, "", "the file is not a mapping of keys", "write a cloud-config with a cluster: block")
+		r.Problems.Add(s.root.Position, "", "the file is not a mapping of keys", "write a cloud-config with a cluster: block")
 	}
 	if !s.holdsBlock() {
 		return
@@ -143,76 +143,82 @@ func (l *loader) checkSource(s *source) {
 	switch {
 	case s.hasHeader():
 	case bytes.HasPrefix(s.text, []byte(headers[0]+"\r")):
-		l.problems.add(s.top(), "", "Kairos skips a file whose lines end in CR alone", "save it with LF or CRLF line ends")
+		r.Problems.Add(s.top(), "", "Kairos skips a file whose lines end in CR alone", "save it with LF or CRLF line ends")
 	default:
-		l.problems.add(s.top(), "", "Kairos skips a file without the #cloud-config header", "make #cloud-config the first line")
+		r.Problems.Add(s.top(), "", "Kairos skips a file without the #cloud-config header", "make #cloud-config the first line")
 	}
 	if s.marked {
-		l.warnings.add(s.top(), "", "the byte-order mark hides the header from Kairos, which may skip the keys outside cluster",
+		r.Warnings.Add(s.top(), "", "the byte-order mark hides the header from Kairos, which may skip the keys outside cluster",
 			"save the file as UTF-8 without the mark")
 	}
-	if len(s.text) >= kairosMaxSize {
-		l.warnings.add(s.top(), "", "Kairos skips files of 2 MiB or more", "move the cluster block to a file of its own")
+	if len(s.text) >= KairosMaxSize {
+		r.Warnings.Add(s.top(), "", "Kairos skips files of 2 MiB or more", "move the cluster block to a file of its own")
 	}
 	for _, document := range s.later {
-		if pair := pairNamed(document, clusterKey); pair != nil {
-			l.problems.add(pair.Position, clusterKey, "Kairos reads only the first YAML document of a file", "remove the --- above this block")
+		if pair := pairNamed(document, ClusterKey); pair != nil {
+			r.Problems.Add(pair.Position, ClusterKey, "Kairos reads only the first YAML document of a file", "remove the --- above this block")
 		}
 	}
-	l.noteToken(s.token())
+	r.noteToken(s.token())
 	for _, pair := range s.root.Repeats {
-		l.refuseRepeat(&entry{Position: pair.Position, name: l.showKey(pair.Key)})
+		r.RefuseRepeat(&Entry{Position: pair.Position, Name: r.showKey(pair.Key)})
 	}
 	for _, pair := range s.root.Pairs {
-		if !strings.EqualFold(trim(pair.Key), clusterKey) {
-			l.findRepeats(&entry{name: l.showKey(pair.Key)}, pair.Value, func(e *entry) {
-				l.warn(e, "the key is repeated, so Kairos drops the mapping that holds it", "keep one")
+		if !strings.EqualFold(Trim(pair.Key), ClusterKey) {
+			r.findRepeats(&Entry{Name: r.showKey(pair.Key)}, pair.Value, func(e *Entry) {
+				r.Warn(e, "the key is repeated, so Kairos drops the mapping that holds it", "keep one")
 			})
 		}
 	}
 }
 
 // findRepeats reports the repeated keys at any depth of n, which e stands for.
-func (l *loader) findRepeats(e *entry, n *yamltree.Node, report func(*entry)) {
+func (r *Reading) findRepeats(e *Entry, n *yamltree.Node, report func(*Entry)) {
 	for _, pair := range n.Repeats {
-		report(e.child(pair.Key, pair.Position))
+		report(e.Child(pair.Key, pair.Position))
 	}
 	for _, pair := range n.Pairs {
-		l.findRepeats(e.child(pair.Key, pair.Position), pair.Value, report)
+		r.findRepeats(e.Child(pair.Key, pair.Position), pair.Value, report)
 	}
 	for i, item := range n.Items {
-		e.kind = listEntry
-		l.findRepeats(&entry{parent: e, index: i}, item, report)
+		e.Kind = listEntry
+		r.findRepeats(&Entry{Parent: e, index: i}, item, report)
 	}
 }
 
 // findBlock returns the `cluster:` pair, or nil. The other top-level keys belong
 // to Kairos, so one that seems meant for the block only gets a warning.
-func (l *loader) findBlock(root *yamltree.Node) *yamltree.Pair {
+func (r *Reading) findBlock(root *yamltree.Node) *yamltree.Pair {
 	if root == nil {
 		return nil
 	}
-	block := pairNamed(root, clusterKey)
+	block := pairNamed(root, ClusterKey)
 	for i := range root.Pairs {
 		pair := &root.Pairs[i]
-		e := &entry{Position: pair.Position, name: l.showKey(pair.Key)}
+		e := &Entry{Position: pair.Position, Name: r.showKey(pair.Key)}
 		switch {
 		case pair == block:
-			if pair.Key != clusterKey {
-				l.warn(e, "the key is in another letter case", "write "+clusterKey)
+			if pair.Key != ClusterKey {
+				r.Warn(e, "the key is in another letter case", "write "+ClusterKey)
 			}
-		case strings.EqualFold(trim(pair.Key), clusterKey):
-			l.refuseRepeat(e)
+		case strings.EqualFold(Trim(pair.Key), ClusterKey):
+			r.RefuseRepeat(e)
 		case block == nil:
-			if nearest(pair.Key, []string{clusterKey}) != "" {
-				l.warn(e, "the key is not read", "did you mean cluster?")
+			if Nearest(pair.Key, []string{ClusterKey}) != "" {
+				r.Warn(e, "the key is not read", "did you mean cluster?")
 			}
 		case pair.Key == "env": // Kairos has an env of its own.
-		case clusterShape().Field(pair.Key) != nil:
-			l.warn(e, "the key is not read at the top level", "indent it under cluster")
-		case strings.HasSuffix(pair.Key, "Configuration") && clusterShape().At("config").Field(pair.Key) != nil:
-			l.warn(e, "the key is not read at the top level", "indent it under cluster.config")
+		case r.Schema.Shape.Field(pair.Key) != nil:
+			r.Warn(e, "the key is not read at the top level", "indent it under cluster")
+		case strings.HasSuffix(pair.Key, "Configuration") && r.Schema.Shape.At("config").Field(pair.Key) != nil:
+			r.Warn(e, "the key is not read at the top level", "indent it under cluster.config")
 		}
 	}
 	return block
+}
+
+// UTF8 is a file's text without its byte-order mark, also where it was saved as UTF-16.
+func UTF8(data []byte) []byte {
+	text, _ := withoutByteOrderMark(data)
+	return text
 }

@@ -1,4 +1,4 @@
-package config
+package upstream
 
 import (
 	"maps"
@@ -9,24 +9,25 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
 )
 
 // checkKubeletFlag refuses a misspelt flag and a value of the wrong type. Any other
 // unknown flag is only a warning, because a later or a vendor's kubelet may have it.
-func (l *loader) checkKubeletFlag(arg *entry, name string) {
+func (l *Checker) checkKubeletFlag(arg *reading.Entry, name string) {
 	const lookUp = "look it up in `kubelet --help`"
 	if kind, known := kubeletFlagKinds()[name]; known {
-		if !fitsFlag(arg.text(), kind) {
-			l.refuse(arg, "the kubelet cannot read "+l.quote(arg.text())+", and would not start", "write "+(&shape.Shape{Kind: kind}).Describe())
+		if !fitsFlag(arg.Text(), kind) {
+			l.Refuse(arg, "the kubelet cannot read "+l.Quote(arg.Text())+", and would not start", "write "+(&shape.Shape{Kind: kind}).Describe())
 		}
-	} else if l.warnings.full() || l.problems.full() { // With no room to warn, it does not pass unchecked.
-		l.refuse(arg, "not a known flag", lookUp)
-	} else if near := nearest(name, slices.Sorted(maps.Keys(kubeletFlagKinds()))); near != "" {
-		l.refuse(arg, "the kubelet has no such flag, and would not start", "did you mean "+near+"?")
+	} else if l.Warnings.Full() || l.Problems.Full() { // With no room to warn, it does not pass unchecked.
+		l.Refuse(arg, "not a known flag", lookUp)
+	} else if near := reading.Nearest(name, slices.Sorted(maps.Keys(kubeletFlagKinds()))); near != "" {
+		l.Refuse(arg, "the kubelet has no such flag, and would not start", "did you mean "+near+"?")
 	} else {
-		l.warn(arg, "not a known flag; a kubelet that lacks it does not start", lookUp)
+		l.Warn(arg, "not a known flag; a kubelet that lacks it does not start", lookUp)
 	}
 }
 

@@ -1,4 +1,4 @@
-package config
+package reading
 
 import (
 	"cmp"
@@ -23,36 +23,36 @@ var (
 
 // decodeArgs reads flags in either of kubeadm's forms into one list, sorted by
 // name so that both forms give the same. Repeats of a flag keep their order.
-func (l *loader) decodeArgs(e *entry, n *yamltree.Node, s *shape.Shape) {
-	e.kind = listEntry
+func (r *Reading) decodeArgs(e *Entry, n *yamltree.Node, s *shape.Shape) {
+	e.Kind = listEntry
 	switch n.Kind {
 	case yamltree.Mapping:
-		l.refuseRepeats(e, n)
+		r.refuseRepeats(e, n)
 		for _, pair := range n.Pairs {
-			l.addArg(e, pair)
+			r.addArg(e, pair)
 		}
 	case yamltree.List:
 		for i, item := range n.Items {
-			l.decodeArgItem(e, i, item)
+			r.decodeArgItem(e, i, item)
 		}
 	default:
-		l.refuseForm(e, n, s)
+		r.refuseForm(e, n, s)
 	}
-	slices.SortStableFunc(e.children, func(a, b *entry) int { return cmp.Compare(a.name, b.name) })
+	slices.SortStableFunc(e.children, func(a, b *Entry) int { return cmp.Compare(a.Name, b.Name) })
 	for i, arg := range e.children {
 		switch {
-		case i == 0 || arg.name != e.children[i-1].name:
+		case i == 0 || arg.Name != e.children[i-1].Name:
 		case n.Kind == yamltree.Mapping:
-			l.refuseRepeat(arg)
-		case l.olderThan(render.FirstV1Beta4Minor):
-			l.refuse(arg, fmt.Sprintf("the flag is repeated, and kubeadm %s holds one value for each", l.Version),
+			r.RefuseRepeat(arg)
+		case r.OlderThan(render.FirstV1Beta4Minor):
+			r.Refuse(arg, fmt.Sprintf("the flag is repeated, and kubeadm %s holds one value for each", r.Version),
 				fmt.Sprintf("keep one, or use an image with Kubernetes 1.%d or later", render.FirstV1Beta4Minor))
 		}
 	}
 }
 
 // decodeArgItem reads {name, value}, and also "--name=value" and {name: value}.
-func (l *loader) decodeArgItem(args *entry, index int, n *yamltree.Node) {
+func (r *Reading) decodeArgItem(args *Entry, index int, n *yamltree.Node) {
 	scalar := func(text string) *yamltree.Node {
 		return &yamltree.Node{Position: n.Position, Kind: yamltree.Scalar, Text: text}
 	}
@@ -60,27 +60,27 @@ func (l *loader) decodeArgItem(args *entry, index int, n *yamltree.Node) {
 	case n.Kind == yamltree.Null:
 	case n.Kind == yamltree.Scalar && strings.Contains(n.Text, "="):
 		name, value, _ := strings.Cut(n.Text, "=")
-		l.addArg(args, yamltree.Pair{Position: n.Position, Key: name, Value: scalar(value)})
+		r.addArg(args, yamltree.Pair{Position: n.Position, Key: name, Value: scalar(value)})
 	case len(n.Pairs) == 1 && len(n.Repeats) == 0 && argShape.Field(n.Pairs[0].Key) == nil:
-		l.addArg(args, n.Pairs[0])
+		r.addArg(args, n.Pairs[0])
 	default:
-		item := args.child("", n.Position)
+		item := args.Child("", n.Position)
 		item.index = index
-		l.decode(item, n, argShape)
-		if name := item.get("name").text(); name != "" {
-			l.addArg(args, yamltree.Pair{Position: n.Position, Key: name, Value: scalar(item.get("value").text())})
+		r.decode(item, n, argShape)
+		if name := item.Get("name").Text(); name != "" {
+			r.addArg(args, yamltree.Pair{Position: n.Position, Key: name, Value: scalar(item.Get("value").Text())})
 		}
 	}
 }
 
-func (l *loader) addArg(args *entry, pair yamltree.Pair) {
-	arg := args.child(strings.TrimLeft(trim(pair.Key), "-"), pair.Position)
-	arg.kind, arg.value = argEntry, ""
+func (r *Reading) addArg(args *Entry, pair yamltree.Pair) {
+	arg := args.Child(strings.TrimLeft(Trim(pair.Key), "-"), pair.Position)
+	arg.Kind, arg.Value = argEntry, ""
 	switch {
-	case !flagName.MatchString(arg.name):
-		l.refuse(arg, "not the name of a flag", "give the name and the value apart, as in max-pods: 60")
+	case !flagName.MatchString(arg.Name):
+		r.Refuse(arg, "not the name of a flag", "give the name and the value apart, as in max-pods: 60")
 	case pair.Value.Kind != yamltree.Null:
-		l.decode(arg, pair.Value, textShape)
+		r.decode(arg, pair.Value, textShape)
 	}
-	args.add(arg)
+	args.Add(arg)
 }

@@ -1,4 +1,4 @@
-package config
+package reading
 
 import (
 	"bytes"
@@ -12,18 +12,15 @@ import (
 // mergedName stands for the file where a value is in none, as with one from the kernel's command line.
 const mergedName = "merged cloud-config"
 
-// LoadMerged reads the YAML that Kairos merged from the files under dirs.
-// Findings name the file and line that a value came from. A file with a
-// `cluster:` block that Kairos skipped is a problem, unless all that is wrong
-// with it is a byte-order mark: then it is read here.
-func LoadMerged(merged []byte, dirs []string, o Options) Result {
-	l := &loader{Options: o}
+// Merged parses the YAML that Kairos merged from the files under dirs, and gives each value the file and line that it
+// came from. If Kairos skipped one of them, root is nil, and parts has the merged mapping and then each file's.
+func (r *Reading) Merged(merged []byte, dirs []string) (root *yamltree.Node, parts []*yamltree.Node) {
 	all := readSource(mergedName, merged)
 	if all.err != nil {
-		l.checkSource(all)
-		return l.load(nil)
+		r.checkSource(all)
+		return nil, nil
 	}
-	root := all.root
+	root = all.root
 	if root == nil || root.Kind != yamltree.Mapping {
 		root = &yamltree.Node{Kind: yamltree.Mapping}
 	}
@@ -31,30 +28,34 @@ func LoadMerged(merged []byte, dirs []string, o Options) Result {
 
 	files := sourcesWithBlock(dirs)
 	for _, file := range files {
-		l.checkSource(file)
-		if len(file.text) >= kairosMaxSize && file.err == nil {
-			l.problems.add(file.top(), "", "Kairos skipped the file for its size", "move the cluster block to a file of its own")
+		r.checkSource(file)
+		if len(file.text) >= KairosMaxSize && file.err == nil {
+			r.Problems.Add(file.top(), "", "Kairos skipped the file for its size", "move the cluster block to a file of its own")
 		}
-		if block := pairNamed(file.root, clusterKey); block != nil {
-			l.findRepeats(&entry{name: clusterKey}, block.Value, l.refuseRepeat)
+		if block := pairNamed(file.root, ClusterKey); block != nil {
+			r.findRepeats(&Entry{Name: ClusterKey}, block.Value, r.RefuseRepeat)
 		}
 	}
-	if len(l.problems.list) > 0 {
+	if len(r.Problems.List) > 0 {
 		// What Kairos merged lacks something, so findings about it would mislead.
-		return Result{StagesPath: stagesPath(root, files), Problems: l.problems.sorted(), Warnings: l.warnings.sorted()}
+		parts = append(parts, root)
+		for _, file := range files {
+			parts = append(parts, file.root)
+		}
+		return nil, parts
 	}
 	for _, file := range files {
 		if file.marked {
 			fillFrom(root, file.root)
 		}
 	}
-	l.traceAll(root, files)
-	return l.load(root)
+	r.traceAll(root, files)
+	return root, nil
 }
 
 // traceAll gives the merged values their places. The token stays as Kairos
 // spelt it, because running clusters derived their secrets from that.
-func (l *loader) traceAll(root *yamltree.Node, files []*source) {
+func (r *Reading) traceAll(root *yamltree.Node, files []*source) {
 	token := tokenIn(root)
 	var asMerged string
 	if token != nil {
@@ -65,20 +66,9 @@ func (l *loader) traceAll(root *yamltree.Node, files []*source) {
 	}
 	if token != nil && token.Text != asMerged {
 		token.Text = asMerged
-		l.warnings.add(token.Position, tokenKey, "Kairos read this token as a number or a date and spelt it anew",
+		r.Warnings.Add(token.Position, tokenKey, "Kairos read this token as a number or a date and spelt it anew",
 			"write it the same way on every node; quotes would change the join secrets")
 	}
-}
-
-// stagesPath finds cluster_config_path where the merged config cannot be trusted to have it.
-func stagesPath(root *yamltree.Node, files []*source) string {
-	path := new(loader).load(root).StagesPath
-	for _, file := range files {
-		if path == "" {
-			path = new(loader).load(file.root).StagesPath
-		}
-	}
-	return path
 }
 
 // sourcesWithBlock returns the files that hold a `cluster:` block, in Kairos's order.
@@ -90,7 +80,7 @@ func sourcesWithBlock(dirs []string) []*source {
 			return nil
 		}
 		file := newSource(path, readRegularFile(path))
-		if !bytes.Contains(bytes.ToLower(file.text), []byte(clusterKey)) {
+		if !bytes.Contains(bytes.ToLower(file.text), []byte(ClusterKey)) {
 			return nil
 		}
 		if file.parse(); file.holdsBlock() {

@@ -1,9 +1,8 @@
-package config
+package upstream
 
 import (
 	"reflect"
 	"strings"
-	"sync"
 
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	kubeproxyv1 "k8s.io/kube-proxy/config/v1alpha1"
@@ -12,16 +11,17 @@ import (
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta3"
 	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
 
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
 )
 
-// pinnedMinor is the Kubernetes minor of the API types in go.mod.
-const pinnedMinor = 36
+// PinnedMinor is the Kubernetes minor of the API types in go.mod.
+const PinnedMinor = 36
 
 // The sections of `config` that hold a Kubernetes document.
 const (
-	clusterSection   = "clusterConfiguration"
+	ClusterSection   = "clusterConfiguration"
 	initSection      = "initConfiguration"
 	joinSection      = "joinConfiguration"
 	kubeletSection   = "kubeletConfiguration"
@@ -30,16 +30,16 @@ const (
 
 // documentType ties a section to its Kubernetes type, whose name is the document's kind.
 type documentType struct {
-	section     string
-	current     reflect.Type
+	Section     string
+	Current     reflect.Type
 	older       reflect.Type // v1beta3, for kubeadm's own documents
 	apiVersions []string
 }
 
 var (
 	kubeadmAPIs   = []string{render.V1Beta4, render.V1Beta3}
-	documentTypes = []documentType{
-		{clusterSection, reflect.TypeFor[v1beta4.ClusterConfiguration](), reflect.TypeFor[v1beta3.ClusterConfiguration](), kubeadmAPIs},
+	DocumentTypes = []documentType{
+		{ClusterSection, reflect.TypeFor[v1beta4.ClusterConfiguration](), reflect.TypeFor[v1beta3.ClusterConfiguration](), kubeadmAPIs},
 		{initSection, reflect.TypeFor[v1beta4.InitConfiguration](), reflect.TypeFor[v1beta3.InitConfiguration](), kubeadmAPIs},
 		{joinSection, reflect.TypeFor[v1beta4.JoinConfiguration](), reflect.TypeFor[v1beta3.JoinConfiguration](), kubeadmAPIs},
 		{kubeletSection, reflect.TypeFor[kubeletv1.KubeletConfiguration](), nil, []string{render.KubeletAPIVersion}},
@@ -111,20 +111,17 @@ var requiredFields = []string{
 // shorthands are the path beginnings that stand for several places.
 var shorthands = map[string][]string{
 	"node":      {initSection, joinSection},
-	"component": {clusterSection + ".apiServer", clusterSection + ".controllerManager", clusterSection + ".scheduler"},
+	"component": {ClusterSection + ".apiServer", ClusterSection + ".controllerManager", ClusterSection + ".scheduler"},
 }
 
-// Shape describes the `cluster:` block. Callers must not change it.
-func Shape() *shape.Shape { return clusterShape() }
-
-var clusterShape = sync.OnceValue(func() *shape.Shape {
-	block := shape.Of(reflect.TypeFor[clusterBlock](), specialShape)
-	block.At("providerConfig").Open = true
-	config := block.At("config")
+// Describe gives the sections of a block's `config` their Kubernetes types, and returns the block's schema.
+func Describe(block *shape.Shape) *reading.Schema {
+	schema, config := &reading.Schema{Shape: block, Minor: PinnedMinor}, block.At("config")
 	config.Kind = shape.Sections
-	for _, t := range documentTypes {
-		section := config.At(t.section)
-		section.Shape = shape.Of(t.current, specialShape)
+	for _, t := range DocumentTypes {
+		schema.Kinds = append(schema.Kinds, reading.Kind{Name: t.Current.Name(), Section: t.Section})
+		section := config.At(t.Section)
+		section.Shape = shape.Of(t.Current, specialShape)
 		if t.older != nil {
 			addV1Beta3(section.Shape, shape.Of(t.older, specialShape))
 		}
@@ -152,19 +149,16 @@ var clusterShape = sync.OnceValue(func() *shape.Shape {
 	}
 	each(absolutePaths, func(f *shape.Field) { f.Path = true })
 	each(requiredFields, func(f *shape.Field) { f.Required = true })
-	return block
-})
+	return schema
+}
 
 func specialShape(t reflect.Type) *shape.Shape {
 	switch t {
-	case reflect.TypeFor[duration]():
-		return &shape.Shape{Kind: shape.Duration}
 	case reflect.TypeFor[[]v1beta4.Arg]():
 		return &shape.Shape{Kind: shape.Args}
 	case reflect.TypeFor[logsv1.TimeOrMetaDuration]():
 		return &shape.Shape{Kind: shape.DurationOrNanoseconds}
-	case reflect.TypeFor[tokenv1.BootstrapTokenString](), reflect.TypeFor[any]():
-		// Only a domain.Document holds `any`, and clusterShape replaces those.
+	case reflect.TypeFor[tokenv1.BootstrapTokenString]():
 		return &shape.Shape{Kind: shape.Text}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package config
+package reading
 
 import (
 	"encoding/json"
@@ -18,42 +18,42 @@ import (
 	"kairos-kubeadm/internal/config/shape"
 )
 
-// trim removes the spaces, visible or not, that pasting leaves around a value.
-func trim(text string) string {
+// Trim removes the spaces, visible or not, that pasting leaves around a value.
+func Trim(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
 }
 
 // decodeScalar goes by the field's type rather than by YAML's guess, so 1.10 stays
 // "1.10" where text belongs, and "60" is a number where a number belongs.
-func (l *loader) decodeScalar(e *entry, n *yamltree.Node, s *shape.Shape) {
-	text := trim(n.Text)
+func (r *Reading) decodeScalar(e *Entry, n *yamltree.Node, s *shape.Shape) {
+	text := Trim(n.Text)
 	var ok bool
 	switch s.Kind {
 	case shape.Text:
 		if strings.Contains(text, "\n") {
 			text = n.Text // The layout of several lines is part of the value.
 		}
-		l.decodeText(e, text, s)
+		r.decodeText(e, text, s)
 		return
 	case shape.Bool:
-		e.value, ok = parseBool(text)
+		e.Value, ok = parseBool(text)
 	case shape.Integer:
-		e.value, ok = parseInteger(text, s)
+		e.Value, ok = parseInteger(text, s)
 	case shape.Number:
-		e.value, ok = parseNumber(text)
+		e.Value, ok = ParseNumber(text)
 	case shape.Duration:
-		e.value, ok = parseDuration(text)
+		e.Value, ok = parseDuration(text)
 	case shape.DurationOrNanoseconds:
-		if e.value, ok = parseInteger(text, &shape.Shape{Bits: 64}); !ok {
-			e.value, ok = parseDuration(text)
+		if e.Value, ok = parseInteger(text, &shape.Shape{Bits: 64}); !ok {
+			e.Value, ok = parseDuration(text)
 		}
 	case shape.Quantity:
-		e.value, ok = text, isQuantity(text)
+		e.Value, ok = text, IsQuantity(text)
 	case shape.Time:
 		_, err := time.Parse(time.RFC3339, text)
-		e.value, ok = text, err == nil
+		e.Value, ok = text, err == nil
 	default:
-		l.refuseForm(e, n, s)
+		r.refuseForm(e, n, s)
 		return
 	}
 	if !ok {
@@ -62,25 +62,25 @@ func (l *loader) decodeScalar(e *entry, n *yamltree.Node, s *shape.Shape) {
 			low, high := integerRange(s)
 			fix += fmt.Sprintf(" from %d to %d, without leading zeros", low, high)
 		}
-		l.refuse(e, "wrong type: "+l.quote(text)+" does not fit here", fix)
+		r.Refuse(e, "wrong type: "+r.Quote(text)+" does not fit here", fix)
 	}
 }
 
-func (l *loader) decodeText(e *entry, text string, s *shape.Shape) {
-	e.value = text
+func (r *Reading) decodeText(e *Entry, text string, s *shape.Shape) {
+	e.Value = text
 	switch {
 	case text == "":
 	case strings.ContainsRune(text, 0):
-		l.refuse(e, "the value holds a NUL character", "remove it")
+		r.Refuse(e, "the value holds a NUL character", "remove it")
 	case s.Path && (!path.IsAbs(text) || strings.ContainsFunc(text, unicode.IsControl)):
-		l.refuse(e, l.quote(text)+" is not an absolute path", "write it on one line, starting with /")
+		r.Refuse(e, r.Quote(text)+" is not an absolute path", "write it on one line, starting with /")
 	case len(s.Choices) > 0:
 		if i := slices.IndexFunc(s.Choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
-			e.value = s.Choices[i]
-		} else if s.Upstream && l.newerThanPinned() && nearest(text, s.Choices) == "" {
-			l.warnUnchecked(e)
+			e.Value = s.Choices[i]
+		} else if s.Upstream && r.NewerThanPinned() && Nearest(text, s.Choices) == "" {
+			r.WarnUnchecked(e)
 		} else {
-			l.refuse(e, l.quote(text)+" is not a known value", "write "+s.Describe())
+			r.Refuse(e, r.Quote(text)+" is not a known value", "write "+s.Describe())
 		}
 	}
 }
@@ -125,7 +125,7 @@ func parseInteger(text string, s *shape.Shape) (json.Number, bool) {
 	return json.Number(strconv.FormatInt(value, 10)), low <= value && value <= high
 }
 
-func parseNumber(text string) (json.Number, bool) {
+func ParseNumber(text string) (json.Number, bool) {
 	value, err := strconv.ParseFloat(text, 64)
 	return json.Number(strconv.FormatFloat(value, 'g', -1, 64)), err == nil && !math.IsInf(value, 0) && !math.IsNaN(value)
 }
@@ -138,7 +138,7 @@ func parseDuration(text string) (string, bool) {
 	return text, err == nil
 }
 
-func isQuantity(text string) bool {
+func IsQuantity(text string) bool {
 	// The parser's time grows with the value, so a long number or exponent never reaches it.
 	if i := strings.IndexAny(text, "eE"); len(text) > maxShown || i >= 0 && len(text)-i > len("e+99") {
 		return false
@@ -146,3 +146,6 @@ func isQuantity(text string) bool {
 	_, err := resource.ParseQuantity(text)
 	return err == nil
 }
+
+// ParseBool reads true, false, yes, no and the like.
+func ParseBool(text string) (value, ok bool) { return parseBool(Trim(text)) }

@@ -1,11 +1,10 @@
-package config
+package reading
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/agnivade/levenshtein"
 
@@ -14,54 +13,54 @@ import (
 )
 
 // decodeUnknown handles a key that the object s does not have.
-func (l *loader) decodeUnknown(e *entry, n *yamltree.Node, s *shape.Shape) {
+func (r *Reading) decodeUnknown(e *Entry, n *yamltree.Node, s *shape.Shape) {
 	// A key passes unchecked only while there is room to warn of it.
-	mayBeNew := s.Upstream && l.newerThanPinned() && !l.warnings.full()
-	if s.Open && l.warnings.full() || !s.Open && l.problems.full() {
-		l.reporter(s.Open)(e, "", "") // It is only counted, so spare the search for a fix.
+	mayBeNew := s.Upstream && r.NewerThanPinned() && !r.Warnings.Full()
+	if s.Open && r.Warnings.Full() || !s.Open && r.Problems.Full() {
+		r.Reporter(s.Open)(e, "", "") // It is only counted, so spare the search for a fix.
 		return
 	}
-	fix, certain := l.fixForUnknown(e, s)
+	fix, certain := r.fixForUnknown(e, s)
 	switch {
 	case s.Open:
-		l.warn(e, "this provider does not use the key", fix)
+		r.Warn(e, "this provider does not use the key", fix)
 	case mayBeNew && !certain:
-		l.warnUnchecked(e)
-		l.decodeUnchecked(e, n)
+		r.WarnUnchecked(e)
+		r.decodeUnchecked(e, n)
 	default:
-		l.refuse(e, "unknown key", fix)
+		r.Refuse(e, "unknown key", fix)
 	}
 }
 
-// reporter picks between a warning and a refusal.
-func (l *loader) reporter(onlyWarn bool) func(e *entry, message, fix string) {
+// Reporter picks between a warning and a refusal.
+func (r *Reading) Reporter(onlyWarn bool) func(e *Entry, message, fix string) {
 	if onlyWarn {
-		return l.warn
+		return r.Warn
 	}
-	return l.refuse
+	return r.Refuse
 }
 
-func (l *loader) warnUnchecked(e *entry) {
-	l.warn(e, fmt.Sprintf("not known up to Kubernetes 1.%d, so it goes to kubeadm %s unchecked", pinnedMinor, l.Version), "check its spelling")
+func (r *Reading) WarnUnchecked(e *Entry) {
+	r.Warn(e, fmt.Sprintf("not known up to Kubernetes 1.%d, so it goes to kubeadm %s unchecked", r.Schema.Minor, r.Version), "check its spelling")
 }
 
 // fixForUnknown is certain where the key is a slip of spelling or indentation,
 // and so cannot be a field of some later Kubernetes.
-func (l *loader) fixForUnknown(e *entry, s *shape.Shape) (fix string, certain bool) {
+func (r *Reading) fixForUnknown(e *Entry, s *shape.Shape) (fix string, certain bool) {
 	names := make([]string, len(s.Fields))
 	for i, field := range s.Fields {
 		names[i] = field.Name
 	}
-	near := nearest(e.name, names)
-	homes := homesByKey()[simplify(e.name)]
+	near := Nearest(e.Name, names)
+	homes := r.Schema.homesOf(e.Name)
 	switch {
-	case near != "" && (len(homes) == 0 || simplify(near) == simplify(e.name)):
+	case near != "" && (len(homes) == 0 || Simplify(near) == Simplify(e.Name)):
 		return "did you mean " + near + "?", true
-	case e.parent == l.block && s.Field("cluster_"+e.name) != nil:
-		return "did you mean " + s.Field("cluster_"+e.name).Name + "?", true
+	case e.Parent == r.Block && s.Field("cluster_"+e.Name) != nil:
+		return "did you mean " + s.Field("cluster_"+e.Name).Name + "?", true
 	case len(homes) > 0:
-		return fixForMisplaced(l.keyOf(e.parent), homes)
-	case strings.ContainsAny(e.name, ":="):
+		return fixForMisplaced(r.KeyOf(e.Parent), homes)
+	case strings.ContainsAny(e.Name, ":="):
 		return `write "key: value", with a space after the colon`, true
 	case len(names) <= 12:
 		return "remove it, or use one of " + strings.Join(names, ", "), false
@@ -86,18 +85,8 @@ func fixForMisplaced(here string, homes []string) (fix string, certain bool) {
 	return "it belongs at " + strings.Join(closest[:min(len(closest), 3)], " or "), indented
 }
 
-// homesByKey maps each simplified key to the full paths where it is valid.
-var homesByKey = sync.OnceValue(func() map[string][]string {
-	homes := map[string][]string{}
-	clusterShape().Walk(clusterKey, func(path string, field *shape.Field) {
-		key := simplify(field.Name)
-		homes[key] = append(homes[key], path)
-	})
-	return homes
-})
-
-// simplify makes pod_subnet, pod-subnet and podSubnet the same.
-func simplify(key string) string {
+// Simplify makes pod_subnet, pod-subnet and podSubnet the same.
+func Simplify(key string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {
 			return -1
@@ -106,15 +95,15 @@ func simplify(key string) string {
 	}, strings.ToLower(key))
 }
 
-// nearest returns the candidate that word is likely a misspelling of, or "".
-func nearest(word string, candidates []string) string {
+// Nearest returns the candidate that word is likely a misspelling of, or "".
+func Nearest(word string, candidates []string) string {
 	if len(word) > maxShown {
 		return ""
 	}
-	word = simplify(word)
+	word = Simplify(word)
 	best, limit := "", min(2, len(word)/2)
 	for _, candidate := range candidates {
-		simple := simplify(candidate)
+		simple := Simplify(candidate)
 		if len(simple) > len(word)+limit || len(word) > len(simple)+limit {
 			continue
 		}
@@ -126,25 +115,25 @@ func nearest(word string, candidates []string) string {
 }
 
 // decodeUnchecked adds a value that has no shape, with the types that YAML gives it.
-func (l *loader) decodeUnchecked(e *entry, n *yamltree.Node) {
+func (r *Reading) decodeUnchecked(e *Entry, n *yamltree.Node) {
 	switch n.Kind {
 	case yamltree.Null:
 		return
 	case yamltree.Mapping:
-		e.kind = mappingEntry
-		l.refuseRepeats(e, n)
+		e.Kind = MappingEntry
+		r.refuseRepeats(e, n)
 		for _, pair := range n.Pairs {
-			l.decodeUnchecked(e.child(pair.Key, pair.Position), pair.Value)
+			r.decodeUnchecked(e.Child(pair.Key, pair.Position), pair.Value)
 		}
 	case yamltree.List:
-		e.kind = listEntry
+		e.Kind = listEntry
 		for _, item := range n.Items {
-			l.decodeUnchecked(e.child("", item.Position), item)
+			r.decodeUnchecked(e.Child("", item.Position), item)
 		}
 	default:
-		l.decode(e, n, &shape.Shape{Kind: guessKind(n), Bits: 64})
+		r.decode(e, n, &shape.Shape{Kind: guessKind(n), Bits: 64})
 	}
-	e.parent.add(e)
+	e.Parent.Add(e)
 }
 
 func guessKind(n *yamltree.Node) shape.Kind {
@@ -157,7 +146,7 @@ func guessKind(n *yamltree.Node) shape.Kind {
 	if _, ok := parseInteger(n.Text, &shape.Shape{Bits: 64}); ok {
 		return shape.Integer
 	}
-	if _, ok := parseNumber(n.Text); ok && strings.Contains(n.Text, ".") {
+	if _, ok := ParseNumber(n.Text); ok && strings.Contains(n.Text, ".") {
 		return shape.Number
 	}
 	return shape.Text
