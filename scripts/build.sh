@@ -19,6 +19,6 @@ fi
 
 # The same source and Go release give the same bytes, wherever the checkout is and whatever the caller has set.
 export CGO_ENABLED=0 GOFLAGS=-mod=readonly GOWORK=off GOAMD64=v1 GOARM64=v8.0
-cli=kairos-kubeadm/internal/cli
+release=kairos-kubeadm/internal/base/release
 # grpcnotrace leaves out the only code that can run a template, which would keep the linker from dropping unused methods.
-exec go build -tags grpcnotrace -trimpath -buildvcs=false -ldflags="-s -w -X $cli.version=$version -X $cli.commit=$commit" -o "$output" .
+exec go build -tags grpcnotrace -trimpath -buildvcs=false -ldflags="-s -w -X $release.version=$version -X $release.commit=$commit" -o "$output" .

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/onnode"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/kubeconfig"
 )
@@ -67,13 +69,13 @@ you name has only the groups that you name.`,
 func (f kubeconfigFlags) check(command *cobra.Command) error {
 	switch {
 	case f.ttl < time.Minute || f.ttl > longestTTL:
-		return wrongCall{errors.New("--ttl must be from 1m to 720h, since a certificate cannot be revoked")}
+		return terminal.WrongCall{Err: errors.New("--ttl must be from 1m to 720h, since a certificate cannot be revoked")}
 	case f.path != "" && !f.merge:
-		return wrongCall{errors.New("--kubeconfig names the file for --merge; add that flag")}
+		return terminal.WrongCall{Err: errors.New("--kubeconfig names the file for --merge; add that flag")}
 	case slices.Contains(f.groups, ""):
-		return wrongCall{errors.New("--group is empty")}
+		return terminal.WrongCall{Err: errors.New("--group is empty")}
 	}
-	return refuseEmpty(command, "secrets", "user", "name", "kubeconfig")
+	return terminal.RefuseEmpty(command, "secrets", "user", "name", "kubeconfig")
 }
 
 func (f kubeconfigFlags) run(command *cobra.Command) error {
@@ -118,7 +120,7 @@ func (f kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, err
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return kubeconfig.Cluster{}, errors.New("give --secrets the file that generate made, or run this as root on a control plane")
 	}
-	return thisNode(command).Issuer(command.Context())
+	return onnode.ThisNode(command).Issuer(command.Context())
 }
 
 // mergeFiles are those that kubectl would read, in its order.

@@ -10,21 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/base/release"
+	"kairos-kubeadm/internal/cli/files"
+	"kairos-kubeadm/internal/cli/hubs"
+	"kairos-kubeadm/internal/cli/onnode"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/plugin"
 )
-
-const (
-	exitFailure   = 1
-	exitWrongCall = 2
-)
-
-// exitError ends the program with a code, after the command has said all there is to say.
-type exitError struct{ code int }
-
-func (e exitError) Error() string { return fmt.Sprintf("exit code %d", e.code) }
-
-// wrongCall is a mistake in the arguments that only a running command can see.
-type wrongCall struct{ error }
 
 // Main runs the program and returns its exit code. args leaves out the program's name.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -45,15 +37,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if exit, ok := errors.AsType[exitError](err); ok {
-		return exit.code
+	if exit, ok := errors.AsType[terminal.ExitError](err); ok {
+		return exit.Code
 	}
 	_, _ = fmt.Fprintf(stderr, "error: %v\n", err)
-	if _, wrong := errors.AsType[wrongCall](err); wrong || !started {
+	if _, wrong := errors.AsType[terminal.WrongCall](err); wrong || !started {
 		_, _ = fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", command.CommandPath())
-		return exitWrongCall
+		return terminal.ExitWrongCall
 	}
-	return exitFailure
+	return terminal.ExitFailure
 }
 
 func rootCommand() *cobra.Command {
@@ -63,14 +55,14 @@ func rootCommand() *cobra.Command {
 		Example: `  kairos-kubeadm validate site/*.yaml   # before the machines ship
   kairos-kubeadm render site/cp1.yaml   # what kubeadm will be given
   kairos-kubeadm status                 # on a node`,
-		Version:       buildVersion(),
+		Version:       release.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(validateCommand(), renderCommand(), schemaCommand(), versionCommand())
-	root.AddCommand(generateCommands()...)
-	root.AddCommand(hubCommands()...)
-	root.AddCommand(nodeCommands()...)
+	root.AddCommand(files.ValidateCommand(), files.RenderCommand(), files.SchemaCommand(), versionCommand())
+	root.AddCommand(files.GenerateCommand(), kubeconfigCommand())
+	root.AddCommand(hubs.Commands()...)
+	root.AddCommand(onnode.Commands()...)
 	return root
 }
 

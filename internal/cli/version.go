@@ -3,41 +3,13 @@ package cli
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/base/release"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/kubeadm"
 )
-
-// version and commit are set by the linker, in scripts/build.sh.
-var version, commit string
-
-// buildVersion falls back on what the Go tool learnt from version control.
-func buildVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
-
-// buildCommit falls back in the same way.
-func buildCommit() string {
-	if commit != "" {
-		return commit
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				return setting.Value
-			}
-		}
-	}
-	return "unknown"
-}
 
 // minors is a range of Kubernetes releases, such as 1.29 to 1.37.
 type minors struct {
@@ -53,7 +25,7 @@ func versionCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		build := struct {
 			Version    string `json:"version"`
@@ -62,11 +34,11 @@ func versionCommand() *cobra.Command {
 			Commit     string `json:"commit"`
 			Kubernetes minors `json:"kubernetes"`
 		}{
-			buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, buildCommit(),
+			release.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, release.Commit(),
 			minors{fmt.Sprintf("1.%d", kubeadm.OldestMinor), fmt.Sprintf("1.%d", kubeadm.NewestMinor)},
 		}
 		if output.JSON() {
-			return writeJSON(command.OutOrStdout(), build)
+			return terminal.WriteJSON(command.OutOrStdout(), build)
 		}
 		_, err := fmt.Fprintf(command.OutOrStdout(), "kairos-kubeadm %s (%s, %s)\nCommit:     %s\nKubernetes: %s to %s\n",
 			build.Version, build.Go, build.Platform, build.Commit, build.Kubernetes.Oldest, build.Kubernetes.Newest)

@@ -35,6 +35,6 @@ func TestGeneratedDocsAreCurrent(t *testing.T) {
 func TestPinnedMinorFollowsGoMod(t *testing.T) {
 	goMod, err := os.ReadFile("../../go.mod")
 	if want := fmt.Sprintf("k8s.io/kubernetes v1.%d.", upstream.PinnedMinor); err != nil || !strings.Contains(string(goMod), want) {
-		t.Errorf("go.mod lacks %q (%v); update pinnedMinor and firstMinors", want, err)
+		t.Errorf("go.mod lacks %q (%v); update PinnedMinor and firstMinors in package upstream", want, err)
 	}
 }

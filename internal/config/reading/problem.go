@@ -44,6 +44,7 @@ type Findings struct {
 	omitted int
 }
 
+// Full reports whether further findings are only counted.
 func (f *Findings) Full() bool { return len(f.List) >= MaxFindings }
 
 func (f *Findings) Add(at yamltree.Position, key, message, fix string) {
@@ -68,11 +69,13 @@ func (f *Findings) Sorted() []Problem {
 	})
 }
 
+// Refuse reports a problem with an entry, and marks it.
 func (r *Reading) Refuse(e *Entry, message, fix string) {
 	e.Refused = true
 	r.Problems.Add(e.Position, r.KeyOf(e), message, fix)
 }
 
+// Warn reports what is worth a look, but does not keep the config from being used.
 func (r *Reading) Warn(e *Entry, message, fix string) {
 	r.Warnings.Add(e.Position, r.KeyOf(e), message, fix)
 }

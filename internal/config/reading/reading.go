@@ -7,6 +7,7 @@ import (
 	"kairos-kubeadm/internal/base/yamltree"
 )
 
+// ClusterKey is the top-level key of the block.
 const ClusterKey = "cluster"
 
 // Reading is that of one cloud-config.
@@ -21,10 +22,12 @@ type Reading struct {
 	Block *Entry
 }
 
+// OlderThan reports whether the image is known to be of an earlier minor. 0 stands for any.
 func (r *Reading) OlderThan(minor int) bool {
 	return minor > 0 && !r.Version.IsZero() && !r.Version.AtLeast(minor)
 }
 
+// NewerThanPinned reports whether the image may have fields that the schema lacks.
 func (r *Reading) NewerThanPinned() bool { return r.Version.AtLeast(r.Schema.Minor + 1) }
 
 // File parses one cloud-config file, and returns its top-level mapping, which may be nil. name is used only in findings.

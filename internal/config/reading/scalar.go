@@ -138,6 +138,7 @@ func parseDuration(text string) (string, bool) {
 	return text, err == nil
 }
 
+// IsQuantity reports whether Kubernetes reads text as an amount, such as 512Mi.
 func IsQuantity(text string) bool {
 	// The parser's time grows with the value, so a long number or exponent never reaches it.
 	if i := strings.IndexAny(text, "eE"); len(text) > maxShown || i >= 0 && len(text)-i > len("e+99") {

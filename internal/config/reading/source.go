@@ -26,7 +26,7 @@ const (
 
 var headers = []string{"#cloud-config", "#kairos-config", "#node-config"}
 
-// ReadLimited reads enough for Load to use the input or refuse it as too large.
+// ReadLimited reads enough for File to use the input or refuse it as too large.
 func ReadLimited(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxSize+1)) }
 
 // source is one cloud-config file.

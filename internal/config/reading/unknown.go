@@ -40,6 +40,7 @@ func (r *Reading) Reporter(onlyWarn bool) func(e *Entry, message, fix string) {
 	return r.Refuse
 }
 
+// WarnUnchecked reports a key that may be one of a later Kubernetes.
 func (r *Reading) WarnUnchecked(e *Entry) {
 	r.Warn(e, fmt.Sprintf("not known up to Kubernetes 1.%d, so it goes to kubeadm %s unchecked", r.Schema.Minor, r.Version), "check its spelling")
 }

@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ It refuses a machine that still answers, and needs etcd to have quorum.`,
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := thisNode(command).RemoveNode(command.Context(), args[0], func() bool {
+		if err := ThisNode(command).RemoveNode(command.Context(), args[0], func() bool {
 			return *yes || confirmed(command, "This removes "+args[0]+" from the cluster. It can return only after a wipe or a reset.")
 		}); err != nil {
 			return err
@@ -36,7 +36,7 @@ func caHashCommand() *cobra.Command {
 		Example: "  kairos-kubeadm ca-hash",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			hashes, err := thisNode(command).CAHashes(command.Context())
+			hashes, err := ThisNode(command).CAHashes(command.Context())
 			if err == nil {
 				_, err = fmt.Fprintln(command.OutOrStdout(), strings.Join(hashes, "\n"))
 			}
@@ -49,7 +49,7 @@ func checkAPIServerCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check-apiserver", Short: "Exit 0 if this node's API server is ready (run by keepalived)", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return thisNode(command).CheckAPIServer(command.Context())
+			return ThisNode(command).CheckAPIServer(command.Context())
 		},
 	}
 }

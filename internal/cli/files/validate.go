@@ -1,4 +1,5 @@
-package cli
+// Package files has the commands that make and check cloud-configs, and need no cluster.
+package files
 
 import (
 	"fmt"
@@ -6,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/reading"
 )
@@ -19,7 +21,7 @@ type validation struct {
 	Warnings          []reading.Problem `json:"warnings"`
 }
 
-func validateCommand() *cobra.Command {
+func ValidateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check cloud-configs before the machines ship",
@@ -33,36 +35,36 @@ Exits 0 if all is well (warnings included), 1 for a bad config, 2 for a wrong ca
   kairos-kubeadm validate --kubernetes-version 1.33.4 site/*.yaml
   envsubst < node.yaml | kairos-kubeadm validate -o json -`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: completeYAMLFiles,
+		ValidArgsFunction: terminal.CompleteYAMLFiles,
 	}
-	version, output := kubernetesVersionFlag(command), outputFlag(command)
+	version, output := terminal.KubernetesVersionFlag(command), terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		inputs, err := readInputs(names, command.InOrStdin())
+		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
 		if err != nil {
 			return err
 		}
-		v := validate(inputs, version.resolve(command, inputs))
+		v := validate(inputs, version.Resolve(command, inputs))
 		if output.JSON() {
-			err = writeJSON(command.OutOrStdout(), v)
+			err = terminal.WriteJSON(command.OutOrStdout(), v)
 		} else {
 			err = v.print(command)
 		}
 		if err == nil && !v.Valid {
-			return exitError{exitFailure}
+			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		return err
 	}
 	return command
 }
 
-func validate(inputs []input, version domain.Version) validation {
+func validate(inputs []terminal.Input, version domain.Version) validation {
 	// Scripts get empty lists rather than null.
 	v := validation{KubernetesVersion: version, Problems: []reading.Problem{}, Warnings: []reading.Problem{}}
 	var results []config.Result
 	for _, in := range inputs {
-		result := in.load(version)
+		result := in.Load(version)
 		results = append(results, result)
-		v.Files = append(v.Files, in.name)
+		v.Files = append(v.Files, in.Name)
 		v.Problems = append(v.Problems, result.Problems...)
 		v.Warnings = append(v.Warnings, result.Warnings...)
 	}
@@ -77,7 +79,7 @@ func validate(inputs []input, version domain.Version) validation {
 }
 
 func (v validation) print(command *cobra.Command) error {
-	printFindings(command, v.Problems, v.Warnings)
+	terminal.PrintFindings(command, v.Problems, v.Warnings)
 	if !v.Valid {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/base/release"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/bundle"
 	"kairos-kubeadm/utils/atomicfile"
@@ -41,7 +43,7 @@ FILE must not exist; "-" is standard output. Default: a new file in this directo
 				return bundle.Write(command.Context(), command.OutOrStdout(), name, gather(command))
 			}
 			if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || path == "" {
-				return wrongCall{fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
+				return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
 			}
 			var archive bytes.Buffer
 			if err := bundle.Write(command.Context(), &archive, name, gather(command)); err != nil {
@@ -62,8 +64,8 @@ func runBriefly(ctx context.Context, name string, args ...string) (string, error
 
 // gather never fails: a bundle is wanted most when little works.
 func gather(command *cobra.Command) bundle.Node {
-	machine := thisNode(command)
-	known := bundle.Node{Run: runBriefly, Release: buildVersion() + " (" + buildCommit() + ")", Status: currentStatus(command), Handed: thisNode(command).ReadDesired()}
+	machine := ThisNode(command)
+	known := bundle.Node{Run: runBriefly, Release: release.Version() + " (" + release.Commit() + ")", Status: currentStatus(command), Handed: ThisNode(command).ReadDesired()}
 	if loaded, err := collect(command); err != nil {
 		known.OnDisk.Problems = []string{err.Error()}
 	} else {

@@ -1,4 +1,5 @@
-package cli
+// Package hubs has the commands that register clusters with a hub, and take them out.
+package hubs
 
 import (
 	"context"
@@ -12,12 +13,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config/hubaccess"
 	"kairos-kubeadm/internal/driver/hub"
 	"kairos-kubeadm/internal/driver/kube"
 )
 
-func hubCommands() []*cobra.Command {
+func Commands() []*cobra.Command {
 	group := &cobra.Command{Use: "hub", Short: "Register clusters with a management cluster, or undo that"}
 	group.AddCommand(hubJoinCommand(), hubLeaveCommand())
 	return []*cobra.Command{group}
@@ -35,9 +37,9 @@ func (f *hubFlags) add(command *cobra.Command) {
 	// An unset shell variable must not stand for whichever cluster is current.
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if slices.Contains(f.contexts, "") {
-			return wrongCall{errors.New("--context is empty")}
+			return terminal.WrongCall{Err: errors.New("--context is empty")}
 		}
-		return refuseEmpty(command, "kubeconfig", "hub-kubeconfig", "hub-context")
+		return terminal.RefuseEmpty(command, "kubeconfig", "hub-kubeconfig", "hub-context")
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the clusters' kubeconfig (default $KUBECONFIG, or ~/.kube/config)")
@@ -53,7 +55,7 @@ func (f *hubFlags) hubGiven() bool { return f.hubKubeconfig != "" || f.hubContex
 
 func (f *hubFlags) checkTimeout() error {
 	if f.timeout <= 0 {
-		return wrongCall{errors.New("--timeout must be more than 0")}
+		return terminal.WrongCall{Err: errors.New("--timeout must be more than 0")}
 	}
 	return nil
 }
@@ -64,13 +66,13 @@ func (f *hubFlags) checkEntries() error {
 	namespaces := domain.Distinct([]string{r.ArgoCDNamespace, r.ProfileNamespace})
 	switch {
 	case !f.hubGiven():
-		return wrongCall{errors.New("name the hub with --hub-context or --hub-kubeconfig")}
+		return terminal.WrongCall{Err: errors.New("name the hub with --hub-context or --hub-kubeconfig")}
 	case len(namespaces) == 0:
-		return wrongCall{errors.New("give --argocd-namespace, --cluster-profile-namespace or both")}
+		return terminal.WrongCall{Err: errors.New("give --argocd-namespace, --cluster-profile-namespace or both")}
 	case slices.ContainsFunc(namespaces, func(name string) bool { return !hubaccess.ValidNamespace(name) }):
-		return wrongCall{errors.New("a namespace's name has up to 63 lower-case letters, digits and -")}
+		return terminal.WrongCall{Err: errors.New("a namespace's name has up to 63 lower-case letters, digits and -")}
 	case r.Name != "" && !hubaccess.ValidName(r.Name):
-		return wrongCall{errors.New("--name: " + hubaccess.NameRule)}
+		return terminal.WrongCall{Err: errors.New("--name: " + hubaccess.NameRule)}
 	}
 	return nil
 }
@@ -136,7 +138,7 @@ func (f *hubFlags) eachContext(command *cobra.Command, hubAPI *kube.Client, work
 		}
 		if failure != nil {
 			command.PrintErrf("error: %s%v\n", prefix, failure)
-			err = exitError{exitFailure}
+			err = terminal.ExitError{Code: terminal.ExitFailure}
 		}
 	}
 	return err

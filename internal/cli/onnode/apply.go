@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/plan"
@@ -31,24 +32,24 @@ func planCommand() *cobra.Command {
   kairos-kubeadm plan`,
 		Args: cobra.NoArgs,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		loaded, err := collect(command)
 		if err != nil {
 			return err
 		}
-		facts := thisNode(command).Facts(command.Context(), loaded.Desired())
+		facts := ThisNode(command).Facts(command.Context(), loaded.Desired())
 		// As `apply` would.
 		facts.Held = false
 		planned := plan.StatusOf(plan.Next(loaded.Desired(), facts), facts).Redacted()
 		if output.JSON() {
-			err = writeJSON(command.OutOrStdout(), planned)
+			err = terminal.WriteJSON(command.OutOrStdout(), planned)
 		} else {
 			_, err = fmt.Fprint(command.OutOrStdout(), planned.PlanText())
 		}
 		for _, concern := range planned.Concerns {
 			if err == nil && concern.Kind == api.KindBlocked {
-				err = exitError{exitFailure}
+				err = terminal.ExitError{Code: terminal.ExitFailure}
 			}
 		}
 		return err
@@ -65,7 +66,7 @@ func applyCommand() *cobra.Command {
   kairos-kubeadm apply`,
 		Args: cobra.NoArgs,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	timeout := command.Flags().Duration("timeout", defaultWait, "how long to wait; the service carries on after it")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		loaded, err := collect(command)
@@ -78,7 +79,7 @@ func applyCommand() *cobra.Command {
 		if err := plugin.WriteStages(loaded); err != nil {
 			return err
 		}
-		if err := thisNode(command).Hand(command.Context(), loaded.Desired()); err != nil {
+		if err := ThisNode(command).Hand(command.Context(), loaded.Desired()); err != nil {
 			return err
 		}
 		return printStatus(command, waitForStatus(command, *timeout), output)

@@ -1,4 +1,5 @@
-package cli
+// Package onnode has the commands that run on a node, as root.
+package onnode
 
 import (
 	"context"
@@ -10,13 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/base/release"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/logging"
 )
 
-// nodeCommands are those that run on a node, as root.
-func nodeCommands() []*cobra.Command {
+// Commands are those that run on a node, as root.
+func Commands() []*cobra.Command {
 	commands := []*cobra.Command{statusCommand(), planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), caHashCommand(), doctorCommand()}
 	commands = append(commands, supportBundleCommand())
 	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand())
@@ -60,7 +62,7 @@ func endingSignals() []os.Signal {
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
-func thisNode(command *cobra.Command) *node.Node {
+func ThisNode(command *cobra.Command) *node.Node {
 	return node.New(linux.Machine, logging.New(command.ErrOrStderr()))
 }
 
@@ -68,7 +70,7 @@ func serviceCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "service", Short: "Keep this node converged (run by kairos-kubeadm.service)", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return thisNode(command).Serve(command.Context(), buildVersion())
+			return ThisNode(command).Serve(command.Context(), release.Version())
 		},
 	}
 }
@@ -77,7 +79,7 @@ func launchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "launch containerd|kubelet", Short: "Become containerd or the kubelet (run by their units)", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return thisNode(command).Launch(command.Context(), args[0])
+			return ThisNode(command).Launch(command.Context(), args[0])
 		},
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"bufio"
@@ -22,7 +22,7 @@ Images and your own files stay. The node stays out until the next boot or "apply
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	force := command.Flags().Bool("force", false, "reset a control plane that is the last, is needed for quorum, or cannot reach the cluster")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		ctx, machine := command.Context(), thisNode(command)
+		ctx, machine := command.Context(), ThisNode(command)
 		if !machine.HasClusterFiles(ctx) {
 			command.PrintErrln("This node is in no cluster; nothing was changed.")
 			return nil

@@ -1,14 +1,15 @@
-package cli
+package files
 
 import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/stages"
 )
 
-func renderCommand() *cobra.Command {
+func RenderCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "render FILE",
 		Short: "Print the kubeadm documents that a node would use",
@@ -18,21 +19,21 @@ the checks of validate. "-" is standard input. Secrets are hidden unless asked f
   kairos-kubeadm render --kubernetes-version 1.30.3 --show-secrets worker.yaml
   kairos-kubeadm render --stages cp1.yaml`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeYAMLFiles,
+		ValidArgsFunction: terminal.CompleteYAMLFiles,
 	}
-	versionFlag := kubernetesVersionFlag(command)
+	versionFlag := terminal.KubernetesVersionFlag(command)
 	showSecrets := command.Flags().Bool("show-secrets", false, "print tokens, keys and passwords")
 	asStages := command.Flags().Bool("stages", false, "print the boot stages for Kairos instead")
 	command.RunE = func(command *cobra.Command, names []string) error {
-		inputs, err := readInputs(names, command.InOrStdin())
+		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
 		if err != nil {
 			return err
 		}
-		version := versionFlag.resolve(command, inputs)
-		result := inputs[0].load(version)
-		printFindings(command, result.Problems, result.Warnings)
+		version := versionFlag.Resolve(command, inputs)
+		result := inputs[0].Load(version)
+		terminal.PrintFindings(command, result.Problems, result.Warnings)
 		if result.Cluster == nil {
-			return exitError{exitFailure}
+			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		var text []byte
 		if *asStages {

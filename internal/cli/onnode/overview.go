@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/utils/retry"
@@ -15,7 +16,7 @@ import (
 
 // waitForOverview returns the first overview in which all nodes are converged or one is blocked, or else the last.
 func waitForOverview(command *cobra.Command, limit time.Duration) (publish.Overview, error) {
-	machine := thisNode(command)
+	machine := ThisNode(command)
 	_ = retry.Until(command.Context(), limit, 2*time.Second, func(ctx context.Context) error {
 		overview, err := machine.Overview(ctx)
 		if errors.Is(err, node.ErrNotControlPlane) || err == nil && (overview.Converged() || overview.Blocked()) {
@@ -26,24 +27,24 @@ func waitForOverview(command *cobra.Command, limit time.Duration) (publish.Overv
 	return machine.Overview(command.Context())
 }
 
-func printOverview(command *cobra.Command, overview publish.Overview, output *outputFormat) (err error) {
+func printOverview(command *cobra.Command, overview publish.Overview, output *terminal.OutputFormat) (err error) {
 	if output.JSON() {
-		err = writeJSON(command.OutOrStdout(), overview)
+		err = terminal.WriteJSON(command.OutOrStdout(), overview)
 	} else {
 		_, err = fmt.Fprint(command.OutOrStdout(), overview.Text())
 	}
 	if err == nil && !overview.Converged() {
-		return exitError{exitFailure}
+		return terminal.ExitError{Code: terminal.ExitFailure}
 	}
 	return err
 }
 
-func clusterStatus(command *cobra.Command, wait bool, limit time.Duration, output *outputFormat) (err error) {
+func clusterStatus(command *cobra.Command, wait bool, limit time.Duration, output *terminal.OutputFormat) (err error) {
 	var overview publish.Overview
 	if wait {
 		overview, err = waitForOverview(command, limit)
 	} else {
-		overview, err = thisNode(command).Overview(command.Context())
+		overview, err = ThisNode(command).Overview(command.Context())
 	}
 	if err != nil {
 		return err

@@ -1,7 +1,8 @@
-package cli
+package terminal
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,65 +19,65 @@ import (
 // defaultKubernetes is checked for when nothing else names a version.
 var defaultKubernetes = domain.Version{Major: 1, Minor: 34, Patch: 3}
 
-// input is a cloud-config named on the command line.
-type input struct {
-	name string
-	data []byte
+// Input is a cloud-config named on the command line.
+type Input struct {
+	Name string
+	Data []byte
 }
 
-// readInputs reads the files, where "-" is standard input.
-func readInputs(names []string, stdin io.Reader) ([]input, error) {
-	var inputs []input
+// ReadInputs reads the files, where "-" is standard input.
+func ReadInputs(names []string, stdin io.Reader) ([]Input, error) {
+	var inputs []Input
 	seen := map[string]bool{}
 	for _, name := range names {
 		if seen[filepath.Clean(name)] {
-			return nil, wrongCall{errors.New(name + " is named twice")}
+			return nil, WrongCall{Err: errors.New(name + " is named twice")}
 		}
 		seen[filepath.Clean(name)] = true
 		in, err := readInput(name, stdin)
 		if err != nil {
-			return nil, wrongCall{err}
+			return nil, WrongCall{Err: err}
 		}
 		inputs = append(inputs, in)
 	}
 	return inputs, nil
 }
 
-func readInput(name string, stdin io.Reader) (input, error) {
+func readInput(name string, stdin io.Reader) (Input, error) {
 	if name == "-" {
 		data, err := reading.ReadLimited(stdin)
-		return input{"<stdin>", data}, err
+		return Input{"<stdin>", data}, err
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return input{}, err
+		return Input{}, err
 	}
 	defer func() { _ = file.Close() }()
 	data, err := reading.ReadLimited(file)
-	return input{name, data}, err
+	return Input{name, data}, err
 }
 
-// load reads the input as a new node would. A file that is named on purpose and
+// Load reads the input as a new node would. A file that is named on purpose and
 // has no `cluster:` block is a mistake, though at boot it is not.
-func (in input) load(version domain.Version) config.Result {
-	result := config.Load(in.name, in.data, config.Options{Version: version})
+func (in Input) Load(version domain.Version) config.Result {
+	result := config.Load(in.Name, in.Data, config.Options{Version: version})
 	if result.Cluster == nil && len(result.Problems) == 0 {
 		result.Problems = []reading.Problem{{
-			File: in.name, Line: 1, Key: "cluster", Message: "the file has no cluster block",
+			File: in.Name, Line: 1, Key: "cluster", Message: "the file has no cluster block",
 			Fix: "add one at the top level, with cluster_token, control_plane_host and role",
 		}}
 	}
 	return result
 }
 
-func completeYAMLFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+func CompleteYAMLFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
 // versionFlag is the value of --kubernetes-version.
 type versionFlag struct{ version domain.Version }
 
-func kubernetesVersionFlag(command *cobra.Command) *versionFlag {
+func KubernetesVersionFlag(command *cobra.Command) *versionFlag {
 	flag := new(versionFlag)
 	command.Flags().Var(flag, "kubernetes-version",
 		"the image's Kubernetes (default: this machine's kubeadm, else the config's kubernetesVersion, else "+defaultKubernetes.String()+")")
@@ -99,8 +100,8 @@ func (f *versionFlag) Set(text string) (err error) {
 	return err
 }
 
-// resolve picks the one version that all the inputs are checked for.
-func (f *versionFlag) resolve(command *cobra.Command, inputs []input) domain.Version {
+// Resolve picks the one version that all the inputs are checked for.
+func (f *versionFlag) Resolve(command *cobra.Command, inputs []Input) domain.Version {
 	if !f.version.IsZero() {
 		return f.version
 	}
@@ -109,7 +110,7 @@ func (f *versionFlag) resolve(command *cobra.Command, inputs []input) domain.Ver
 	}
 	var newest domain.Version
 	for _, in := range inputs {
-		if stated := in.load(domain.Version{}).StatedVersion; newest.Before(stated) {
+		if stated := in.Load(domain.Version{}).StatedVersion; newest.Before(stated) {
 			newest = stated
 		}
 	}
@@ -119,11 +120,21 @@ func (f *versionFlag) resolve(command *cobra.Command, inputs []input) domain.Ver
 	return newest
 }
 
-func printFindings(command *cobra.Command, problems, warnings []reading.Problem) {
+func PrintFindings(command *cobra.Command, problems, warnings []reading.Problem) {
 	for _, warning := range warnings {
 		command.PrintErrln("warning:", warning)
 	}
 	for _, problem := range problems {
 		command.PrintErrln("error:", problem)
 	}
+}
+
+// RefuseEmpty keeps an unset shell variable from standing for a flag's default.
+func RefuseEmpty(command *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := command.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return WrongCall{Err: fmt.Errorf("--%s is empty", name)}
+		}
+	}
+	return nil
 }

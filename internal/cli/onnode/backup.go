@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/archive"
 )
 
@@ -33,7 +34,7 @@ func backupCreateCommand() *cobra.Command {
 		Example: "  kairos-kubeadm backup create",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			path, err := thisNode(command).CreateBackup(command.Context())
+			path, err := ThisNode(command).CreateBackup(command.Context())
 			if path != "" {
 				_, printErr := fmt.Fprintln(command.OutOrStdout(), path)
 				err = cmp.Or(err, printErr)
@@ -52,13 +53,13 @@ func backupListCommand() *cobra.Command {
   kairos-kubeadm backup list -o json | jq -r '.[].name'`,
 		Args: cobra.NoArgs,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		local, remote, err := thisNode(command).ListBackups(command.Context())
+		local, remote, err := ThisNode(command).ListBackups(command.Context())
 		entries := append([]archive.Entry{}, slices.Concat(local, remote)...)
 		switch {
 		case output.JSON():
-			return cmp.Or(err, writeJSON(command.OutOrStdout(), entries))
+			return cmp.Or(err, terminal.WriteJSON(command.OutOrStdout(), entries))
 		case len(entries) > 0:
 			return cmp.Or(err, writeBackups(command.OutOrStdout(), entries))
 		case err == nil:

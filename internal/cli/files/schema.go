@@ -1,4 +1,4 @@
-package cli
+package files
 
 import (
 	"github.com/spf13/cobra"
@@ -6,7 +6,7 @@ import (
 	"kairos-kubeadm/internal/config"
 )
 
-func schemaCommand() *cobra.Command {
+func SchemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print a JSON Schema of the cloud-config, for editors",

@@ -1,4 +1,4 @@
-package cli
+package hubs
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/hub"
 	"kairos-kubeadm/internal/driver/kube"
 )
@@ -35,7 +36,7 @@ The exit code is 1 if anything is left to do; the command can be repeated.`,
 			return f.forget(command, *id)
 		}
 		if *id+f.registration.ArgoCDNamespace+f.registration.ProfileNamespace != "" {
-			return wrongCall{errors.New("--cluster-id and the namespaces go with --name; a cluster that answers knows its own entries")}
+			return terminal.WrongCall{Err: errors.New("--cluster-id and the namespaces go with --name; a cluster that answers knows its own entries")}
 		}
 		return f.leave(command)
 	}
@@ -69,7 +70,7 @@ func (f *hubFlags) leave(command *cobra.Command) error {
 
 func (f *hubFlags) forget(command *cobra.Command, id string) error {
 	if f.registration.Name == "" || len(f.contexts) > 0 {
-		return wrongCall{errors.New("give either --context, or the --name of a cluster that is gone")}
+		return terminal.WrongCall{Err: errors.New("give either --context, or the --name of a cluster that is gone")}
 	}
 	if err := f.checkEntries(); err != nil {
 		return err

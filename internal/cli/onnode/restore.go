@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/node"
 )
@@ -31,7 +32,7 @@ The exit code is 0 if the node converges, otherwise 1.`,
   kairos-kubeadm restore /mnt/usb/backup.tar.gz --yes`,
 		Args: cobra.ExactArgs(1),
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	identity := command.Flags().StringP("identity", "i", "", "the `file` with the age private key, for a backup from S3; - is standard input")
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	force := command.Flags().Bool("force", false, "restore although other control planes still serve")
@@ -44,7 +45,7 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		if err != nil {
 			return err
 		}
-		preview, begun, err := thisNode(command).BeginRestore(command.Context(), node.RestoreRequest{
+		preview, begun, err := ThisNode(command).BeginRestore(command.Context(), node.RestoreRequest{
 			Backup: args[0], Identity: key, Force: *force,
 			Confirm: func(preview node.RestorePreview) bool {
 				command.PrintErr(describeRestore(preview))

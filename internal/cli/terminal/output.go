@@ -1,4 +1,4 @@
-package cli
+package terminal
 
 import (
 	"encoding/json"
@@ -8,16 +8,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// outputFormat is the value of -o.
-type outputFormat string
+// OutputFormat is the value of -o.
+type OutputFormat string
 
 const (
-	outputText outputFormat = "text"
-	outputJSON outputFormat = "json"
+	outputText OutputFormat = "text"
+	outputJSON OutputFormat = "json"
 )
 
-// outputFlag adds -o text|json to a command.
-func outputFlag(command *cobra.Command) *outputFormat {
+// OutputFlag adds -o text|json to a command.
+func OutputFlag(command *cobra.Command) *OutputFormat {
 	format := outputText
 	command.Flags().VarP(&format, "output", "o", "output format: text or json")
 	formats := cobra.FixedCompletions([]string{string(outputText), string(outputJSON)}, cobra.ShellCompDirectiveNoFileComp)
@@ -26,21 +26,21 @@ func outputFlag(command *cobra.Command) *outputFormat {
 }
 
 // JSON reports whether -o json was given.
-func (f *outputFormat) JSON() bool { return *f == outputJSON }
+func (f *OutputFormat) JSON() bool { return *f == outputJSON }
 
-func (f *outputFormat) String() string { return string(*f) }
+func (f *OutputFormat) String() string { return string(*f) }
 
-func (*outputFormat) Type() string { return "format" }
+func (*OutputFormat) Type() string { return "format" }
 
-func (f *outputFormat) Set(text string) error {
-	if format := outputFormat(text); format == outputText || format == outputJSON {
+func (f *OutputFormat) Set(text string) error {
+	if format := OutputFormat(text); format == outputText || format == outputJSON {
 		*f = format
 		return nil
 	}
 	return errors.New("write text or json")
 }
 
-func writeJSON(w io.Writer, value any) error {
+func WriteJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -1,4 +1,4 @@
-package cli
+package files
 
 import (
 	"fmt"
@@ -8,15 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/inventory"
 )
 
-func generateCommands() []*cobra.Command {
-	return []*cobra.Command{generateCommand(), kubeconfigCommand()}
-}
-
-func generateCommand() *cobra.Command {
+func GenerateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "generate FILE",
 		Short: "Make one cloud-config for each machine of an inventory",
@@ -32,35 +29,35 @@ cloud-configs pass validate as one cluster.`,
 		Args: cobra.ExactArgs(1),
 	}
 	var o generate.Options
-	flags, version := command.Flags(), kubernetesVersionFlag(command)
+	flags, version := command.Flags(), terminal.KubernetesVersionFlag(command)
 	flags.StringVar(&o.Dir, "dir", "cloud-configs", "the directory for the cloud-configs")
 	flags.StringVar(&o.SecretsPath, "secrets", "secrets.yaml", "the cluster's secrets file, made if it does not exist")
 	flags.StringVar(&o.Init, "init", "", "the control plane with the role init (default: as before, else the first)")
 	endpoint := flags.String("endpoint", "", "where nodes reach the API (default: the file's, else as before, else the init machine)")
 	command.RunE = func(command *cobra.Command, names []string) error {
-		inputs, err := readInputs(names, command.InOrStdin())
+		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
 		if err != nil {
 			return err
 		}
-		if err := refuseEmpty(command, "dir", "secrets", "init", "endpoint"); err != nil {
+		if err := terminal.RefuseEmpty(command, "dir", "secrets", "init", "endpoint"); err != nil {
 			return err
 		}
 		if *endpoint != "" {
 			if o.Endpoint, err = domain.ParseEndpoint(*endpoint); err != nil {
-				return wrongCall{fmt.Errorf("--endpoint: %w", err)}
+				return terminal.WrongCall{Err: fmt.Errorf("--endpoint: %w", err)}
 			}
 		}
-		o.Source, o.Init, o.Version = inputs[0].name, strings.ToLower(o.Init), version.resolve(command, nil)
+		o.Source, o.Init, o.Version = inputs[0].Name, strings.ToLower(o.Init), version.Resolve(command, nil)
 
-		cluster, findings := inventory.Read(inputs[0].name, inputs[0].data)
-		if printFindings(command, findings.Problems, findings.Warnings); len(findings.Problems) > 0 {
-			return exitError{exitFailure}
+		cluster, findings := inventory.Read(inputs[0].Name, inputs[0].Data)
+		if terminal.PrintFindings(command, findings.Problems, findings.Warnings); len(findings.Problems) > 0 {
+			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		result, err := generate.Run(cluster, o)
-		if printFindings(command, result.Problems, result.Warnings); err != nil {
+		if terminal.PrintFindings(command, result.Problems, result.Warnings); err != nil {
 			return err
 		} else if len(result.Problems) > 0 {
-			return exitError{exitFailure}
+			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		if result.NewSecrets {
 			command.PrintErrf("Made the secrets of a new cluster in %s. Back it up, and keep it and %s out of version control.\n", o.SecretsPath, o.Dir)
@@ -70,16 +67,6 @@ cloud-configs pass validate as one cluster.`,
 		return printGenerated(command, result)
 	}
 	return command
-}
-
-// refuseEmpty keeps an unset shell variable from standing for a flag's default.
-func refuseEmpty(command *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := command.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return wrongCall{fmt.Errorf("--%s is empty", name)}
-		}
-	}
-	return nil
 }
 
 func printGenerated(command *cobra.Command, result generate.Result) error {

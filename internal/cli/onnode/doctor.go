@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/report/doctor"
 )
 
@@ -20,7 +21,7 @@ func doctorCommand() *cobra.Command {
 		Example: "  kairos-kubeadm doctor\n  kairos-kubeadm doctor --image --air-gap   # in a Dockerfile",
 		Args:    cobra.NoArgs,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	var image doctor.Image
 	ofImage := command.Flags().Bool("image", false, "check the contents of the OS image that this runs in; needs no running system")
 	command.Flags().BoolVar(&image.AirGap, "air-gap", false, "with --image: fail unless archives hold every image that kubeadm needs")
@@ -39,7 +40,7 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		return thisNode(command).Doctor(command.Context(), loaded.Desired()), nil
+		return ThisNode(command).Doctor(command.Context(), loaded.Desired()), nil
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		findings, err := examine(command)
@@ -55,12 +56,12 @@ func doctorCommand() *cobra.Command {
 			}
 		}
 		if output.JSON() {
-			err = writeJSON(command.OutOrStdout(), map[string][]doctor.Finding{"findings": findings})
+			err = terminal.WriteJSON(command.OutOrStdout(), map[string][]doctor.Finding{"findings": findings})
 		} else {
 			_, err = fmt.Fprint(command.OutOrStdout(), text.String())
 		}
 		if err == nil && slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Result == doctor.Fail }) {
-			return exitError{exitFailure}
+			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		return err
 	}

@@ -1,4 +1,4 @@
-package cli
+package onnode
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/plan"
@@ -28,7 +29,7 @@ func statusCommand() *cobra.Command {
   kairos-kubeadm status -o json | jq -r .reason`,
 		Args: cobra.NoArgs,
 	}
-	output := outputFlag(command)
+	output := terminal.OutputFlag(command)
 	wait := command.Flags().Bool("wait", false, "wait until the node is converged or blocked")
 	timeout := command.Flags().Duration("timeout", defaultWait, "how long --wait waits")
 	cluster := command.Flags().Bool("cluster", false, "list every node of the cluster; run it on a control plane")
@@ -46,13 +47,13 @@ func statusCommand() *cobra.Command {
 
 // currentStatus does not pass on a status that may be out of date.
 func currentStatus(command *cobra.Command) api.Status {
-	read := thisNode(command).ConfigRead()
+	read := ThisNode(command).ConfigRead()
 	current, err := node.StatusNote.Read(linux.Disk)
 	switch {
 	case read.IsZero():
 		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+
 			"If /oem has one with a `cluster:` block, run `kairos-kubeadm apply`.")}
-	case !thisNode(command).Claimed():
+	case !ThisNode(command).Claimed():
 		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "The service is not running. If this lasts, see `systemctl status kairos-kubeadm`.")}
 	case err != nil:
 		return api.Status{Decision: *api.Wait(plan.Starting, "The service is taking its first look at the node.")}
@@ -78,14 +79,14 @@ func waitForStatus(command *cobra.Command, limit time.Duration) (current api.Sta
 	return current
 }
 
-func printStatus(command *cobra.Command, current api.Status, output *outputFormat) (err error) {
+func printStatus(command *cobra.Command, current api.Status, output *terminal.OutputFormat) (err error) {
 	if output.JSON() {
-		err = writeJSON(command.OutOrStdout(), current)
+		err = terminal.WriteJSON(command.OutOrStdout(), current)
 	} else {
 		_, err = fmt.Fprint(command.OutOrStdout(), current.Text(time.Now()))
 	}
 	if err == nil && current.Kind != api.KindConverged {
-		return exitError{exitFailure}
+		return terminal.ExitError{Code: terminal.ExitFailure}
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package cli
+package hubs
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config/hubaccess"
 	"kairos-kubeadm/internal/driver/hub"
 )
@@ -35,7 +36,7 @@ Run it again to change them. The exit code is 1 if any cluster fails.`,
 	labels := flags.StringArray("label", nil, "a label for the entries, as key=value; repeat it for several")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := f.checkJoin(*labels); err != nil {
-			return wrongCall{err}
+			return terminal.WrongCall{Err: err}
 		}
 		hubAPI, err := f.openHub()
 		if err != nil {
