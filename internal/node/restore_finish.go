@@ -89,7 +89,7 @@ func (s *step) setAsideForRestore(ctx context.Context, restore *state.Restore) e
 	if err := s.stopPods(ctx); err != nil {
 		return err
 	}
-	for _, files := range []nodefiles.Files{{Layout: restore.Former}, s.restoredFiles(restore)} {
+	for _, files := range []nodefiles.Files{{Disk: s.machine.Disk, Layout: restore.Former}, s.restoredFiles(restore)} {
 		if err := files.SetAside(append(replaced(files, restore), restore.Files...), true); err != nil {
 			return err
 		}
