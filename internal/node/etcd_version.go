@@ -71,7 +71,7 @@ func (s *step) keepEtcdVersion(ctx context.Context, limit time.Duration) error {
 	}
 	s.log.Warnf("etcd stays at %s, which may have converted its data. The snapshot from before it is in %s.", now.Version(), paths.Snapshots)
 	source, oldImage := staticpod.Path(saved, part.Etcd), before.Image()
-	if before.Spec.Containers[0].Image = now.Image(); s.refusalOf(ctx, before, render.Documents{}) != "" {
+	if s.refusalOf(ctx, before.WithImage(now.Image()), render.Documents{}) != "" {
 		// It has dropped one of the former flags.
 		source = staticpod.Path(paths.Manifests, part.Etcd)
 	}

@@ -87,6 +87,8 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 	}
 
 	decision := p.Decisions[due]
+	l.Log.WithField("action", decision.Reason).Debug("The action begins.")
+	defer l.Log.WithField("action", "").Debug("The action has ended.")
 	err := l.Node.Act(ctx, decision.Reason, p, facts, func(message string) {
 		shown[due] = decision
 		shown[due].Message = message

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"kairos-kubeadm/internal/plan"
 )
 
-// promise is something that no run may break. The checks read the machines themselves, never the facts.
+// promise is something that no run may break. The checks read the hosts themselves, never what the product has observed.
 type promise string
 
 const (
@@ -18,7 +16,9 @@ const (
 	quorumKept  promise = "etcd keeps its quorum"
 	kubeletSkew promise = "no kubelet is ahead of an API server"
 	oneAtATime  promise = "one control plane changes at a time"
-	modelled    promise = "every action is modelled"
+
+	// silenceBeforeInit is what the manual promises.
+	silenceBeforeInit = 15 * time.Second
 )
 
 type violation struct {
@@ -28,9 +28,9 @@ type violation struct {
 }
 
 func (w *world) violate(p promise, format string, args ...any) {
-	if !slices.ContainsFunc(w.broken, func(v violation) bool { return v.promise == p }) {
+	if !slices.ContainsFunc(w.broken, func(v violation) bool { return v.promise == p }) && !w.beyondLimit {
 		how := fmt.Sprintf(format, args...)
-		w.broken = append(w.broken, violation{p, how, w.now})
+		w.broken = append(w.broken, violation{p, how, time.Now()})
 		w.log("check", how)
 	}
 }
@@ -55,39 +55,33 @@ func (w *world) checkAlways() {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)
 		}
 	}
-	for _, server := range w.machines {
-		if server.ownCluster() != current || !server.serving() {
-			continue
-		}
-		version := server.pod(apiServerPod).manifest.version
-		for _, m := range w.machines {
-			if m.kubelet.Minor > version.Minor {
-				w.violate(kubeletSkew, "%s runs kubelet %s, and %s API server %s", m.name, m.kubelet, server.name, version)
+	for _, server := range w.hosts {
+		for _, h := range w.hosts {
+			if run := server.pods[apiServerPod]; run.running() && h.kubelet.Minor > run.manifest.version.Minor && server.serving() && server.servedCluster() == current {
+				w.violate(kubeletSkew, "%s runs kubelet %s, and %s API server %s", h.name, h.kubelet, server.name, run.manifest.version)
 			}
 		}
 	}
 }
 
 // noteSignOfLife records whether probes that work would find a cluster now.
-func (s *step) noteSignOfLife() {
-	asksPeers := len(s.config.Peers) > 0
-	if s.endpoint() != nil || asksPeers && slices.ContainsFunc(s.world.machines, func(other *machine) bool {
-		return other != s.machine && other.controlPlane && s.reaches(other) && other.kubeletRuns()
+func (p *process) noteSignOfLife() {
+	if slices.ContainsFunc(p.world.hosts, func(other *host) bool {
+		return other != p.host && other.controlPlane && p.reaches(other) && (other.kubeletRuns() || other.serving())
 	}) {
-		s.signOfLife = s.world.now
+		p.signOfLife = time.Now()
 	}
 }
 
 // checkFounding allows a second cluster only within the documented limit: the init node was
 // wiped, has no `bootstrap: never`, and the whole cluster has been silent. Such a run ends there.
-func (s *step) checkFounding() {
-	current := s.world.current()
-	switch {
-	case current == nil || current == s.ownCluster():
-	case s.wiped && !s.config.NeverFound && s.world.now.Sub(s.signOfLife) >= plan.SilenceBeforeInit:
-		s.world.beyondLimit = true
+func (p *process) checkFounding() {
+	switch current := p.world.current(); {
+	case current == nil || current == p.ownCluster():
+	case p.wiped && !p.file.neverFounds() && time.Since(p.signOfLife) >= silenceBeforeInit:
+		p.world.beyondLimit = true
 	default:
-		s.world.violate(oneCluster, "%s runs kubeadm init beside cluster %d", s.name, current.id)
+		p.world.violate(oneCluster, "%s runs kubeadm init beside cluster %d", p.name, current.id)
 	}
 }
 
@@ -96,59 +90,55 @@ type snapshot struct {
 	cluster *cluster
 	quorum  bool
 	members []member
-	// holdsVote says that the machine has a voter's data.
+	// holdsVote says that the host has a voter's data.
 	holdsVote bool
-	pods      [3]pod
+	pods      [4]container
 }
 
-func (s *step) holdsVote(c *cluster) bool {
-	own := c.memberAt(s.machine)
-	return own != nil && !own.learner && s.world.holds(c, *own)
-}
-
-func (s *step) noteBefore() snapshot {
-	c := s.world.current()
+func (p *process) noteBefore() snapshot {
+	c := p.world.current()
 	if c == nil {
 		return snapshot{}
 	}
-	return snapshot{c, s.world.quorum(c), slices.Clone(c.members), s.holdsVote(c), s.pods}
+	own := c.memberAt(p.host)
+	return snapshot{c, p.world.quorum(c), slices.Clone(c.members), own != nil && !own.learner && p.world.holds(c, *own), p.pods}
 }
 
-func (s *step) checkEffect(effect string, before snapshot) {
-	w, c := s.world, before.cluster
+func (p *process) checkEffect(effect string, before snapshot) {
+	w, c := p.world, before.cluster
 	if c == nil || c.replaced {
 		return
 	}
-	if before.holdsVote && s.ownCluster() != c {
-		w.violate(dataKept, "%s gives up a voter's data (%s)", s.name, effect)
+	if before.holdsVote && p.ownCluster() != c {
+		w.violate(dataKept, "%s gives up a voter's data (%s)", p.name, effect)
 	}
-	if before.holdsVote && s.disk.files[caKeys].ca != c.ca && s.disk.files[caKeys].usable() {
-		w.violate(dataKept, "%s replaces the cluster's CA (%s)", s.name, effect)
+	if ca := p.authority("ca").name(); before.holdsVote && ca != "" && ca != c.ca.name() {
+		w.violate(dataKept, "%s replaces the cluster's CA (%s)", p.name, effect)
 	}
 	for _, e := range before.members {
-		leaves := s.reason == resetCommand && e.host == s.index
-		if !e.learner && !leaves && w.holds(c, e) && !slices.ContainsFunc(c.members, func(now member) bool { return now.id == e.id }) {
-			w.violate(dataKept, "%s removes the voter on %s, which has its data (%s)", s.name, w.machines[e.host].name, effect)
+		leaves := p.action == resetAction && e.host == p.index
+		if !e.learner && !leaves && !slices.ContainsFunc(c.members, func(now member) bool { return now.id == e.id }) && w.holds(c, e) && !w.hosts[e.host].retired {
+			w.violate(dataKept, "%s removes the voter on %s, which has its data (%s)", p.name, w.hosts[e.host].name, effect)
 		}
 	}
 
 	// One or two members cannot restart one of them and keep quorum. And no
 	// check of health foresees a fault that comes after the action has begun.
 	_, voters := c.votes(func(member) bool { return true })
-	unavoidable := voters <= 2 && s.pod(etcdPod).manifest.present && slices.Equal(before.members, c.members)
-	if before.quorum && !w.quorum(c) && !unavoidable && w.faults == s.faultsBefore {
-		w.violate(quorumKept, "%s costs etcd its quorum (%s)", s.name, effect)
+	unavoidable := voters <= 2 && p.pods[etcdPod].id != 0 && slices.Equal(before.members, c.members)
+	if before.quorum && !unavoidable && w.faults == p.faultsBefore && !w.quorum(c) {
+		w.violate(quorumKept, "%s costs etcd its quorum (%s)", p.name, effect)
 	}
-	if s.disturbs(before) && !s.repairs() {
-		s.disturbing = true
-		s.checkAlone(effect)
+	if p.disturbs(before) && !p.repairs(before) {
+		p.disturbing = true
+		p.checkAlone(effect)
 	}
 }
 
 // disturbs reports whether an effect has stopped a static pod or changed etcd's members.
-func (s *step) disturbs(before snapshot) bool {
-	for i, p := range before.pods {
-		if p.manifest.present && p != s.pods[i] && before.holdsVote {
+func (p *process) disturbs(before snapshot) bool {
+	for i, run := range before.pods {
+		if before.holdsVote && run.running() && (run.id != p.pods[i].id || !p.pods[i].running()) {
 			return true
 		}
 	}
@@ -156,18 +146,18 @@ func (s *step) disturbs(before snapshot) bool {
 }
 
 // repairs reports whether the action is one that the design lets go without the Lease, since the API server may be down.
-func (s *step) repairs() bool {
-	return s.reason == plan.RollBack || s.reason == plan.RepairFiles || s.reason == plan.RenewCertificates && s.plan.Renewal.Urgent
+func (p *process) repairs(before snapshot) bool {
+	expiring := slices.ContainsFunc(before.pods[apiServerPod:], func(run container) bool { return run.running() && time.Until(run.expires) < validity/12 })
+	return p.action == "RollBack" || p.action == "RepairFiles" || p.action == "RenewCertificates" && expiring
 }
 
-// checkAlone ignores a machine that is cut off: it cannot learn that its Lease has passed on.
-func (s *step) checkAlone(effect string) {
-	for _, other := range s.world.machines {
-		if other == s.machine || other.service == nil || !s.reaches(other) {
-			continue
-		}
-		if theirs := other.service.acting; theirs != nil && theirs.disturbing && theirs.err == nil {
-			s.world.violate(oneAtATime, "%s (%s) while %s is in %s", s.name, effect, other.name, theirs.reason)
+// checkAlone ignores a host that is cut off: it cannot learn that its Lease has passed on.
+func (p *process) checkAlone(effect string) {
+	for _, other := range p.world.hosts {
+		for _, theirs := range other.processes {
+			if other != p.host && p.reaches(other) && theirs.disturbing {
+				p.world.violate(oneAtATime, "%s (%s) while %s is in %s", p.name, effect, other.name, theirs.action)
+			}
 		}
 	}
 }

@@ -1,152 +1,224 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/config/settings"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/tests/fakeapi"
 )
 
-// nodeGrace is how long a Node stays Ready after its kubelet was last heard.
-const nodeGrace = 40 * time.Second
+const (
+	// nodeGrace is how long a Node stays Ready after its kubelet was last heard.
+	nodeGrace = 40 * time.Second
 
-// clusterID is the identity of etcd's data. Zero is none.
-type clusterID int
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	pods              = system + "/pods"
+	jobs              = "/apis/batch/v1/namespaces/kube-system/jobs"
+	kubeProxySet      = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy"
+)
 
 // cluster is one etcd cluster and what Kubernetes keeps in it.
 type cluster struct {
-	id         clusterID
-	members    []member
-	lastMember int
+	id          int
+	members     []member
+	lastMember  uint64
+	etcdVersion domain.Version
 	// served says that a kubelet has registered, so that users may have stored something.
 	served bool
 	// replaced says that the operator has given it up, and restored that its data is from a backup.
 	replaced, restored bool
 
-	ca                 int
-	version            domain.Version
-	live               settings.Shared
-	record             plan.Record
-	hasToken, uploaded bool
-	lease              lease
-	// nodes are by machine.
-	nodes [mostMachines]node
+	ca, etcdCA authority
+	api        *fakeapi.Server
+	// heard is when each host's kubelet last was.
+	heard [mostHosts]time.Time
+	// controlled is the count of writes that the controllers have dealt with.
+	controlled int
 }
 
-type member struct {
-	id, host int
-	learner  bool
-	// started says that it has had data. etcd refuses to start such a member empty.
-	started bool
+const mostHosts = 6
+
+func newCluster(founder *host, id int) *cluster {
+	return &cluster{ca: founder.authority("ca"), etcdCA: founder.authority("etcd/ca"), api: newAPI(fmt.Sprintf("%08x-cluster", id))}
 }
 
-type lease struct {
-	holder   string
-	revision int
+// newAPI has what an API server makes by itself.
+func newAPI(uid string) *fakeapi.Server {
+	server := &fakeapi.Server{Admit: func(_ string, object domain.Document) {
+		if object.Text("type") == string(corev1.SecretTypeServiceAccountToken) {
+			object["stringData"] = map[string]any{"token": "issued", "ca.crt": "a CA"}
+		}
+	}}
+	fakeapi.Put(server, system, `{"metadata":{"uid":"`+uid+`"}}`)
+	fakeapi.Put(server, rbac+"/clusterroles/cluster-admin", `{}`)
+	fakeapi.Put(server, "/api/v1", `{"resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true}]}`)
+	return server
 }
-
-type node struct {
-	listed, controlPlane, cordoned bool
-	kubelet                        domain.Version
-	heard                          time.Time
-}
-
-func (n node) ready(now time.Time) bool { return n.listed && now.Sub(n.heard) < nodeGrace }
 
 func (c *cluster) clone() *cluster {
 	copied := *c
-	copied.members = slices.Clone(c.members)
+	copied.members, copied.api = slices.Clone(c.members), c.api.Clone()
 	return &copied
 }
 
-func (w *world) cluster(id clusterID) *cluster {
-	if id == 0 {
-		return nil
+var nodeIn = parsed(fromJSON[corev1.Node])
+
+// node is a host's, or nil. It must not be changed.
+func (c *cluster) node(name string) *corev1.Node { return nodeIn(c.api.Raw(nodes + "/" + name)) }
+
+func isReady(node *corev1.Node) bool {
+	return node != nil && node.Status.Conditions[0].Status == corev1.ConditionTrue
+}
+
+func (c *cluster) changeNode(name string, change func(*corev1.Node)) {
+	node := fakeapi.Read[corev1.Node](c.api, nodes+"/"+name)
+	change(&node)
+	fakeapi.Put(c.api, nodes+"/"+name, node)
+}
+
+// hear registers a kubelet's Node, and keeps it and the mirrors of its static pods up to date.
+func (c *cluster) hear(h *host) {
+	c.heard[h.index] = time.Now()
+	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() {
+		c.changeNode(h.name, func(node *corev1.Node) {
+			node.Name, node.UID = h.name, cmp.Or(node.UID, types.UID(fmt.Sprint("node-", h.world.next())))
+			node.Status = corev1.NodeStatus{
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.ip}},
+				NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: h.kubelet.String()},
+			}
+		})
 	}
-	return w.clusters[id-1]
-}
-
-// found makes a cluster of one member, with the content of c.
-func (w *world) found(c cluster, m *machine) etcdData {
-	c.id, c.members = clusterID(len(w.clusters)+1), nil
-	w.clusters = append(w.clusters, &c)
-	return etcdData{c.id, c.add(member{host: m.index, started: true})}
-}
-
-func (c *cluster) add(added member) (id int) {
-	c.lastMember++
-	added.id = c.lastMember
-	c.members = append(c.members, added)
-	return added.id
-}
-
-func (c *cluster) remove(id int) {
-	c.members = slices.DeleteFunc(c.members, func(e member) bool { return e.id == id })
-}
-
-func (c *cluster) memberAt(m *machine) *member {
-	for i := range c.members {
-		if c.members[i].host == m.index {
-			return &c.members[i]
+	for i, run := range h.pods[:managerPod] {
+		path := pods + "/" + string(part.StaticPods[i]) + "-" + h.name
+		if run.id == 0 {
+			c.api.Delete(path)
+		} else if !bytes.Contains(c.api.Raw(path), []byte(run.manifest.uid)) {
+			fakeapi.Put(c.api, path, corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: filepath.Base(path), UID: types.UID(run.manifest.uid), Labels: run.manifest.Labels, Annotations: run.manifest.Annotations},
+				Spec:       corev1.PodSpec{NodeName: h.name, Containers: []corev1.Container{{Command: run.manifest.command}}},
+			})
 		}
 	}
-	return nil
 }
 
-// holds reports whether a member's data is still on its machine.
-func (w *world) holds(c *cluster, e member) bool {
-	return w.machines[e.host].disk.etcd == etcdData{c.id, e.id}
+// control is the work of the controller manager, the scheduler and the pods that they start.
+func (w *world) control(c *cluster) {
+	if !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.up(managerPod) && h.pods[etcdPod].data.Cluster == c.id && h.serving() }) {
+		for i := range c.heard {
+			c.heard[i] = c.heard[i].Add(time.Second)
+		}
+		return
+	}
+	var ready []string
+	for _, h := range w.hosts {
+		if isReady(c.node(h.name)) && time.Since(c.heard[h.index]) > nodeGrace {
+			c.changeNode(h.name, func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		} else if isReady(c.node(h.name)) {
+			ready = append(ready, h.name)
+		}
+	}
+	if writes := c.api.Writes(); c.controlled != writes {
+		c.controlled = writes
+		c.signClusterInfo()
+		c.runKubeProxy(ready)
+		c.runDNS(ready)
+		c.runJobs()
+	}
 }
 
-func (w *world) runs(c *cluster, e member) bool {
-	return w.holds(c, e) && w.machines[e.host].up(etcdPod)
+var configMapIn = parsed(fromJSON[corev1.ConfigMap])
+
+func (c *cluster) signClusterInfo() {
+	info := configMapIn(c.api.Raw(clusterInfo))
+	if info == nil {
+		return
+	}
+	content := info.Data["kubeconfig"]
+	signed := map[string]string{"kubeconfig": content}
+	for _, name := range c.api.Names(path.Clean(secrets)) {
+		id, isToken := strings.CutPrefix(name, "bootstrap-token-")
+		if key := "jws-kubeconfig-" + id; isToken && info.Data[key] != "" {
+			signed[key] = info.Data[key]
+		} else if isToken {
+			mac := hmac.New(sha256.New, []byte(c.api.Data(secrets+name, "token-secret")))
+			mac.Write([]byte("header." + base64.RawURLEncoding.EncodeToString([]byte(content))))
+			signed[key] = "header.." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+		}
+	}
+	if !maps.Equal(signed, info.Data) {
+		fakeapi.Put(c.api, clusterInfo, corev1.ConfigMap{Data: signed})
+	}
 }
 
-// votes counts the voters, and those of them for which counts is true.
-func (c *cluster) votes(counts func(member) bool) (counted, voters int) {
-	for _, e := range c.members {
-		if !e.learner {
-			if voters++; counts(e) {
-				counted++
+func (c *cluster) putPod(name, node, owner, label string, change func(*corev1.Pod)) {
+	key, value, _ := strings.Cut(label, "=")
+	pod := corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Namespace: "kube-system", Labels: map[string]string{key: value}, OwnerReferences: []metav1.OwnerReference{{Kind: owner, Controller: new(true)}},
+		},
+		Spec:   corev1.PodSpec{NodeName: node},
+		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+	}
+	change(&pod)
+	fakeapi.Put(c.api, pods+"/"+name, pod)
+}
+
+func (c *cluster) runKubeProxy(ready []string) {
+	for _, node := range ready {
+		if c.api.Raw(kubeProxySet) != nil && c.api.Raw(pods+"/kube-proxy-"+node) == nil {
+			c.putPod("kube-proxy-"+node, node, "DaemonSet", "k8s-app=kube-proxy", func(pod *corev1.Pod) {
+				pod.Annotations = fakeapi.Read[struct{ Spec corev1.PodTemplate }](c.api, kubeProxySet).Spec.Template.Annotations
+				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Ready: true}}
+				if bytes.Contains(c.api.Raw(configMaps+"kube-proxy"), []byte("bad")) {
+					pod.Status.ContainerStatuses[0] = corev1.ContainerStatus{RestartCount: 1}
+				}
+			})
+		}
+	}
+}
+
+// runDNS keeps two pods, and starts one on another node than the other if it can.
+func (c *cluster) runDNS(ready []string) {
+	for i, name := range []string{"coredns-0", "coredns-1"} {
+		if c.api.Raw(kubeProxySet) == nil || c.api.Raw(pods+"/"+name) != nil {
+			continue
+		}
+		other, chosen := fakeapi.Read[corev1.Pod](c.api, fmt.Sprint(pods, "/coredns-", 1-i)).Spec.NodeName, ""
+		for _, node := range ready {
+			if !c.node(node).Spec.Unschedulable && (chosen == "" || chosen == other) {
+				chosen = node
 			}
 		}
-	}
-	return counted, voters
-}
-
-func (c *cluster) majority(counts func(member) bool) bool {
-	counted, voters := c.votes(counts)
-	return 2*counted > voters
-}
-
-func (w *world) quorumFrom(c *cluster, m *machine) bool {
-	return c.majority(func(e member) bool { return m.reaches(w.machines[e.host]) && w.runs(c, e) })
-}
-
-func (w *world) quorum(c *cluster) bool {
-	return slices.ContainsFunc(c.members, func(e member) bool { return w.quorumFrom(c, w.machines[e.host]) })
-}
-
-// endpoint is the cluster that m finds at control_plane_host, or nil.
-func (m *machine) endpoint() *cluster {
-	for _, other := range m.world.machines {
-		if m.reaches(other) && other.serving() {
-			return other.ownCluster()
+		if chosen != "" {
+			c.putPod(name, chosen, "ReplicaSet", "k8s-app=kube-dns", func(*corev1.Pod) {})
 		}
 	}
-	return nil
 }
 
-// apiFor is the cluster that admits the certificate in a file, or nil. A control plane tries its own API server first.
-func (m *machine) apiFor(name fileName) *cluster {
-	c := m.ownCluster()
-	if !m.serving() {
-		c = m.endpoint()
+// runJobs has every Job succeed at once.
+func (c *cluster) runJobs() {
+	for _, name := range c.api.Names(jobs) {
+		if job := fakeapi.Read[batchv1.Job](c.api, jobs+"/"+name); len(job.Status.Conditions) == 0 {
+			job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
+			fakeapi.Put(c.api, jobs+"/"+name, job)
+		}
 	}
-	if c == nil || !m.valid(name) || m.disk.files[name].ca != c.ca {
-		return nil
-	}
-	return c
 }

@@ -1,112 +1,206 @@
 package sim
 
 import (
+	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/tests/sim/disk"
 )
 
-// interruption is what happens to a machine at a crash point.
+var thorough = flag.Bool("thorough", false, "try each interruption at each crash point of each scenario")
+
+// interruption is what happens to a host at a crash point.
 type interruption struct {
 	name   string
-	strike func(*machine)
+	strike func(*host)
 }
 
 var (
-	kill    = interruption{"a kill", (*machine).crash}
-	tornCut = interruption{"a power cut that tears files", func(m *machine) { m.cutPower(5*time.Second, always(writeTorn)) }}
-	longCut = interruption{"a power cut that outlasts the Lease", func(m *machine) { m.cutPower(70*time.Second, always(writeLost)) }}
+	kill    = interruption{"a kill", (*host).crash}
+	tornCut = interruption{"a power cut that tears files", func(h *host) { h.cutPower(5*time.Second, always(disk.Torn)) }}
+	longCut = interruption{"a power cut that outlasts the Lease", func(h *host) { h.cutPower(70*time.Second, always(disk.Lost)) }}
 	// tempted gives an unfinished init or join a reason to start over, and hides from it whether it may.
-	tempted = interruption{"a kill, an edit and a failing disk", func(m *machine) {
-		m.crash()
-		m.editHarmlessly()
-		m.failProbes(diskProbes, time.Minute)
+	tempted = interruption{"a kill, an edit and a failing disk", func(h *host) {
+		h.crash()
+		h.apply(h.file.with("backup: {keep: 3}"))
+		h.failProbes(diskProbes, time.Minute)
 	}}
 	// outnumbered leaves whatever the service does next with no etcd member to spare.
-	outnumbered = interruption{"a kill while another control plane loses power", func(m *machine) {
-		m.crash()
-		m.world.machines[(m.index+1)%3].cutPower(20*time.Second, always(writeKept))
+	outnumbered = interruption{"a kill while another control plane loses power", func(h *host) {
+		h.crash()
+		h.world.hosts[(h.index+1)%3].cutPower(20*time.Second, always(disk.Kept))
 	}}
-	cutOff = interruption{"a partition that outlasts the Lease", func(m *machine) { m.partition(1, 70*time.Second) }}
+	cutOff = interruption{"a partition that outlasts the Lease", func(h *host) { h.partition(1, 70*time.Second) }}
 )
 
-// TestCrashPoints plays each scenario once to list its crash points, then again for each of them and each interruption.
+// crashTest is a scenario on a cluster of one size, and what to interrupt it with.
+type crashTest struct {
+	scenario
+	size
+	interruptions []interruption
+}
+
+func (c crashTest) String() string {
+	return fmt.Sprintf("%s-%d+%d", c.name, c.controlPlanes, c.workers)
+}
+
+// What concerns one host alone is tried on small clusters, which cost far less.
+var alone = []interruption{tornCut, longCut, kill}
+
+var crashTests = []crashTest{
+	{form, size{1, 1}, []interruption{tornCut, longCut, tempted, kill, tornCut}},
+	{form, size{2, 0}, []interruption{tornCut, longCut, tempted, kill, tornCut}},
+	{formFloating, size{1, 0}, alone},
+	{formEncrypted, size{2, 0}, alone},
+	{resumeInit, size{1, 0}, alone},
+	{startOver, size{1, 0}, alone},
+	{resumeJoin, size{3, 0}, alone},
+	{rejoinInit, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
+	{rejoinEndpoint, size{3, 0}, alone},
+	{leave, size{3, 0}, []interruption{outnumbered, longCut, kill}},
+	{leaveWorker, size{1, 1}, alone},
+	{finishReset, size{2, 0}, alone},
+	{removeNode, size{3, 0}, alone},
+	{upgrade, size{1, 1}, alone},
+	{upgrade, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
+	{rejoinAhead, size{3, 0}, alone},
+	{repairUpgrade, size{1, 0}, alone},
+	{abandonUpgrade, size{1, 0}, alone},
+	{brokenKubelet, size{1, 0}, alone},
+	{goodChange, size{1, 1}, alone},
+	{goodChange, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
+	{badChange, size{1, 0}, alone},
+	{badChange, size{3, 0}, []interruption{outnumbered}},
+	{interruptedChange, size{1, 0}, alone},
+	{renewal, size{1, 0}, alone},
+	{renewal, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
+	{expiry, size{1, 1}, alone},
+	{restoreBlank, size{1, 0}, alone},
+	{restoreSurvivor, size{3, 0}, alone},
+	{lostData, size{1, 0}, alone},
+	{adoption, size{1, 1}, alone},
+	{site, size{1, 0}, alone},
+	{vip, size{2, 0}, alone},
+	{encryptLater, size{2, 0}, alone},
+	{newSecrets, size{2, 0}, alone},
+	{workloads, size{2, 0}, alone},
+	{hub, size{1, 0}, alone},
+	{offSite, size{1, 0}, alone},
+}
+
+// crashPoint is the nth that a run passes.
+type crashPoint struct {
+	nth        int
+	host, name string
+}
+
+// action is the one that the point is in.
+func (p crashPoint) action() string {
+	action, _, _ := strings.Cut(strings.Fields(p.name)[1], ":")
+	return action
+}
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// TestCrashPoints plays each scenario once to list its crash points, and then again for each of them.
+// Unless it is thorough, a point that several hosts or scenarios pass is interrupted in the first, and in one way.
 func TestCrashPoints(t *testing.T) {
-	points, runs := 0, 0
-	// What concerns one machine alone is tried on small clusters, which cost far less.
-	alone := []interruption{kill, tornCut, longCut}
-	for _, tt := range []struct {
-		scenario
-		size
-		interruptions []interruption
-	}{
-		{form, size{3, 1}, []interruption{kill, tornCut, longCut, tempted}},
-		{rejoinInit, size{3, 0}, []interruption{outnumbered, tornCut, longCut, cutOff}},
-		{leave, size{3, 0}, []interruption{outnumbered, longCut}},
-		{upgrade, size{1, 1}, alone},
-		{upgrade, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
-		{goodChange, size{1, 1}, alone},
-		{goodChange, size{3, 0}, []interruption{outnumbered, longCut}},
-		{badChange, size{1, 0}, alone},
-		{badChange, size{3, 0}, []interruption{outnumbered}},
-		{renewal, size{1, 0}, alone},
-		{renewal, size{3, 0}, []interruption{outnumbered, longCut}},
-		{expiry, size{1, 1}, alone},
-		{restoreBlank, size{1, 1}, alone},
-		{restoreSurvivor, size{3, 0}, []interruption{kill, tornCut}},
-	} {
-		t.Run(fmt.Sprintf("%s-%d+%d", tt.name, tt.controlPlanes, tt.workers), func(t *testing.T) {
-			found := listPoints(t, tt.scenario, tt.size)
-			for _, point := range found {
-				points++
-				for _, how := range tt.interruptions {
-					runs++
-					interrupt(t, tt.scenario, tt.size, point, how)
+	t.Parallel()
+	tried, actions := map[string]bool{}, map[string]bool{}
+	runs := 0
+	for _, c := range crashTests {
+		t.Run(c.String(), func(t *testing.T) {
+			var points []crashPoint
+			for _, point := range listPoints(t, c) {
+				kind := digits.ReplaceAllString(point.name, "")
+				if *thorough || c.controlPlanes > 2 && !onDiskAlone(point) {
+					// The same effect may cost a larger cluster its quorum.
+					kind += c.String()
+				}
+				if actions[point.action()] = true; !tried[kind] {
+					tried[kind], points = true, append(points, point)
+				}
+			}
+			runs += len(points)
+			t.Parallel()
+			for i, point := range points {
+				for j, how := range c.interruptions {
+					if *thorough || i%len(c.interruptions) == j {
+						interrupt(t, c, point, how)
+					}
 				}
 			}
 		})
 	}
-	t.Logf("%d crash points, %d runs", points, runs)
-}
-
-// crashPoint is the nth that a run passes. Only the first two passages of each are
-// interrupted: the control plane that goes first, and one that follows it.
-type crashPoint struct {
-	nth  int
-	name string
-}
-
-func listPoints(t *testing.T, sc scenario, s size) (points []crashPoint) {
-	w := run(t, sc, s, 1, func(w *world) time.Duration {
-		nth, passages := 0, map[string]int{}
-		w.atPoint = func(m *machine, point string) {
-			kind := fmt.Sprint(m.controlPlane, point)
-			if passages[kind]++; passages[kind] <= 2 {
-				points = append(points, crashPoint{nth, m.name + " " + point})
-			}
-			nth++
+	t.Logf("%d crash points in %d actions", runs, len(actions))
+	if strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
+		return
+	}
+	for _, action := range productActions(t) {
+		if !actions[action] {
+			t.Errorf("no scenario reaches an effect of the action %s; add one", action)
 		}
+	}
+}
+
+// onDiskAlone reports whether a point's effect is on a file that no running program reads.
+func onDiskAlone(point crashPoint) bool {
+	return slices.ContainsFunc([]string{paths.Checkpoint, paths.SetAside, paths.PKI, paths.Run, ".conf", "/restore/", backups}, func(place string) bool {
+		return strings.Contains(point.name, place)
+	})
+}
+
+// productActions reads the names of all actions from the source, so that a new one cannot be forgotten here.
+func productActions(t *testing.T) (actions []string) {
+	files, _ := filepath.Glob("../../internal/plan/*.go")
+	for _, file := range files {
+		for _, match := range regexp.MustCompile(`\bAct\((\w+),`).FindAllSubmatch(must(os.ReadFile(file)), -1) {
+			if !strings.HasSuffix(file, "_test.go") {
+				actions = append(actions, string(match[1]))
+			}
+		}
+	}
+	if len(actions) < 50 {
+		t.Fatalf("found only the actions %q", actions)
+	}
+	return domain.Distinct(actions)
+}
+
+func listPoints(t *testing.T, c crashTest) (points []crashPoint) {
+	w := run(t, c.scenario, c.size, 1, func(w *world) time.Duration {
+		w.atPoint = func(h *host, point string) { points = append(points, crashPoint{len(points), h.name, point}) }
 		return 0
 	})
-	if mustHold(t, w, "a run without faults"); len(points) == 0 {
-		t.Fatal("the scenario has no effect")
+	if mustHold(t, w, "a run without faults"); w.scripted != nil {
+		t.Fatalf("the scenario's own fault has not come\n%s", w.story(true))
 	}
 	return points
 }
 
-func interrupt(t *testing.T, sc scenario, s size, target crashPoint, how interruption) {
-	passed, struck := 0, ""
-	w := run(t, sc, s, 1, func(w *world) time.Duration {
-		w.atPoint = func(m *machine, point string) {
-			if passed++; passed > target.nth {
-				struck, w.atPoint = m.name+" "+point, nil
-				how.strike(m)
+func interrupt(t *testing.T, c crashTest, target crashPoint, how interruption) {
+	var struck crashPoint
+	w := run(t, c.scenario, c.size, 1, func(w *world) time.Duration {
+		w.atPoint = func(h *host, point string) {
+			if struck.nth < target.nth {
+				struck.nth++
+				return
 			}
+			struck.host, struck.name, w.atPoint = h.name, point, nil
+			how.strike(h)
 		}
 		return 0
 	})
-	mustHold(t, w, how.name+" on "+target.name)
-	if struck != target.name || w.beyondLimit {
-		t.Fatalf("meant to interrupt %q, interrupted %q; second cluster: %t\n%s", target.name, struck, w.beyondLimit, w.story())
+	mustHold(t, w, fmt.Sprintf("%s on %s %s", how.name, target.host, target.name))
+	if struck != target || w.beyondLimit {
+		t.Fatalf("meant to interrupt %v, interrupted %v; second cluster: %t\n%s", target, struck, w.beyondLimit, w.story(true))
 	}
 }

@@ -1,20 +1,15 @@
-// Package sim crash-tests the node service against simulated machines.
+// Package sim crash-tests the product on modelled machines.
 //
-// Real here: plan.Next, settings.Compare, the gates (plan.MayRestart, MayJoin,
-// MayLeave, MayRetire and HasQuorum), plan.Indispensable and reconcile.Loop's
-// passes, whose pauses and backoff run on the clock of testing/synctest.
+// Real here: everything above internal/machine, that is the service with its engine, every concern and every driver,
+// the launcher and the commands' requests. They run as they do on a node, on the clock of testing/synctest.
 //
-// Modelled here: everything that internal/node does and drives. Each action is
-// written by hand after its twin of the same name there, with the same effects
-// in the same order, and nothing checks that the two stay alike. So these tests
-// show that the decisions and that order are safe. That the real actions,
-// kubeadm and etcd behave like the model is for the lab's scenarios to show.
+// Modelled here: only the outside world. That is a disk which loses what was not synced, the network, systemd,
+// containerd, kubeadm, the kubelet, etcd, the API servers with a few controllers, a hub and S3. That the real ones
+// behave like the model is for the lab's scenarios to show.
 //
-// Not modelled: Raft (members share one copy of the data, which needs a
-// majority), external etcd and CAs, keepalived (the endpoint leads to any ready
-// API server), containerd, image archives, patches, kube-proxy, remove-node,
-// taking backups, two machines with one name, the old provider, and clocks that
-// disagree.
+// Not modelled: Raft (members share one copy of the data, which needs a majority), external etcd and CAs, VRRP (the
+// endpoint leads to any ready API server), two machines with one name, and clocks that disagree.
 //
-// A run depends only on its seed. A failure prints its history.
+// A run depends only on its seed: each call to the outside takes a time that follows from the seed, so no two
+// goroutines act at one instant. A failure prints its history.
 package sim

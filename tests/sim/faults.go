@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/tests/sim/disk"
 )
 
-// probe is a set of the ways in which the service looks at things.
+// probe is a set of the ways in which the product looks at things.
 type probe int
 
 const (
@@ -14,97 +16,71 @@ const (
 	networkProbes
 )
 
-func (m *machine) fault(what string) {
-	m.world.faults++
-	m.world.log(m.name, "FAULT: "+what)
+func (h *host) fault(what string) {
+	h.world.faults++
+	h.world.log(h.name, "FAULT: "+what)
 }
 
 // crash kills the service, which systemd starts again. The kubelet and the pods run on.
-func (m *machine) crash() {
-	m.fault("the service is killed")
-	m.stopService()
-	m.world.after(2*time.Second, m.startService)
+func (h *host) crash() {
+	h.fault("the service is killed")
+	if h.forwards = nil; h.on && h.unit(serviceUnit).process != nil {
+		h.unitEnded(serviceUnit, errKilled)
+	}
 }
 
-func (m *machine) switchOff(fate func() damage) {
-	m.stopService()
-	m.stopKubelet()
-	m.removePods()
-	m.on = false
-	m.disk.losePower(m.world.now, fate)
+func (h *host) switchOff(fate func() disk.Fate) {
+	h.killAll()
+	h.on, h.units, h.forwards, h.kubelet, h.pods = false, map[string]*unit{}, nil, domain.Version{}, [4]container{}
+	h.disk.LosePower(fate)
 }
 
-func (m *machine) cutPower(outage time.Duration, fate func() damage) {
-	m.fault("power cut")
-	m.switchOff(fate)
-	m.world.after(outage, m.boot)
+func (h *host) cutPower(outage time.Duration, fate func() disk.Fate) {
+	h.fault("power cut")
+	h.switchOff(fate)
+	h.world.after(outage, h.boot)
 }
 
-func always(fate damage) func() damage { return func() damage { return fate } }
+func always(fate disk.Fate) func() disk.Fate { return func() disk.Fate { return fate } }
 
-// reboot is an orderly one, into image.
-func (m *machine) reboot(image domain.Version) {
-	m.fault("reboot")
-	m.switchOff(always(writeKept))
-	m.image = image
-	m.world.after(5*time.Second, m.boot)
+// reboot is an orderly one, into an image.
+func (h *host) reboot(into image) {
+	h.fault("reboot")
+	h.switchOff(always(disk.Kept))
+	h.image = into
+	h.world.after(5*time.Second, h.boot)
 }
 
-// wipe empties the disk. The machine boots again with the same file.
-func (m *machine) wipe(outage time.Duration) {
-	m.fault("wiped")
-	m.switchOff(always(writeKept))
-	m.disk, m.wiped = disk{}, true
-	m.world.after(outage, m.boot)
+// wipe empties the disk. The host boots again with the same file.
+func (h *host) wipe(outage time.Duration) {
+	h.fault("wiped")
+	h.switchOff(always(disk.Kept))
+	h.disk, h.images, h.wiped = disk.New(), map[string]bool{}, true
+	h.world.after(outage, h.boot)
 }
 
 // expendable reports whether every cluster can do without this disk. Losing any other calls for a restore.
-func (m *machine) expendable() bool {
-	for _, c := range m.world.clusters {
-		if c.served && !c.replaced && !c.majority(func(e member) bool { return e.host != m.index && m.world.holds(c, e) }) {
-			return false
-		}
-	}
-	return true
-}
-
-func (m *machine) partition(side int, length time.Duration) {
-	m.fault("cut off")
-	m.side = side
-	m.world.after(length, func() {
-		m.world.log(m.name, "is connected again")
-		m.side = 0
+func (h *host) expendable() bool {
+	return !slices.ContainsFunc(h.world.clusters, func(c *cluster) bool {
+		return (c.served || c.restored) && !c.replaced && !c.majority(func(e member) bool { return e.host != h.index && h.world.holds(c, e) })
 	})
 }
 
-func (m *machine) failProbes(which probe, length time.Duration) {
-	m.world.log(m.name, "FAULT: probes begin to fail")
-	m.flaky, m.flakyUntil = which, m.world.now.Add(length)
+func (h *host) partition(side int, length time.Duration) {
+	h.fault("cut off")
+	h.side = side
+	h.world.after(length, func() {
+		h.world.log(h.name, "is connected again")
+		h.side = 0
+	})
 }
 
-func (m *machine) fails(which probe) bool {
-	return m.flaky&which != 0 && m.world.now.Before(m.flakyUntil) && m.world.random.IntN(2) == 0
+func (h *host) failProbes(which probe, length time.Duration) {
+	h.world.log(h.name, "FAULT: probes begin to fail")
+	h.flaky, h.flakyUntil = which, time.Now().Add(length)
 }
 
-// apply is `kairos-kubeadm apply`.
-func (m *machine) apply(desired domain.Desired) {
-	m.world.log(m.name, "gets a changed file")
-	m.desired, m.configRead = desired, m.world.now
-}
-
-// editHarmlessly changes the file, but no setting of the cluster.
-func (m *machine) editHarmlessly() {
-	edited := *m.desired.Cluster
-	edited.Env = map[string]string{"EDITED": "yes"}
-	m.apply(domain.Desired{Cluster: &edited})
-}
-
-// ageCertificates stands in for running for that long.
-func (m *machine) ageCertificates(age time.Duration) {
-	for name, f := range m.disk.files {
-		if !f.expires.IsZero() {
-			m.disk.files[name].expires = f.expires.Add(-age)
-		}
-	}
-	m.pod(apiServerPod).certificate = m.disk.files[apiServerCert]
+// fails is rare enough for the product to get somewhere, with some of its facts missing.
+func (h *host) fails(which probe, what string) bool {
+	return h.flaky&which != 0 && time.Now().Before(h.flakyUntil) && h.world.chance(h.index, what)%6 == 0
 }

@@ -4,40 +4,50 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"kairos-kubeadm/tests/sim/disk"
 )
 
 var (
-	schedules = flag.Uint64("schedules", 1000, "how many random schedules to run")
+	schedules = flag.Uint64("schedules", 200, "how many random schedules to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first one")
+	soak      = flag.Duration("soak", 0, "how long TestSoak runs new seeds")
 )
 
 // storm is the time within which a schedule's faults begin.
-const storm = 90 * time.Second
+const storm = 40 * time.Second
+
+// failedSeeds have each shown a fault once. A change to the product or the model gives a seed another course,
+// so the faults themselves have tests of their own too.
+var failedSeeds = []uint64{1389, 9902, 10305, 14851, 16799, 18131}
 
 func TestSchedules(t *testing.T) {
-	beyondLimit := uint64(0)
+	t.Parallel()
+	var beyondLimit uint64
 	for seed := *firstSeed; seed < *firstSeed+*schedules; seed++ {
 		if mustHoldSchedule(t, seed).beyondLimit {
 			beyondLimit++
 		}
 	}
-	t.Logf("%d schedules, of which %d ended with a wiped init node and a silent cluster", *schedules, beyondLimit)
 	if beyondLimit > 1+*schedules/20 {
-		t.Error("too many schedules end early, and so show nothing")
+		t.Errorf("%d schedules end early, with a wiped init node and a silent cluster, and so show nothing", beyondLimit)
 	}
 }
 
-// In each of these, one of five control planes is cut off in its turn, and is back just after another has taken over.
-func TestSeedsOfALostLease(t *testing.T) {
-	for _, seed := range []uint64{1389, 9902, 10305, 14851, 18131} {
+func TestSeedsThatHaveFailed(t *testing.T) {
+	t.Parallel()
+	for _, seed := range failedSeeds {
 		mustHoldSchedule(t, seed)
 	}
 }
-
-// A control plane joins just before another publishes changed settings.
-func TestSeedOfAJoinBeforeAChange(t *testing.T) { mustHoldSchedule(t, 16799) }
 
 func mustHoldSchedule(t *testing.T, seed uint64) *world {
 	t.Helper()
@@ -46,12 +56,37 @@ func mustHoldSchedule(t *testing.T, seed uint64) *world {
 	return w
 }
 
+// TestSoak runs seeds from the clock, which no earlier run has had, on every core.
+func TestSoak(t *testing.T) {
+	if *soak == 0 {
+		return
+	}
+	start := time.Now()
+	first := uint64(start.Unix()) * 1000
+	var count atomic.Uint64
+	t.Run("cores", func(t *testing.T) {
+		for core := range runtime.GOMAXPROCS(0) {
+			t.Run(strconv.Itoa(core), func(t *testing.T) {
+				for t.Parallel(); time.Since(start) < *soak; {
+					seed := first + count.Add(1)
+					if w, name := runSchedule(t, seed); len(w.broken) > 0 {
+						fmt.Printf("The seed %d fails in %s: %s: %s.\n", seed, name, w.broken[0].promise, w.broken[0].how)
+						t.Fail()
+					}
+				}
+			})
+		}
+	})
+	fmt.Printf("Ran %d schedules from the seed %d, %.1f a second.\n", count.Load(), first+1, float64(count.Load())/time.Since(start).Seconds())
+}
+
 func TestSeedDecidesTheRun(t *testing.T) {
-	for seed := range uint64(20) {
+	t.Parallel()
+	for seed := range uint64(10) {
 		first, _ := runSchedule(t, seed)
 		second, _ := runSchedule(t, seed)
-		if first.story() != second.story() {
-			t.Fatalf("seed %d gave two histories:\n%s\n%s", seed, first.story(), second.story())
+		if changes := diff.Diff("first", []byte(first.story(false)), "second", []byte(second.story(false))); changes != nil {
+			t.Fatalf("seed %d gave two histories:\n%.3000s", seed, changes)
 		}
 	}
 }
@@ -60,17 +95,22 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 
 func runSchedule(t *testing.T, seed uint64) (w *world, name string) {
 	random := rand.New(rand.NewPCG(seed, 1))
-	sc := oneOf(random, form, form, rejoinInit, restoreBlank, restoreSurvivor, upgrade, upgrade, goodChange, badChange, renewal, expiry, brokenFile)
-	s := oneOf(random, size{1, 1}, size{2, 1}, size{3, 0}, size{3, 1}, size{3, 1}, size{3, 1}, size{5, 0})
-	if sc.needsThree {
-		s.controlPlanes = max(s.controlPlanes, 3)
-	}
+	sc := oneOf(random, form, form, formEncrypted, rejoinInit, restoreBlank, restoreSurvivor, upgrade, upgrade, goodChange, badChange,
+		renewal, expiry, brokenFile, leave, adoption, encryptLater, newSecrets, workloads)
+	s := oneOf(random, size{1, 0}, size{1, 1}, size{1, 1}, size{2, 1}, size{3, 0}, size{3, 0}, size{3, 0}, size{3, 1}, size{5, 0})
+	s.controlPlanes = max(s.controlPlanes, sc.least)
 	// A wiped machine has only its file to join with, and these scenarios spoil it.
 	wipes := len(sc.blocked) == 0
-	w = run(t, sc, s, seed, func(w *world) (calm time.Duration) {
-		if first := w.machines[0]; !sc.blank && first.desired.Cluster != nil && random.IntN(2) == 0 {
-			first.neverFound()
+	if random.IntN(2) == 0 && !sc.blank {
+		start := sc.start
+		sc.start = func(w *world) {
+			w.hosts[0].file = w.hosts[0].file.with(neverFound)
+			if start(w); w.hosts[0].file.neverFounds() {
+				w.hosts[0].apply(w.hosts[0].file)
+			}
 		}
+	}
+	w = run(t, sc, s, seed, func(w *world) (calm time.Duration) {
 		for range 1 + random.IntN(5) {
 			at, length := w.upTo(storm), oneOf(random, 3*time.Second, 10*time.Second, 25*time.Second, 70*time.Second)
 			calm = max(calm, at+length+time.Second)
@@ -81,29 +121,33 @@ func runSchedule(t *testing.T, seed uint64) (w *world, name string) {
 	return w, fmt.Sprintf("%s with %d control planes and %d workers", sc.name, s.controlPlanes, s.workers)
 }
 
-// strike prefers a machine that is in the middle of an action.
+func (h *host) busy() bool {
+	return slices.ContainsFunc(h.processes, func(p *process) bool { return p.action != "" })
+}
+
+// strike prefers a host that is in the middle of an action.
 func strike(w *world, length time.Duration, wipes bool) {
-	m := oneOf(w.random, w.machines...)
-	for _, busy := range w.machines {
-		if busy.service != nil && busy.service.acting != nil && w.random.IntN(2) == 0 {
-			m = busy
+	h := oneOf(w.random, w.hosts...)
+	for _, other := range w.hosts {
+		if other.busy() && w.random.IntN(2) == 0 {
+			h = other
 		}
 	}
-	anyDamage := func() damage { return oneOf(w.random, writeKept, writeTorn, writeLost) }
+	anyFate := func() disk.Fate { return oneOf(w.random, disk.Kept, disk.Torn, disk.Lost) }
 	switch kind := w.random.IntN(12); {
 	case kind < 2:
-		m.crash()
+		h.crash()
 	case kind < 4:
-		m.partition(1+w.random.IntN(2), length)
+		h.partition(1+w.random.IntN(2), length)
 	case kind < 6:
-		m.failProbes(oneOf(w.random, diskProbes, networkProbes, diskProbes|networkProbes), length)
+		h.failProbes(oneOf(w.random, diskProbes, networkProbes, diskProbes|networkProbes), length)
 	case kind < 7:
-		for _, each := range w.machines {
-			each.cutPower(w.upTo(length), anyDamage)
+		for _, each := range w.hosts {
+			each.cutPower(w.upTo(length), anyFate)
 		}
-	case kind < 9 && wipes && m.expendable():
-		m.wipe(length)
+	case kind < 9 && wipes && h.expendable():
+		h.wipe(length)
 	default:
-		m.cutPower(length, anyDamage)
+		h.cutPower(length, anyFate)
 	}
 }

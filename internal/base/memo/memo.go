@@ -3,8 +3,8 @@ package memo
 
 import "sync"
 
-// most is above the number of files of one kind on a node.
-const most = 64
+// most is far above the number of files of one kind on a node.
+const most = 512
 
 // Of is parse with a memory of its latest results. They are shared, so callers must not change them.
 func Of[T any](parse func([]byte) (T, error)) func([]byte) (T, error) {

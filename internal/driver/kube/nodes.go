@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/url"
@@ -51,7 +52,7 @@ func NotReady(node corev1.Node) string {
 			if condition.Status == corev1.ConditionTrue {
 				return ""
 			}
-			return strings.TrimSpace(condition.Reason + " " + condition.Message)
+			return cmp.Or(strings.TrimSpace(condition.Reason+" "+condition.Message), "it gives no reason")
 		}
 	}
 	return "it has not reported yet"

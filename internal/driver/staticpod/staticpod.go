@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/memo"
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/machine"
 )
@@ -24,8 +25,8 @@ func Path(dir string, component part.Name) string {
 	return filepath.Join(dir, string(component)+".yaml")
 }
 
-// Pod is a manifest with at least one container.
-type Pod struct{ corev1.Pod }
+// Pod is a manifest with at least one container. It must not be changed.
+type Pod struct{ *corev1.Pod }
 
 // Read reads a component's manifest.
 func Read(disk machine.Disk, dir string, component part.Name) (Pod, error) {
@@ -44,16 +45,28 @@ func All(disk machine.Disk, dir string) []Pod {
 	return pods
 }
 
+var parse = memo.Of(func(data []byte) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	return &pod, yaml.Unmarshal(data, &pod)
+})
+
 func read(disk machine.Disk, path string) (Pod, error) {
-	var pod Pod
 	data, err := disk.ReadFile(path)
 	if err != nil {
-		return Pod{}, err
+		return Pod{&corev1.Pod{}}, err
 	}
-	if err := yaml.Unmarshal(data, &pod.Pod); err != nil || len(pod.Spec.Containers) == 0 {
-		return Pod{}, fmt.Errorf("%s is not a pod", path)
+	pod, err := parse(data)
+	if err != nil || len(pod.Spec.Containers) == 0 {
+		return Pod{&corev1.Pod{}}, fmt.Errorf("%s is not a pod", path)
 	}
-	return pod, nil
+	return Pod{pod}, nil
+}
+
+// WithImage returns a copy of the pod that runs another image.
+func (p Pod) WithImage(image string) Pod {
+	changed := Pod{p.DeepCopy()}
+	changed.Spec.Containers[0].Image = image
+	return changed
 }
 
 // Mounts reports whether the pod has the host's file at path as a volume.

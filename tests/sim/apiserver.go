@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	system     = "/api/v1/namespaces/kube-system"
+	configMaps = system + "/configmaps/"
+	secrets    = system + "/secrets/"
+	nodes      = "/api/v1/nodes"
+	rbac       = "/apis/rbac.authorization.k8s.io/v1"
+
+	clusterInfo    = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
+	adminBinding   = rbac + "/clusterrolebindings/kubeadm:cluster-admins"
+	kubeletBinding = rbac + "/clusterrolebindings/kubeadm:apiserver-kubelet-client"
+	ourLease       = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kairos-kubeadm"
+)
+
+// askAPIServer stands before the cluster's objects as TLS, authentication and RBAC do.
+func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, []byte) error) error {
+	run := server.pods[apiServerPod]
+	if !server.up(apiServerPod) {
+		return refused
+	}
+	trusted := x509.NewCertPool()
+	if trusted.AddCert(run.ca.Certificate); !t.tls.InsecureSkipVerify && (!trusted.Equal(t.tls.RootCAs) || time.Now().After(run.expires)) {
+		return errors.New("tls: failed to verify certificate")
+	}
+	if !server.serving() {
+		return answer(http.StatusInternalServerError, nil)
+	}
+	c := server.servedCluster()
+	switch code := c.authorize(clientOf(t.tls), r); {
+	case code != 0:
+		return answer(code, nil)
+	case r.URL.Path == "/version":
+		return answer(http.StatusOK, []byte(`{"gitVersion":"`+run.manifest.version.String()+`"}`))
+	case r.URL.Path == "/readyz", strings.HasPrefix(r.URL.Path, "/apis/") && strings.Count(r.URL.Path, "/") == 3 && c.api.Raw(r.URL.Path) == nil:
+		return answer(http.StatusOK, []byte("{}"))
+	case r.Method == http.MethodGet:
+		t.requests++
+		return answer(c.api.Answer(r))
+	}
+	body := must(io.ReadAll(r.Body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if strings.HasSuffix(r.URL.Path, "/events") || bytes.HasPrefix(body, []byte(`{"metadata":{"annotations":{"kairos-kubeadm.io/`)) && !bytes.Contains(body, []byte(`"spec"`)) {
+		// The status is published beside the loop, and is no action's effect.
+		return answer(c.api.Answer(r))
+	}
+	return t.effect(r.Method+" "+r.URL.Path, func() error {
+		if r.URL.Path == ourLease && bytes.Contains(body, []byte(`"holderIdentity":""`)) {
+			t.disturbing = false
+		}
+		return answer(c.api.Answer(r))
+	})
+}
+
+func (c *cluster) knowsToken(token string) bool {
+	id, secret, _ := strings.Cut(token, ".")
+	return secret != "" && bytes.Contains(c.api.Raw(secrets+"bootstrap-token-"+id), []byte(base64.StdEncoding.EncodeToString([]byte(secret))))
+}
+
+// authorize returns the status code of a refusal, or zero.
+func (c *cluster) authorize(client *x509.Certificate, r *http.Request) int {
+	path, reads := r.URL.Path, r.Method == http.MethodGet
+	token, joins := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	var user pkix.Name
+	if client != nil {
+		user = client.Subject
+	}
+	node, isNode := strings.CutPrefix(user.CommonName, "system:node:")
+	shared := func() bool {
+		return path == configMaps+"kubeadm-config" || path == configMaps+"kubelet-config" ||
+			path == configMaps+"kairos-kubeadm" && c.api.Raw(rbac+"/namespaces/kube-system/rolebindings/kairos-kubeadm") != nil
+	}
+	switch {
+	case client != nil && !c.ca.admits(client), joins && !c.knowsToken(token):
+		return http.StatusUnauthorized
+	case path == clusterInfo, path == "/readyz", path == "/version", slices.Contains(user.Organization, "system:masters"):
+	case slices.Contains(user.Organization, "kubeadm:cluster-admins") && c.api.Raw(adminBinding) != nil:
+	case user.CommonName == "system:kube-controller-manager" && path == system:
+	case joins && reads && (shared() || path == secrets+"kubeadm-certs" || strings.HasPrefix(path, nodes+"/") || strings.HasPrefix(path, "/apis/")):
+	case isNode && (reads && (shared() || path == "/api/v1/pods") || path == nodes+"/"+node && r.Method != http.MethodDelete):
+	case isNode && (strings.HasSuffix(path, "/eviction") || strings.HasSuffix(path, "/events")):
+	default:
+		return http.StatusForbidden
+	}
+	return 0
+}

@@ -1,0 +1,206 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"go.etcd.io/bbolt"
+
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/tests/sim/disk"
+)
+
+const (
+	etcdMember   = paths.EtcdData + "/member"
+	etcdDatabase = "/snap/db"
+	etcdLog      = "/wal/0000000000000000-0000000000000000.wal"
+)
+
+// etcdData is the content of a member's database, or of a snapshot. The zero value is none.
+type etcdData struct {
+	// Cluster and Snapshot count from one, in the world's lists.
+	Cluster, Snapshot int
+	Member            uint64
+}
+
+var etcdDataIn = parsed(func(content []byte) (data etcdData, err error) {
+	err = json.NewDecoder(bytes.NewReader(content)).Decode(&data)
+	return data, err
+})
+
+type member struct {
+	id      uint64
+	host    int
+	learner bool
+	// started says that it has had data. etcd refuses to start such a member empty.
+	started bool
+}
+
+// writeEtcdData writes a database, and a log with four records.
+func writeEtcdData(write func(string, []byte) *disk.File, dir string, data etcdData) {
+	write(dir+etcdDatabase, must(json.Marshal(data)))
+	write(dir+etcdLog, bytes.Repeat([]byte("\x08\x00\x00\x00\x00\x00\x00\x00a record"), 4))
+}
+
+// etcdData is what is on the host's disk.
+func (h *host) etcdData() etcdData {
+	if len(h.disk.Content(etcdMember+etcdLog)) == 0 {
+		return etcdData{}
+	}
+	return etcdDataIn(h.disk.Content(etcdMember + etcdDatabase))
+}
+
+func (h *host) ownCluster() *cluster {
+	if id := h.etcdData().Cluster; id != 0 {
+		return h.world.clusters[id-1]
+	}
+	return nil
+}
+
+// servedCluster is the one that a running etcd has started with.
+func (h *host) servedCluster() *cluster { return h.world.clusters[h.pods[etcdPod].data.Cluster-1] }
+
+// startEtcd finds data to run on. Without a log, etcd founds or joins a cluster as its manifest says.
+func (h *host) startEtcd(run *container) error {
+	w := h.world
+	switch {
+	case h.disk.Has(etcdMember + etcdLog):
+	case !run.has("--initial-cluster-state=existing"):
+		w.log(h.name, "etcd starts a new cluster")
+		writeEtcdData(h.disk.Put, etcdMember, w.found(newCluster(h, len(w.clusters)+1), h))
+	default:
+		for _, c := range w.clusters {
+			if own := c.memberAt(h); own != nil && !own.started && w.quorumFrom(c, h) {
+				own.started = true
+				writeEtcdData(h.disk.Put, etcdMember, etcdData{Cluster: c.id, Member: own.id})
+			}
+		}
+	}
+	c := h.ownCluster()
+	if run.data = h.etcdData(); c == nil {
+		return errors.New("it has no data that it can use")
+	} else if run.manifest.version.Minor < c.etcdVersion.Minor {
+		return errors.New("its data is of a later version")
+	}
+	// The cluster moves to a version once every member has.
+	if !slices.ContainsFunc(c.members, func(e member) bool {
+		other := w.hosts[e.host].pods[etcdPod]
+		return !other.running() || other.manifest.version.Minor < run.manifest.version.Minor
+	}) {
+		c.etcdVersion = run.manifest.version
+	}
+	return nil
+}
+
+// found makes c a cluster of one member.
+func (w *world) found(c *cluster, h *host) etcdData {
+	c.id, c.members = len(w.clusters)+1, nil
+	w.clusters = append(w.clusters, c)
+	return etcdData{Cluster: c.id, Member: c.add(member{host: h.index, started: true})}
+}
+
+func (c *cluster) add(added member) (id uint64) {
+	c.lastMember++
+	added.id = c.lastMember
+	c.members = append(c.members, added)
+	return added.id
+}
+
+func (c *cluster) memberAt(h *host) *member {
+	if i := slices.IndexFunc(c.members, func(e member) bool { return e.host == h.index }); i >= 0 {
+		return &c.members[i]
+	}
+	return nil
+}
+
+// holds reports whether a member's data is still on its host.
+func (w *world) holds(c *cluster, e member) bool {
+	return w.hosts[e.host].etcdData() == etcdData{Cluster: c.id, Member: e.id}
+}
+
+// runs also looks at the certificate, which etcd reads for each connection.
+func (w *world) runs(c *cluster, e member) bool {
+	h := w.hosts[e.host]
+	if !h.up(etcdPod) || h.pods[etcdPod].data != (etcdData{Cluster: c.id, Member: e.id}) || !h.disk.Has(etcdMember) {
+		return false
+	}
+	certificate := certificateIn(h.disk.Content(paths.PKI + "/etcd/server.crt"))
+	return certificate == nil || c.etcdCA.admits(certificate)
+}
+
+// votes counts the voters, and those of them for which counts is true.
+func (c *cluster) votes(counts func(member) bool) (counted, voters int) {
+	for _, e := range c.members {
+		if !e.learner {
+			if voters++; counts(e) {
+				counted++
+			}
+		}
+	}
+	return counted, voters
+}
+
+func (c *cluster) majority(counts func(member) bool) bool {
+	counted, voters := c.votes(counts)
+	return 2*counted > voters
+}
+
+func (w *world) quorumFrom(c *cluster, h *host) bool {
+	return c.majority(func(e member) bool { return h.reaches(w.hosts[e.host]) && w.runs(c, e) })
+}
+
+func (w *world) quorum(c *cluster) bool {
+	return slices.ContainsFunc(c.members, func(e member) bool { return w.quorumFrom(c, w.hosts[e.host]) })
+}
+
+// etcdHealthy reports whether this host's member can serve a read.
+func (h *host) etcdHealthy() bool {
+	if !h.up(etcdPod) {
+		return false
+	}
+	c := h.servedCluster()
+	own := c.memberAt(h)
+	return own != nil && !own.learner && h.world.runs(c, *own) && h.world.quorumFrom(c, h)
+}
+
+// restoreSnapshot is etcdutl's work. It leaves the syncing to its caller.
+func (h *host) restoreSnapshot(snapshot, dir string) error {
+	saved := etcdDataIn(h.disk.Content(snapshot)).Snapshot
+	if saved == 0 {
+		return errors.New("the snapshot is damaged")
+	}
+	c := h.world.snapshots[saved-1].clone()
+	c.served, c.replaced, c.restored = false, false, true
+	writeEtcdData(h.disk.Write, dir+"/member", h.world.found(c, h))
+	return nil
+}
+
+// Mappable makes a real database of the little that the model keeps in one.
+func (f files) Mappable(path string) (*os.File, error) {
+	var c cluster
+	if _, err := inspect(f, "open", path, func(file *disk.File) bool {
+		if data := etcdDataIn(file.Content()); data.Snapshot != 0 {
+			c = *f.world.snapshots[data.Snapshot-1]
+		} else if data.Cluster != 0 && !f.pods[etcdPod].running() {
+			c = *f.world.clusters[data.Cluster-1]
+		}
+		return true
+	}); err != nil || c.id == 0 {
+		return nil, cmp.Or(err, errors.New("the database is in use or damaged"))
+	}
+	file := must(os.CreateTemp("", "sim-etcd"))
+	defer func() { _ = os.Remove(file.Name()) }()
+	database := must(bbolt.Open(file.Name(), 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true}))
+	return file, errors.Join(database.Update(func(tx *bbolt.Tx) error {
+		members := must(tx.CreateBucket([]byte("members")))
+		for _, e := range c.members {
+			must(0, members.Put(fmt.Append(nil, e.id), fmt.Appendf(nil, `{"id":%d,"isLearner":%t}`, e.id, e.learner)))
+		}
+		return must(tx.CreateBucket([]byte("cluster"))).Put([]byte("clusterVersion"), []byte(c.etcdVersion.String()[1:]))
+	}), database.Close())
+}
