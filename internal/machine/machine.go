@@ -108,6 +108,9 @@ type Network interface {
 	HTTP(settings *http.Transport) http.RoundTripper
 	// GRPC prepares calls to host:port, or without TLS to a unix:// URL, and never through a proxy.
 	GRPC(target string, tls *tls.Config) (Connection, error)
+	// Listen makes a Unix socket, in place of any that a killed process has left. Dial connects to one.
+	Listen(ctx context.Context, path string) (net.Listener, error)
+	Dial(ctx context.Context, path string) (net.Conn, error)
 	// Forward passes the connections to a port on to host:port, until stop.
 	Forward(ctx context.Context, port int, target string) (stop func(), err error)
 }

@@ -10,11 +10,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/machine/linux"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/stages"
 	"kairos-kubeadm/utils/atomicfile"
 )
@@ -41,13 +41,13 @@ func Load(ctx context.Context, merged []byte) config.Result {
 	_ = os.Setenv("PATH", os.Getenv("PATH")+":"+paths.SearchPath(""))
 	// Without kubeadm the checks that need its version are left out, and the service reports what is missing.
 	version, _ := kubeadm.Version(ctx, linux.Machine)
-	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: node.New(linux.Machine, nil).IsMember()})
+	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: thisNode.IsMember()})
 }
 
 // WriteStages writes the stages file, even for a bad config: the service must start in order to say what is wrong.
 func WriteStages(loaded config.Result) error {
-	path, member := filepath.Clean(cmp.Or(loaded.StagesPath, paths.Stages)), node.New(linux.Machine, nil).IsMember()
-	if loaded.Cluster == nil && len(loaded.Problems) == 0 && !member && !node.New(linux.Machine, nil).HasUnfinishedWork() {
+	path, member := filepath.Clean(cmp.Or(loaded.StagesPath, paths.Stages)), thisNode.IsMember()
+	if loaded.Cluster == nil && len(loaded.Problems) == 0 && !member && !thisNode.HasUnfinishedWork() {
 		// This machine is not meant for a cluster.
 		return removeStagesExcept("")
 	}
@@ -85,3 +85,5 @@ func removeStagesExcept(keep string) error {
 	}
 	return failures
 }
+
+var thisNode = agent.Agent{Machine: linux.Machine}

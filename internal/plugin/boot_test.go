@@ -17,8 +17,6 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
-	"kairos-kubeadm/internal/machine/linux"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/stages"
 )
 
@@ -176,7 +174,7 @@ func TestOnlyStaleStagesAreRemoved(t *testing.T) {
 }
 
 func TestMachineWithNoClusterBlockGetsNoStages(t *testing.T) {
-	if node.New(linux.Machine, nil).IsMember() || exists(paths.State) {
+	if thisNode.IsMember() || exists(paths.State) {
 		t.Skip("this machine is a node, so stages would be written for it")
 	}
 	s := newSite(t)

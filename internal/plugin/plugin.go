@@ -5,6 +5,7 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,9 +15,9 @@ import (
 	"github.com/kairos-io/kairos-sdk/clusterplugin"
 	"github.com/mudler/go-pluggable"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/machine/linux"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/logging"
 )
 
@@ -72,9 +73,10 @@ func readConfig(stdin io.Reader) ([]byte, error) {
 
 // onReset is `reset --yes --force`: the caller has decided, and nobody is there to be asked.
 func onReset(ctx context.Context, log io.Writer) error {
-	machine := node.New(linux.Machine, logging.New(log))
-	if !machine.HasClusterFiles(ctx) {
+	node := agent.Agent{Machine: linux.Machine, Log: logging.New(log)}
+	_, err := node.Submit(ctx, api.Request{Command: api.Reset, Yes: true, Force: true}, api.Terminal{Say: func(line string) { node.Log.Info(line) }})
+	if errors.Is(err, agent.ErrNoCluster) {
 		return nil
 	}
-	return machine.ResetNow(ctx, true)
+	return err
 }

@@ -79,6 +79,10 @@ func (f File[T]) Update(disk machine.Disk, change func(*T)) error {
 	if err := json.Indent(&text, encoded, "", "  "); err != nil {
 		return err
 	}
+	if bytes.Equal(text.Bytes(), disk.Content(f.Path)) {
+		// Flash wears. But a writer that was killed may not have got to its last sync.
+		return disk.Sync(filepath.Dir(f.Path))
+	}
 	// Made here, so that a missing parent does not also become private.
 	if err := disk.MakeDirs(filepath.Dir(filepath.Dir(f.Path)), 0o755); err != nil {
 		return err

@@ -1,17 +1,21 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 
 	"kairos-kubeadm/internal/machine"
 )
 
-// Note is a record that lasts for one boot, in a file at this path.
-type Note[T any] string
+// Note is a record that lasts for one boot.
+type Note[T any] struct {
+	Disk machine.Disk
+	Path string
+}
 
 // Read returns the record.
-func (n Note[T]) Read(disk machine.Disk) (value T, err error) {
-	data, err := disk.ReadFile(string(n))
+func (n Note[T]) Read() (value T, err error) {
+	data, err := n.Disk.ReadFile(n.Path)
 	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}
@@ -19,10 +23,18 @@ func (n Note[T]) Read(disk machine.Disk) (value T, err error) {
 }
 
 // Write replaces the record.
-func (n Note[T]) Write(disk machine.Disk, value T) error {
+func (n Note[T]) Write(value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return disk.Write(string(n), data, 0o600)
+	return n.Disk.Write(n.Path, data, 0o600)
 }
+
+// Claim marks the caller as being at work on what the note is about, until release or the end of its process.
+func (n Note[T]) Claim(ctx context.Context) (release func(), err error) {
+	return n.Disk.AwaitLock(ctx, n.Path+".lock")
+}
+
+// Claimed reports whether any process is.
+func (n Note[T]) Claimed() bool { return n.Disk.Locked(n.Path + ".lock") }

@@ -3,8 +3,6 @@ package sim
 import (
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/tests/sim/disk"
 )
@@ -145,7 +144,7 @@ func TestCrashPoints(t *testing.T) {
 	if strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
 		return
 	}
-	for _, action := range productActions(t) {
+	for _, action := range productActions() {
 		if !actions[action] {
 			t.Errorf("no scenario reaches an effect of the action %s; add one", action)
 		}
@@ -157,22 +156,6 @@ func onDiskAlone(point crashPoint) bool {
 	return slices.ContainsFunc([]string{paths.Checkpoint, paths.SetAside, paths.PKI, paths.Run, ".conf", "/restore/", backups}, func(place string) bool {
 		return strings.Contains(point.name, place)
 	})
-}
-
-// productActions reads the names of all actions from the source, so that a new one cannot be forgotten here.
-func productActions(t *testing.T) (actions []string) {
-	files, _ := filepath.Glob("../../internal/plan/*.go")
-	for _, file := range files {
-		for _, match := range regexp.MustCompile(`\bAct\((\w+),`).FindAllSubmatch(must(os.ReadFile(file)), -1) {
-			if !strings.HasSuffix(file, "_test.go") {
-				actions = append(actions, string(match[1]))
-			}
-		}
-	}
-	if len(actions) < 50 {
-		t.Fatalf("found only the actions %q", actions)
-	}
-	return domain.Distinct(actions)
 }
 
 func listPoints(t *testing.T, c crashTest) (points []crashPoint) {
@@ -203,4 +186,14 @@ func interrupt(t *testing.T, c crashTest, target crashPoint, how interruption) {
 	if struck != target || w.beyondLimit {
 		t.Fatalf("meant to interrupt %v, interrupted %v; second cluster: %t\n%s", target, struck, w.beyondLimit, w.story(true))
 	}
+}
+
+// productActions are those that the concerns declare, so that a new one cannot be forgotten here.
+func productActions() (actions []string) {
+	for _, outline := range agent.Outlines() {
+		for _, action := range outline.Actions {
+			actions = append(actions, string(action))
+		}
+	}
+	return domain.Distinct(actions)
 }

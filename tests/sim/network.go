@@ -168,5 +168,3 @@ func clientOf(config *tls.Config) *x509.Certificate {
 	}
 	return nil
 }
-
-type socket struct{ owner *process }

@@ -28,6 +28,8 @@ type process struct {
 	dead   bool
 	// unit is the one that it runs in, if any.
 	unit string
+	// open is what its end closes.
+	open []io.Closer
 
 	// action is the one under way, or "". faultsBefore and disturbing are for the checks: the world's faults when
 	// it began, and whether it has restarted a component or changed etcd's members.
@@ -69,6 +71,9 @@ func (p *process) kill() {
 	p.processes = slices.DeleteFunc(p.processes, func(other *process) bool { return other == p })
 	p.locks = slices.DeleteFunc(p.locks, func(l *lock) bool { return l.owner == p })
 	maps.DeleteFunc(p.sockets, func(_ string, s *socket) bool { return s.owner == p })
+	for _, file := range p.open {
+		_ = file.Close()
+	}
 }
 
 // machine is the host as the product sees it.

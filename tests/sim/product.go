@@ -2,63 +2,58 @@ package sim
 
 import (
 	"context"
-	"strings"
+	"errors"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/plan"
+	"kairos-kubeadm/internal/concern/reset"
 )
 
 // The product's ways in.
 
-const resetAction = "reset"
+const resetAction = string(reset.ResetNode)
 
-func (p *process) node() *node.Node { return node.New(p.machine(), p.logger()) }
+func init() { agent.FreeMemory = nil }
 
-func serve(ctx context.Context, p *process) error { return p.node().Serve(ctx, "sim") }
+func (p *process) agent() agent.Agent { return agent.Agent{Machine: p.machine(), Log: p.logger()} }
 
-func launch(ctx context.Context, p *process, name string) error { return p.node().Launch(ctx, name) }
+func serve(ctx context.Context, p *process) error { return p.agent().Serve(ctx, "sim") }
 
-func isMember(p *process) bool { return p.node().IsMember() }
+func launch(ctx context.Context, p *process, name string) error { return p.agent().Launch(ctx, name) }
+
+func isMember(p *process) bool { return p.agent().IsMember() }
 
 func planOf(ctx context.Context, p *process, desired domain.Desired) api.Status {
-	facts := p.node().Facts(ctx, desired)
-	return plan.StatusOf(plan.Next(desired, facts), facts)
+	return p.agent().Plan(ctx, desired)
 }
 
-func (p *process) as(action string) *node.Node {
-	p.world.locked(func() { p.action, p.faultsBefore = action, p.world.faults })
-	return p.node()
-}
-
-func applyCommand(desired domain.Desired) func(context.Context, *process) error {
-	return func(ctx context.Context, p *process) error { return p.node().Hand(ctx, desired) }
-}
-
-func resetCommand(force bool) func(context.Context, *process) error {
+func submitting(request api.Request) func(context.Context, *process) error {
 	return func(ctx context.Context, p *process) error {
-		if err := p.node().CheckReset(ctx); err != nil && !force {
-			return err
+		_, err := p.agent().Submit(ctx, request, api.Terminal{Say: func(string) {}, Ask: func(string) bool { return true }})
+		if errors.Is(err, agent.ErrNoCluster) {
+			return nil
 		}
-		return p.as(resetAction).ResetNow(ctx, force)
-	}
-}
-
-func restoreCommand(backup, identity string) func(context.Context, *process) error {
-	return func(ctx context.Context, p *process) error {
-		_, _, err := p.as("restore").BeginRestore(ctx, node.RestoreRequest{Backup: backup, Identity: strings.NewReader(identity), Confirm: func(node.RestorePreview) bool { return true }})
 		return err
 	}
 }
 
+func applyCommand(desired domain.Desired) func(context.Context, *process) error {
+	return submitting(api.Request{Command: api.Apply, Desired: desired})
+}
+
+func resetCommand(force bool) func(context.Context, *process) error {
+	return submitting(api.Request{Command: api.Reset, Force: force})
+}
+
+func restoreCommand(backup, identity string) func(context.Context, *process) error {
+	return submitting(api.Request{Command: api.Restore, Subject: backup, Identity: identity})
+}
+
 func backupCommand(ctx context.Context, p *process) error {
-	_, err := p.as("backup").CreateBackup(ctx)
-	return err
+	return submitting(api.Request{Command: api.CreateBackup})(ctx, p)
 }
 
 func removeNodeCommand(name string) func(context.Context, *process) error {
-	return func(ctx context.Context, p *process) error {
-		return p.as("remove-node").RemoveNode(ctx, name, func() bool { return true })
-	}
+	return submitting(api.Request{Command: api.RemoveNode, Subject: name})
 }

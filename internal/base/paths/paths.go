@@ -13,6 +13,8 @@ const (
 	Run           = "/run/kairos-kubeadm"
 	Desired       = Run + "/desired.json"
 	Status        = Run + "/status.json"
+	Socket        = Run + "/socket"
+	Requests      = Run + "/requests.json"
 	ServiceLock   = Run + "/lock"
 	ResetHold     = Run + "/was-reset"
 	Launched      = Run + "/launched"

@@ -9,7 +9,6 @@ import (
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/driver/kairos"
-	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/plugin"
 )
 
@@ -38,10 +37,7 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		facts := ThisNode(command).Facts(command.Context(), loaded.Desired())
-		// As `apply` would.
-		facts.Held = false
-		planned := plan.StatusOf(plan.Next(loaded.Desired(), facts), facts).Redacted()
+		planned := ThisNode(command).Plan(command.Context(), loaded.Desired()).Redacted()
 		if output.JSON() {
 			err = terminal.WriteJSON(command.OutOrStdout(), planned)
 		} else {
@@ -74,12 +70,12 @@ func applyCommand() *cobra.Command {
 			return err
 		}
 		if desired := loaded.Desired(); desired.Cluster == nil {
-			return printStatus(command, api.Status{Decision: *plan.Unusable(desired)}, output)
+			return printStatus(command, api.Status{Decision: *api.Unusable(desired)}, output)
 		}
 		if err := plugin.WriteStages(loaded); err != nil {
 			return err
 		}
-		if err := ThisNode(command).Hand(command.Context(), loaded.Desired()); err != nil {
+		if _, err := submit(command, api.Request{Command: api.Apply, Desired: loaded.Desired()}); err != nil {
 			return err
 		}
 		return printStatus(command, waitForStatus(command, *timeout), output)

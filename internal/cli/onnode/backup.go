@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/archive"
 )
@@ -34,8 +35,8 @@ func backupCreateCommand() *cobra.Command {
 		Example: "  kairos-kubeadm backup create",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			path, err := ThisNode(command).CreateBackup(command.Context())
-			if path != "" {
+			outcome, err := submit(command, api.Request{Command: api.CreateBackup})
+			if path := outcome.Text; path != "" {
 				_, printErr := fmt.Fprintln(command.OutOrStdout(), path)
 				err = cmp.Or(err, printErr)
 			}
@@ -55,7 +56,7 @@ func backupListCommand() *cobra.Command {
 	}
 	output := terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		local, remote, err := ThisNode(command).ListBackups(command.Context())
+		local, remote, err := ThisNode(command).Backups(command.Context())
 		entries := append([]archive.Entry{}, slices.Concat(local, remote)...)
 		switch {
 		case output.JSON():

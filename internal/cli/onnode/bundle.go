@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/release"
 	"kairos-kubeadm/internal/cli/terminal"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/bundle"
 	"kairos-kubeadm/utils/atomicfile"
 	"kairos-kubeadm/utils/command"
@@ -65,7 +65,7 @@ func runBriefly(ctx context.Context, name string, args ...string) (string, error
 // gather never fails: a bundle is wanted most when little works.
 func gather(command *cobra.Command) bundle.Node {
 	machine := ThisNode(command)
-	known := bundle.Node{Run: runBriefly, Release: release.Version() + " (" + release.Commit() + ")", Status: currentStatus(command), Handed: ThisNode(command).ReadDesired()}
+	known := bundle.Node{Run: runBriefly, Release: release.Version() + " (" + release.Commit() + ")", Status: ThisNode(command).Status(), Handed: machine.Desired()}
 	if loaded, err := collect(command); err != nil {
 		known.OnDisk.Problems = []string{err.Error()}
 	} else {
@@ -74,10 +74,10 @@ func gather(command *cobra.Command) bundle.Node {
 
 	ctx, cancel := context.WithTimeout(command.Context(), bundlePatience)
 	defer cancel()
-	known.Facts = machine.Facts(ctx, known.Handed)
+	known.Facts, known.Rooms = machine.Facts(ctx)
 	if overview, err := machine.Overview(ctx); err == nil {
 		known.Cluster = &overview
-	} else if !errors.Is(err, node.ErrNotControlPlane) {
+	} else if !errors.Is(err, agent.ErrNotControlPlane) {
 		known.Missing = append(known.Missing, "cluster.json: "+err.Error())
 	}
 	return known

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"kairos-kubeadm/internal/api"
 )
 
 func removeNodeCommand() *cobra.Command {
@@ -18,9 +20,7 @@ It refuses a machine that still answers, and needs etcd to have quorum.`,
 	}
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := ThisNode(command).RemoveNode(command.Context(), args[0], func() bool {
-			return *yes || confirmed(command, "This removes "+args[0]+" from the cluster. It can return only after a wipe or a reset.")
-		}); err != nil {
+		if _, err := submit(command, api.Request{Command: api.RemoveNode, Subject: args[0], Yes: *yes}); err != nil {
 			return err
 		}
 		command.PrintErrf("%s is removed.\n", args[0])

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/release"
 	"kairos-kubeadm/internal/machine/linux"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/logging"
 )
 
@@ -45,7 +45,7 @@ func onNode(command *cobra.Command) {
 		if os.Geteuid() != 0 {
 			return errors.New("run this as root, on a node")
 		}
-		ctx, stop := signal.NotifyContext(command.Context(), endingSignals()...)
+		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		// A second signal ends the process at once.
 		context.AfterFunc(ctx, stop)
@@ -54,16 +54,9 @@ func onNode(command *cobra.Command) {
 	}
 }
 
-// endingSignals leave out a hang-up under nohup, which listening for it would undo.
-func endingSignals() []os.Signal {
-	if signal.Ignored(syscall.SIGHUP) {
-		return []os.Signal{os.Interrupt, syscall.SIGTERM}
-	}
-	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
-}
-
-func ThisNode(command *cobra.Command) *node.Node {
-	return node.New(linux.Machine, logging.New(command.ErrOrStderr()))
+// ThisNode is the machine that a command runs on.
+func ThisNode(command *cobra.Command) agent.Agent {
+	return agent.Agent{Machine: linux.Machine, Log: logging.New(command.ErrOrStderr())}
 }
 
 func serviceCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/cli/terminal"
-	"kairos-kubeadm/internal/node"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/utils/retry"
 )
@@ -19,7 +19,7 @@ func waitForOverview(command *cobra.Command, limit time.Duration) (publish.Overv
 	machine := ThisNode(command)
 	_ = retry.Until(command.Context(), limit, 2*time.Second, func(ctx context.Context) error {
 		overview, err := machine.Overview(ctx)
-		if errors.Is(err, node.ErrNotControlPlane) || err == nil && (overview.Converged() || overview.Blocked()) {
+		if errors.Is(err, agent.ErrNotControlPlane) || err == nil && (overview.Converged() || overview.Blocked()) {
 			return nil
 		}
 		return errors.New("not yet")

@@ -1,22 +1,17 @@
 package onnode
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
-	"kairos-kubeadm/internal/driver/archive"
-	"kairos-kubeadm/internal/node"
 )
 
 func restoreCommand() *cobra.Command {
@@ -45,14 +40,9 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		if err != nil {
 			return err
 		}
-		preview, begun, err := ThisNode(command).BeginRestore(command.Context(), node.RestoreRequest{
-			Backup: args[0], Identity: key, Force: *force,
-			Confirm: func(preview node.RestorePreview) bool {
-				command.PrintErr(describeRestore(preview))
-				return *yes || confirmed(command, "The cluster loses every change since then.")
-			},
-		})
-		if !begun {
+		dir, _ := os.Getwd() // Without it, a relative path is not found.
+		begun, err := submit(command, api.Request{Command: api.Restore, Subject: forService(args[0]), Dir: dir, Identity: string(key), Yes: *yes, Force: *force})
+		if !begun.Changed {
 			return fmt.Errorf("nothing was changed: %w", err)
 		} else if err != nil {
 			return fmt.Errorf("the restore is begun, and goes on after `kairos-kubeadm apply` or a reboot: %w", err)
@@ -63,55 +53,31 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		} else {
 			command.PrintErr("\nThe service carries on; follow it with `kairos-kubeadm status --wait`. Do what follows once this node serves.\n")
 		}
-		command.PrintErr(describeRejoining(preview))
+		command.PrintErr(begun.Text)
 		return outcome
 	}
 	return command
 }
 
-func readIdentity(command *cobra.Command, path string) (io.Reader, error) {
-	switch path {
-	case "":
-		return nil, nil //nolint:nilnil // A backup on the node needs none.
-	case "-":
-		return command.InOrStdin(), nil
-	}
-	if strings.HasPrefix(strings.ToUpper(path), "AGE-SECRET-KEY-") {
+func readIdentity(command *cobra.Command, path string) ([]byte, error) {
+	switch {
+	case path == "":
+		// A backup on the node needs none.
+		return nil, nil
+	case path == "-":
+		return io.ReadAll(command.InOrStdin())
+	case strings.HasPrefix(strings.ToUpper(path), "AGE-SECRET-KEY-"):
 		return nil, errors.New("--identity takes a file, not the key itself")
 	}
-	key, err := os.ReadFile(path)
-	return bytes.NewReader(key), err
+	return os.ReadFile(path)
 }
 
-func describeRestore(preview node.RestorePreview) string {
-	var text strings.Builder
-	m := preview.Manifest
-	fmt.Fprintf(&text, "%s is sound. %s took it of the cluster %s, with Kubernetes %s, on %s UTC.\n",
-		preview.Source, m.Node, archive.ShortID(m.ClusterID), m.Version, m.Created.UTC().Format(time.DateTime))
-	fmt.Fprintf(&text, "%s becomes that cluster's only control plane.\n", preview.Node)
-	if preview.Replaces {
-		fmt.Fprintf(&text, "Its present keys go to %s, and its etcd data to set-aside-* in etcd's directory.\n", paths.SetAside)
-	}
-	for _, path := range preview.Files {
-		fmt.Fprintf(&text, "%s is written.\n", path)
-	}
-	for _, warning := range preview.Warnings {
-		fmt.Fprintf(&text, "warning: %s\n", warning)
-	}
-	return text.String()
-}
+var ownDescriptor = regexp.MustCompile(`^/(dev|proc/self)/fd/`)
 
-func describeRejoining(preview node.RestorePreview) string {
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(preview.Manifest.ControlPlanes)), func(name string) bool { return name == preview.Node })
-	who := "Any other control plane joins anew"
-	if len(others) > 0 {
-		who = "The other control planes (" + strings.Join(others, ", ") + ") join anew"
+// forService names one of this process's own open files, such as a pipe, so that the service can read it too.
+func forService(path string) string {
+	if path == "/dev/stdin" {
+		path = "/dev/fd/0"
 	}
-	return who + `:
-  - One that was wiped or replaced joins by itself when it boots.
-  - On one that still has its old data, run:
-      kairos-kubeadm reset --yes --force
-      kairos-kubeadm apply
-Workers return by themselves. One that joined after the backup was taken needs: systemctl restart kubelet
-`
+	return ownDescriptor.ReplaceAllString(path, fmt.Sprintf("/proc/%d/fd/", os.Getpid()))
 }

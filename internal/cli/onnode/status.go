@@ -10,9 +10,6 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
-	"kairos-kubeadm/internal/machine/linux"
-	"kairos-kubeadm/internal/node"
-	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -40,34 +37,16 @@ func statusCommand() *cobra.Command {
 		if *wait {
 			return printStatus(command, waitForStatus(command, *timeout), output)
 		}
-		return printStatus(command, currentStatus(command), output)
+		return printStatus(command, ThisNode(command).Status(), output)
 	}
 	return command
-}
-
-// currentStatus does not pass on a status that may be out of date.
-func currentStatus(command *cobra.Command) api.Status {
-	read := ThisNode(command).ConfigRead()
-	current, err := node.StatusNote.Read(linux.Disk)
-	switch {
-	case read.IsZero():
-		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+
-			"If /oem has one with a `cluster:` block, run `kairos-kubeadm apply`.")}
-	case !ThisNode(command).Claimed():
-		return api.Status{Decision: *api.Wait(plan.ServiceNotRunning, "The service is not running. If this lasts, see `systemctl status kairos-kubeadm`.")}
-	case err != nil:
-		return api.Status{Decision: *api.Wait(plan.Starting, "The service is taking its first look at the node.")}
-	case !current.ConfigRead.Equal(read) && current.Kind != api.KindAct:
-		return api.Status{Decision: *api.Wait(plan.Starting, "The service is reading the new cloud-config.")}
-	}
-	return current
 }
 
 // waitForStatus returns the first status that will not change by itself, or the last one before the limit.
 func waitForStatus(command *cobra.Command, limit time.Duration) (current api.Status) {
 	var shown string
 	_ = retry.Until(command.Context(), limit, 200*time.Millisecond, func(context.Context) error {
-		if current = currentStatus(command); current.Kind == api.KindConverged || current.Kind == api.KindBlocked {
+		if current = ThisNode(command).Status(); current.Kind == api.KindConverged || current.Kind == api.KindBlocked {
 			return nil
 		}
 		if current.Message != shown {

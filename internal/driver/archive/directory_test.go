@@ -2,7 +2,6 @@ package archive
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -141,25 +140,5 @@ func TestNamedFiles(t *testing.T) {
 	})
 	if want := []string{dir + "/encryption.yaml", dir + "/policy.yaml"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestTask(t *testing.T) {
-	task := Task(filepath.Join(t.TempDir(), "task"))
-	release := must(task.Claim(t.Context(), linux.Disk, time.Second))
-	if _, err := task.Claim(t.Context(), linux.Disk, time.Millisecond); !errors.Is(err, ErrBusy) || !task.Running(linux.Disk) {
-		t.Errorf("a claimed task gives %v", err)
-	}
-	if release(); task.Running(linux.Disk) {
-		t.Error("a released task still runs")
-	}
-	check(t, errors.Join(task.Record(linux.Disk, errors.New("first")), task.Record(linux.Disk, errors.New("second"))))
-	f := task.Failure(linux.Disk)
-	got := fmt.Sprint(f.Error, f.Paused(f.At.Add(45*time.Second)), f.Paused(f.At.Add(time.Minute)), f.Paused(f.At.Add(-time.Hour)))
-	if want := fmt.Sprint("second", true, false, false); got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	if check(t, task.Record(linux.Disk, nil)); task.Failure(linux.Disk).Error != "" {
-		t.Error("a success did not clear the failure")
 	}
 }

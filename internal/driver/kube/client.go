@@ -25,6 +25,8 @@ import (
 )
 
 const (
+	ourName = "kairos-kubeadm"
+
 	dialTimeout    = 3 * time.Second
 	requestTimeout = 10 * time.Second
 	largestAnswer  = 256 << 20

@@ -104,7 +104,7 @@ type ControlPlane struct {
 	APIServerCommand    []string
 }
 
-// ControlPlanes lists the control planes by name. From then on the client can fall back on any of them.
+// ControlPlanes lists the control planes by name.
 func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
 	labelled, err := Get[corev1.NodeList](ctx, c, nodes+"?labelSelector=node-role.kubernetes.io/control-plane")
 	if err != nil {
@@ -136,9 +136,6 @@ func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
 			if plane.APIAddress == "" && address.Type == corev1.NodeInternalIP {
 				plane.APIAddress = net.JoinHostPort(address.Address, port)
 			}
-		}
-		if plane.APIAddress != "" {
-			c.Also(plane.APIAddress)
 		}
 		planes = append(planes, plane)
 	}

@@ -15,6 +15,11 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
+// HeldError says that another node has that lock.
+type HeldError struct{ Holder string }
+
+func (e *HeldError) Error() string { return e.Holder + " holds the lock" }
+
 // OldLockHolder is the hostname in provider-kubeadm's lock, or "".
 func (c *Client) OldLockHolder(ctx context.Context) (string, error) {
 	lock, err := c.configMap(ctx, oldLockName)

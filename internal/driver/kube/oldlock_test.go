@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"testing"
 
 	"kairos-kubeadm/tests/fakeapi"
@@ -31,4 +32,11 @@ func TestOldLock(t *testing.T) {
 			}
 		})
 	}
+}
+
+func holderIn(err error) string {
+	if held, ok := errors.AsType[*HeldError](err); ok {
+		return held.Holder
+	}
+	return ""
 }

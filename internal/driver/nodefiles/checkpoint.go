@@ -2,6 +2,8 @@ package nodefiles
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -30,8 +32,8 @@ func (f Files) DropCheckpoint() error { return f.Disk.Remove(paths.Checkpoint) }
 func (f Files) Changed() []string {
 	return slices.DeleteFunc(f.names(), func(name string) bool {
 		before, err := f.Disk.ReadFile(f.saved(name))
-		now := f.Disk.Content(name)
-		return err != nil || bytes.Equal(before, now)
+		// One whose copy cannot be read may differ.
+		return errors.Is(err, fs.ErrNotExist) || err == nil && bytes.Equal(before, f.Disk.Content(name))
 	})
 }
 

@@ -5,6 +5,8 @@ package nodefiles
 import (
 	"bytes"
 	"crypto/tls"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,7 +52,19 @@ func (f Files) names() []string {
 	return names
 }
 
-// Existing lists the files that are there.
+// Present lists the files that are there, and fails if that is not known of one.
+func (f Files) Present() (names []string, failures error) {
+	for _, name := range f.names() {
+		if _, err := f.Disk.Lstat(name); err == nil {
+			names = append(names, name)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return names, failures
+}
+
+// Existing lists the files that are there, or may be.
 func (f Files) Existing() []string {
 	return slices.DeleteFunc(f.names(), func(name string) bool { return !f.exists(name) })
 }
@@ -62,7 +76,7 @@ func (f Files) Own(given []string) []string {
 
 func (f Files) exists(name string) bool {
 	_, err := f.Disk.Lstat(name)
-	return err == nil
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Torn lists those of names that a power cut has damaged: empty, filled with
@@ -82,15 +96,28 @@ func (f Files) torn(name string) bool {
 	}
 	ext := filepath.Ext(name)
 	base := strings.TrimSuffix(name, ext)
-	switch {
-	case filepath.Base(base) == "sa":
-		public := f.Disk.Content(base + ".pub")
-		private := f.Disk.Content(base + ".key")
-		return len(public) == 0 || len(private) == 0
-	case ext == ".key" || ext == ".crt" && f.exists(base+".key"):
-		// A certificate alone is fine: that is a worker's CA, or an external one.
-		_, err := tls.X509KeyPair(f.Disk.Content(base+".crt"), f.Disk.Content(base+".key"))
-		return err != nil
+	isAccountKey, isKey := filepath.Base(base) == "sa", ext == ".key"
+	if !isAccountKey && !isKey && ext != ".crt" {
+		return false
 	}
-	return false
+	partner := base + ".key"
+	if isKey && isAccountKey {
+		partner = base + ".pub"
+	} else if isKey {
+		partner = base + ".crt"
+	}
+	other, err := f.Disk.ReadFile(partner)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// A certificate alone is fine: that is a worker's CA, or an external one.
+		return isKey || isAccountKey
+	case err != nil:
+		return false
+	case isAccountKey:
+		return len(other) == 0
+	case isKey:
+		data, other = other, data
+	}
+	_, err = tls.X509KeyPair(data, other)
+	return err != nil
 }

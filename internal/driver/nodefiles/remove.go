@@ -38,7 +38,11 @@ func (f Files) SetAside(names []string, etcdData bool) error {
 
 // KubeletKeys lists the kubelet's own certificates and keys.
 func (f Files) KubeletKeys() []string {
-	entries, _ := f.Disk.ReadDir(paths.KubeletPKI)
+	entries, err := f.Disk.ReadDir(paths.KubeletPKI)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// The one that makes a machine count as having served.
+		return []string{paths.KubeletClientCert}
+	}
 	var names []string
 	for _, entry := range entries {
 		if !entry.IsDir() {

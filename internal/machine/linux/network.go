@@ -80,3 +80,12 @@ func (Network) Forward(ctx context.Context, port int, target string) (stop func(
 	serving.Go(func() { forward.Serve(ctx, listener, target) })
 	return func() { cancel(); serving.Wait() }, nil
 }
+
+func (Network) Listen(ctx context.Context, path string) (net.Listener, error) {
+	_ = os.Remove(path) // Listening says if it is still in the way.
+	return new(net.ListenConfig).Listen(ctx, "unix", path)
+}
+
+func (Network) Dial(ctx context.Context, path string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "unix", path)
+}

@@ -16,8 +16,8 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
-	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/internal/report/scrub"
 )
@@ -31,7 +31,9 @@ type Node struct {
 	// Release is this program's version.
 	Release string
 	Status  api.Status
-	Facts   plan.Facts
+	Facts   concern.Facts
+	// Rooms has each concern's own facts, by its name.
+	Rooms map[string]any
 	// Handed is what the service was given. OnDisk is what it would be given now.
 	Handed, OnDisk domain.Desired
 	// Cluster is nil if it was not read.
@@ -47,7 +49,7 @@ func Write(ctx context.Context, w io.Writer, dir string, n Node) error {
 
 	n.leaveOutGitOpsError()
 	addJSON(a, "status.json", n.Status)
-	if facts, err := redactedFacts(n.Facts); err != nil {
+	if facts, err := redactedFacts(n.Facts, n.Rooms); err != nil {
 		a.lacks("facts.json", err)
 	} else {
 		addJSON(a, "facts.json", facts)

@@ -23,8 +23,8 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/report/publish"
-	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -137,10 +137,10 @@ const etcdLogs = paths.PodLogs + "/kube-system_etcd-cp1_1/etcd/"
 func TestNoSecretGetsIn(t *testing.T) {
 	g := &garden{t: t, root: paths.Root(t.TempDir())}
 	n := Node{Root: g.root, Handed: domain.Desired{Cluster: g.config("handed")}, OnDisk: domain.Desired{Cluster: g.config("disk")}}
-	n.Facts.State = state.State{
-		Member: &state.Member{Cluster: g.config("good")}, Intent: &state.Intent{Cluster: *g.config("intent")}, Restore: &state.Restore{Config: *g.config("restore")},
+	n.Facts.State = concern.State{
+		Member: &concern.Member{Cluster: g.config("good")}, Intent: &concern.Intent{Cluster: *g.config("intent")}, Restore: &concern.Restore{Config: *g.config("restore")},
 	}
-	n.Facts.Member.Live.Cluster = domain.Document{"etcd": map[string]any{"extraEnvs": []any{map[string]any{"name": "A", "value": g.plant("live")}}}}
+	n.Facts.Cluster.Live.Cluster = domain.Document{"etcd": map[string]any{"extraEnvs": []any{map[string]any{"name": "A", "value": g.plant("live")}}}}
 	n.Facts.StateError = "damaged"
 	g.write(paths.State, g.sow(`{"member": {"cluster": {"token": "<damaged-state>", "ro`, ""))
 	g.write(paths.OEM+"/bad.yaml", g.sow("#cloud-config\nusers: [{passwd: '<user>'}\ncluster:\n\tcluster_token: <bad>\n  env: {http_proxy: 'http://me:<bad-proxy>@p'}", ""))
@@ -162,11 +162,10 @@ func TestNoSecretGetsIn(t *testing.T) {
 	g.write(etcdLogs+"1.log", "T stderr P "+logged[0][:6]+"\nT stderr F "+logged[0][6:]+"\n")
 	g.write(etcdLogs+"2.log", logged[0]+strings.Repeat("\n", podLogBytes-len(logged[0])+2))
 	n.Run = func(context.Context, string, ...string) (string, error) { return log, errors.New(log) }
-	n.Status.LastError, n.Facts.Member.APIError, n.Handed.Warnings = log, log, []string{log}
+	n.Status.LastError, n.Facts.Cluster.APIError, n.Handed.Warnings = log, log, []string{log}
 	n.Cluster = &publish.Overview{Nodes: []publish.Row{{Decision: api.Decision{Message: log}}}}
 	// The node cannot know this one, so it is in none of the logs.
-	n.Facts.GitOps.Run.Error = "unexpected value " + g.plant("repository")
-	n.Status.GitOps = &n.Facts.GitOps.Run
+	n.Status.GitOps = &api.GitOpsSummary{Error: "unexpected value " + g.plant("repository")}
 
 	files := unpack(t, n)
 	for name, text := range files {

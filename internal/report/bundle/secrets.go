@@ -11,10 +11,9 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
-	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/report/scrub"
-	"kairos-kubeadm/internal/state"
 )
 
 // largestSearched is above any cloud-config, key or state.
@@ -35,7 +34,7 @@ func (n Node) secrets() *scrub.Secrets {
 		}
 	}
 	// The cluster's settings may hold what this node's file does not.
-	live := n.Facts.Member.Live
+	live := n.Facts.Cluster.Live
 	for _, document := range []domain.Document{live.Cluster, live.Kubelet, live.KubeProxy} {
 		scrub.Difference(&secrets, document, render.RedactedDocument(document))
 	}
@@ -68,7 +67,7 @@ func searchFile(secrets *scrub.Secrets, path string) {
 }
 
 // configsIn gives stored its own copies of its cloud-configs, and returns them.
-func configsIn(stored *state.State) (configs []*domain.ClusterContext) {
+func configsIn(stored *concern.State) (configs []*domain.ClusterContext) {
 	if stored.Intent != nil {
 		stored.Intent = new(*stored.Intent)
 		configs = append(configs, &stored.Intent.Cluster)
@@ -86,11 +85,14 @@ func configsIn(stored *state.State) (configs []*domain.ClusterContext) {
 }
 
 // redactedFacts also treats the whole as a kubeadm document, since such documents are all over it.
-func redactedFacts(facts plan.Facts) (domain.Document, error) {
+func redactedFacts(facts concern.Facts, rooms map[string]any) (domain.Document, error) {
 	for _, config := range configsIn(&facts.State) {
 		*config = render.RedactedContext(*config)
 	}
-	data, err := json.Marshal(facts)
+	data, err := json.Marshal(struct {
+		concern.Facts
+		Rooms map[string]any
+	}{facts, rooms})
 	if err != nil {
 		return nil, err
 	}
@@ -102,9 +104,6 @@ func redactedFacts(facts plan.Facts) (domain.Document, error) {
 // leaveOutGitOpsError drops the tools' output, which may quote secrets of the repository that the node cannot know.
 func (n *Node) leaveOutGitOpsError() {
 	const leftOut = "left out; see status on the node"
-	if n.Facts.GitOps.Run.Error != "" {
-		n.Facts.GitOps.Run.Error = leftOut
-	}
 	if n.Status.GitOps != nil && n.Status.GitOps.Error != "" {
 		run := *n.Status.GitOps
 		run.Error, n.Status.GitOps = leftOut, &run

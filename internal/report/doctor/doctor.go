@@ -16,9 +16,10 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/discovery"
-	"kairos-kubeadm/internal/plan"
 )
 
 // Result is how a check came out.
@@ -41,10 +42,13 @@ type Finding struct {
 
 // Machine is what the node has already found out about itself.
 type Machine struct {
-	plan.Facts
-	Desired domain.Desired
-	// Config is zero if there is no usable one.
-	Config domain.ClusterContext
+	concern.Facts
+	// OtherFirewall is firewalld or ufw, if one is active.
+	OtherFirewall string
+	// Door is what answers at the endpoint. KubeletConfig is that cluster's, or else the file's.
+	Door          discovery.Door
+	DoorError     string
+	KubeletConfig domain.Document
 	// Images are those in containerd or in an archive; NeededImages are kubeadm's.
 	Images       map[string]bool
 	NeededImages []string
@@ -83,7 +87,7 @@ func found(result Result, message, fix string) Finding {
 
 func (m Machine) config(context.Context) Finding {
 	if m.Desired.Cluster == nil {
-		return found(Fail, plan.Unusable(m.Desired).Message, "`kairos-kubeadm validate` on the file lists every mistake")
+		return found(Fail, api.Unusable(m.Desired).Message, "`kairos-kubeadm validate` on the file lists every mistake")
 	}
 	return fine("valid, for the role %s", m.Config.Role)
 }
@@ -133,8 +137,8 @@ func (m Machine) images(context.Context) Finding {
 func (m Machine) cgroups(context.Context) Finding {
 	const useV2 = "boot with systemd.unified_cgroup_hierarchy=1"
 	if m.CgroupV1 {
-		if m.CgroupRefusal(m.Config, m.Entry.Kubelet) != nil {
-			return found(Fail, "the machine uses cgroup v1, which this kubelet refuses", plan.CgroupV1Fix)
+		if m.CgroupRefusal(m.KubeletConfig) != nil {
+			return found(Fail, "the machine uses cgroup v1, which this kubelet refuses", concern.CgroupV1Fix)
 		}
 		return found(Warn, "the machine uses cgroup v1, which Kubernetes refuses from 1.35", useV2)
 	}
@@ -208,14 +212,14 @@ func dial(ctx context.Context, address string) error {
 }
 
 func (m Machine) firewall(context.Context) Finding {
-	if other := m.Site.OtherFirewall; other != "" {
+	if other := m.OtherFirewall; other != "" {
 		return found(Warn, other+" is active", "open the cluster's ports there, or switch it off and use the firewall section")
 	}
 	return fine("neither firewalld nor ufw is active")
 }
 
 func (m Machine) names(ctx context.Context) Finding {
-	if name := m.NodeName(&m.Config); name == "" || strings.HasPrefix(name, "localhost") {
+	if name := m.Name(); name == "" || strings.HasPrefix(name, "localhost") {
 		return found(Fail, "the node would be named localhost", "set hostname or node.name")
 	}
 	names := []string{m.Config.Endpoint.Host}
@@ -233,7 +237,7 @@ func (m Machine) names(ctx context.Context) Finding {
 
 func (m Machine) endpoint(context.Context) Finding {
 	at := m.Config.Endpoint.String()
-	switch door := m.Entry.Door; {
+	switch door := m.Door; {
 	case m.Config.Role == "":
 		return found(Warn, "not checked", "correct the config first")
 	case door == discovery.DoorOurs:
@@ -241,9 +245,9 @@ func (m Machine) endpoint(context.Context) Finding {
 	case door == discovery.DoorSilent && m.Config.Role == domain.RoleInit && !m.Joined():
 		return fine("nothing answers at %s, so this node would found the cluster", at)
 	case door == discovery.DoorForeign || door == discovery.DoorWrongCA:
-		return found(Fail, at+" is another cluster: "+m.Entry.Error, "check control_plane_host, cluster_token and security.caHash")
+		return found(Fail, at+" is another cluster: "+m.DoorError, "check control_plane_host, cluster_token and security.caHash")
 	}
-	return found(Fail, at+" does not serve: "+m.Entry.Error, "check control_plane_host, the control planes and the firewalls between")
+	return found(Fail, at+" does not serve: "+m.DoorError, "check control_plane_host, the control planes and the firewalls between")
 }
 
 func (m Machine) proxy(ctx context.Context) Finding {

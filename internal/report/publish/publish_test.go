@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/plan"
 	"kairos-kubeadm/internal/report/logging"
 )
 
@@ -79,7 +78,7 @@ func TestOnlyChangesAreWritten(t *testing.T) {
 			}
 		}
 		expect("no status", 0, 0, 0)
-		p.Offer(now(*api.Act(plan.KeepKubelet, "Short.")))
+		p.Offer(now(*api.Act("KeepKubelet", "Short.")))
 		converged := now(api.Headline(nil))
 		p.Offer(converged)
 		expect("two quick steps", 1, 1, 1)
@@ -99,7 +98,7 @@ func TestOnlyChangesAreWritten(t *testing.T) {
 		p.Offer(converged)
 		expect("a restart", 4, 3, 1)
 
-		p.Offer(now(*api.Blocked(plan.ForeignCluster, "abcdef.0123456789abcdef %s", strings.Repeat("é", 2000))))
+		p.Offer(now(*api.Blocked("ForeignCluster", "abcdef.0123456789abcdef %s", strings.Repeat("é", 2000))))
 		expect("a block", 5, 4, 2)
 		if event := c.events[1]; !strings.HasPrefix(event, "Warning ForeignCluster abcdef.REDACTED") || len(c.annotations[messageKey]) > longestMessage || c.annotations[lastBackupKey] != "" {
 			t.Errorf("got the event %q and %v", event, c.annotations)
@@ -111,7 +110,7 @@ func TestARefusedWriteBacksOffAndIsMadeLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{annotations: map[string]string{}, down: true}
 		p := c.publisher(t)
-		failed := now(*api.Wait(plan.UpgradeKubelet, "That failed."))
+		failed := now(*api.Wait("UpgradeKubelet", "That failed."))
 		failed.LastError = "disk full"
 		p.Offer(failed)
 		if c.passes(p); c.reads > 15 {
@@ -130,7 +129,7 @@ func TestAHangingClusterHoldsNobodyUp(t *testing.T) {
 		go p.Run(t.Context())
 		for i := range 10 {
 			started := time.Now()
-			p.Offer(now(*api.Act(plan.Init, "Step %d.", i)))
+			p.Offer(now(*api.Act("Init", "Step %d.", i)))
 			if p.Saw(nil); time.Since(started) > 0 {
 				t.Fatal("the caller waited")
 			}
@@ -154,7 +153,7 @@ func TestOverview(t *testing.T) {
 		row("cp1", corev1.ConditionTrue, api.Status{Decision: api.Headline(nil), NextExpiry: &api.Certificate{Expires: day.AddDate(1, 0, 0)}, Backup: &api.BackupSummary{Created: day}}),
 		row("dead", corev1.ConditionUnknown, api.Status{Decision: api.Headline(nil)}),
 		row("old", corev1.ConditionTrue, api.Status{}),
-		row("typo", corev1.ConditionFalse, api.Status{Decision: *api.Blocked(plan.ConfigInvalid, "Line\n4\x1b.")}),
+		row("typo", corev1.ConditionFalse, api.Status{Decision: *api.Blocked("ConfigInvalid", "Line\n4\x1b.")}),
 	}}
 	const want = `NODE  ROLE          READY  VERSION  STATE      REASON         NEXT EXPIRY  LAST BACKUP (UTC)
 cp1   controlplane  yes    v1.34.3  Converged  -              2028-03-02   2027-03-02 08:14

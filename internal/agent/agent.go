@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sirupsen/logrus"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/concern/address"
+	"kairos-kubeadm/internal/concern/cloudconfig"
+	"kairos-kubeadm/internal/concern/containerd"
+	"kairos-kubeadm/internal/concern/etcddata"
+	"kairos-kubeadm/internal/concern/host"
+	"kairos-kubeadm/internal/concern/kubelet"
+	"kairos-kubeadm/internal/concern/site"
+	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/store"
+)
+
+// Agent is one machine's.
+type Agent struct {
+	Machine machine.Machine
+	Log     logrus.FieldLogger
+}
+
+// Desired is what the stages or `apply` have handed over.
+func (a Agent) Desired() domain.Desired { return cloudconfig.Read(a.Machine.Disk) }
+
+// IsMember reports whether this machine belongs to a cluster. It reads only files.
+func (a Agent) IsMember() bool { return concern.IsMemberAt(a.Machine.Disk) }
+
+// HasUnfinishedWork reports whether the service must run even without a cloud-config.
+func (a Agent) HasUnfinishedWork() bool {
+	stored, _ := concern.StateFile.Load(a.Machine.Disk)
+	return stored.Intent != nil || stored.Reset != nil || stored.Restore != nil
+}
+
+// look gathers the facts that need only files and kubeadm's version.
+func (a Agent) look(ctx context.Context, memory *concern.Memory, desired domain.Desired) *concern.Node {
+	n := concern.Look(a.Machine, a.Log, memory, desired)
+	cloudconfig.Choose(&n.Facts)
+	n.FindKubeadm(ctx)
+	address.Find(n)
+	return n
+}
+
+// glance is a look outside the loop.
+func (a Agent) glance(ctx context.Context) *concern.Node {
+	return a.look(ctx, concern.NewMemory(), a.Desired())
+}
+
+func (a Agent) openDesk() *engine.Desk {
+	return engine.OpenDesk(store.Note[[]*engine.Request]{Disk: a.Machine.Disk, Path: paths.Requests})
+}
+
+// survey has the rooms observe and decide. It changes nothing.
+func (h house) survey(ctx context.Context, n *concern.Node) *engine.Plan {
+	rules := h.first
+	if n.StateError == "" {
+		defer n.LookAtCluster(ctx)()
+		cloudconfig.Choose(&n.Facts)
+		rules = h.all
+	}
+	p := engine.Survey(ctx, n, rules...)
+	p.Status.ImageVersion, p.Status.Node = n.Version, n.Name()
+	if p.Holds(concern.NotReset) {
+		p.Status.Role = n.Config.Role
+	}
+	if member := n.State.Member; member != nil {
+		p.Status.KubernetesVersion = member.Version
+	}
+	return p
+}
+
+// Plan is what the service would do after `apply` of desired.
+func (a Agent) Plan(ctx context.Context, desired domain.Desired) api.Status {
+	h := newHouse(noMetrics)
+	n := a.look(ctx, h.memory, desired)
+	n.Held, n.Desk = false, a.openDesk()
+	return h.survey(ctx, n).Status
+}
+
+// Facts are the node's and, by name, each room's.
+func (a Agent) Facts(ctx context.Context) (concern.Facts, map[string]any) {
+	h := newHouse(noMetrics)
+	n := a.look(ctx, h.memory, a.Desired())
+	n.Desk = a.openDesk()
+	p := h.survey(ctx, n)
+	return n.Facts, p.Facts
+}
+
+// Launch replaces this process with containerd or the kubelet. It returns only on failure.
+func (a Agent) Launch(ctx context.Context, name string) error {
+	switch name {
+	case "containerd":
+		return containerd.Launch(ctx, a.glance(ctx))
+	case "kubelet":
+		// The kubelet must not depend on the service for what it needs first.
+		return kubelet.Launch(ctx, a.glance(ctx), host.Prepare, site.GuardBoot)
+	}
+	return errors.New("only containerd and kubelet are launched")
+}
+
+// CheckAPIServer is nil if this node may hold the floating address. keepalived asks every few seconds, so it runs no program.
+func (a Agent) CheckAPIServer(ctx context.Context) error {
+	n := &concern.Node{Machine: a.Machine, Log: a.Log}
+	n.State, _ = concern.StateFile.Load(a.Machine.Disk)
+	return etcddata.CheckAPIServer(ctx, n)
+}

@@ -1,0 +1,128 @@
+// Package agent is the service, and the way to it. It is the one place that lists the concerns, and that lets one room work for another.
+package agent
+
+import (
+	"fmt"
+	"slices"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/concern/addons"
+	"kairos-kubeadm/internal/concern/address"
+	"kairos-kubeadm/internal/concern/backup"
+	"kairos-kubeadm/internal/concern/certificates"
+	"kairos-kubeadm/internal/concern/cloudconfig"
+	"kairos-kubeadm/internal/concern/containerd"
+	"kairos-kubeadm/internal/concern/disk"
+	"kairos-kubeadm/internal/concern/dns"
+	"kairos-kubeadm/internal/concern/etcddata"
+	"kairos-kubeadm/internal/concern/gitops"
+	"kairos-kubeadm/internal/concern/hardening"
+	"kairos-kubeadm/internal/concern/health"
+	"kairos-kubeadm/internal/concern/host"
+	"kairos-kubeadm/internal/concern/hub"
+	"kairos-kubeadm/internal/concern/images"
+	"kairos-kubeadm/internal/concern/joinsecrets"
+	"kairos-kubeadm/internal/concern/kubelet"
+	"kairos-kubeadm/internal/concern/kubeletaccess"
+	"kairos-kubeadm/internal/concern/marks"
+	"kairos-kubeadm/internal/concern/membership"
+	"kairos-kubeadm/internal/concern/metrics"
+	"kairos-kubeadm/internal/concern/reconfigure"
+	"kairos-kubeadm/internal/concern/reset"
+	"kairos-kubeadm/internal/concern/restore"
+	"kairos-kubeadm/internal/concern/site"
+	"kairos-kubeadm/internal/concern/upgrade"
+	"kairos-kubeadm/internal/concern/vip"
+	"kairos-kubeadm/internal/engine"
+)
+
+// house is all the rooms, with what they remember while the service runs.
+type house struct {
+	memory   *concern.Memory
+	commands []concern.Command
+	// first are the rules that need no readable state, and all begins with them.
+	first, all []concern.Rule
+}
+
+// newHouse lists the rules in the order of need. One that is stuck holds up only those that need what it gives.
+func newHouse(configureMetrics func(domain.Metrics) error) house {
+	archives := images.New()
+	members := &membership.Room{
+		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ImportBesideInit: archives.BesideInit,
+		PrepareAPIServer: hardening.PrepareAPIServer, ForgetEncryption: hardening.Forget,
+	}
+	upgrades := &upgrade.Room{
+		StartRuntime: containerd.Start, PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot,
+	}
+	trials := &reconfigure.Room{
+		PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot, KeepEtcdVersion: etcddata.KeepVersion,
+	}
+	restores := &restore.Room{
+		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: hardening.Forget,
+		FindAddress: address.Find, JudgeClock: certificates.JudgeClock, GiveUpSecrets: joinsecrets.GiveUpRestored,
+	}
+	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: hardening.Forget, UndoSite: site.Undo}
+
+	h := house{memory: concern.NewMemory(), commands: []concern.Command{resets.Command(), restores.Command(), backup.Create, membership.Remove, cloudconfig.Apply}}
+	for _, command := range h.commands {
+		if command.Run != nil {
+			h.first = append(h.first, command.Concern())
+		}
+	}
+	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(configureMetrics), disk.Concern)
+	h.all = slices.Concat(h.first, []concern.Rule{
+		resets.Concern(),
+		cloudconfig.Concern,
+		host.Concern,
+		site.Concern,
+		vip.Concern,
+		containerd.Concern,
+		archives.Concern(),
+		address.Concern,
+		restores.Concern(),
+		kubelet.DespiteClock,
+		certificates.Clock,
+		members.Concern(),
+		etcddata.Concern,
+		trials.Interrupted(),
+		upgrades.Interrupted(),
+		certificates.Concern,
+		kubelet.Concern,
+		kubelet.Fallback,
+		upgrades.Skew(),
+		health.Concern,
+		joinsecrets.Concern,
+		kubeletaccess.Concern,
+		upgrades.Publish(),
+		address.Record,
+		marks.Concern,
+		hardening.Concern,
+		dns.Concern(),
+		addons.Concern(),
+		gitops.Concern(),
+		hub.Concern,
+		backup.Concern,
+		upgrades.Concern(),
+		trials.Concern(),
+	})
+	return h
+}
+
+func noMetrics(domain.Metrics) error { return nil }
+
+func (h house) command(name api.Command) (concern.Command, error) {
+	if i := slices.IndexFunc(h.commands, func(c concern.Command) bool { return c.Name == name }); i >= 0 {
+		return h.commands[i], nil
+	}
+	return concern.Command{}, fmt.Errorf("the service knows no command %q", name)
+}
+
+// Outlines are what the concerns declare, in their order.
+func Outlines() (outlines []engine.Outline) {
+	for _, rule := range newHouse(noMetrics).all {
+		outlines = append(outlines, rule.Outline())
+	}
+	return outlines
+}

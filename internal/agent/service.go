@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/concern/dns"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/report/metrics"
+	"kairos-kubeadm/internal/report/publish"
+)
+
+// How long a settled node is left alone. Workers are many, so each looks at the cluster less than once a minute.
+const (
+	settledControlPlane = 15 * time.Second
+	settledWorker       = time.Minute
+)
+
+type service struct {
+	Agent
+	release   string
+	desk      *engine.Desk
+	publisher *publish.Publisher
+	exporter  *metrics.Exporter
+	// stopLoop ends the loop's present run, and with it the action under way.
+	stopLoop atomic.Pointer[context.CancelFunc]
+}
+
+// Serve keeps the node converged, and answers commands, until ctx ends. release is this program's version.
+func (a Agent) Serve(ctx context.Context, release string) error {
+	unlock, err := a.Machine.Disk.AwaitLock(ctx, paths.ServiceLock)
+	if err != nil {
+		return fmt.Errorf("another run of the service may be at work: %w", err)
+	}
+	defer unlock()
+	// It only saves time, and the loop reports a missing kubeadm.
+	_ = kubeadm.NoteVersion(ctx, a.Machine)
+	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
+	if listener, err := a.Machine.Network.Listen(ctx, paths.Socket); err != nil {
+		// The node matters more than its commands.
+		a.Log.WithError(err).Error("Commands cannot reach the service.")
+	} else {
+		go api.Serve(ctx, listener, func(request api.Request) api.Session { return s.submit(ctx, request) })
+	}
+	go dns.FreeEarlyConnections(ctx, a.Machine, a.Desired)
+	go s.publisher.Run(ctx)
+	go s.exporter.Run(ctx)
+	for ctx.Err() == nil {
+		s.runLoop(ctx)
+	}
+	return nil
+}
+
+// runLoop starts with no memory, since a reset or a restore makes another node of this one.
+func (s *service) runLoop(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.stopLoop.Store(&stop)
+	h := newHouse(func(settings domain.Metrics) error {
+		defer s.exporter.Configure(settings)
+		return s.exporter.Problem()
+	})
+	loop := engine.Loop{
+		Survey:     func(ctx context.Context, progress func(string)) *engine.Plan { return s.survey(ctx, h, progress) },
+		ConfigRead: func() time.Time { return concern.ConfigRead(s.Machine.Disk) },
+		Report:     s.report, Desk: s.desk, Log: s.Log,
+		// The machines are small, and the runtime would keep a pass's memory for minutes.
+		BeforeRest: FreeMemory,
+	}
+	loop.Run(ctx)
+}
+
+// FreeMemory is called before a long pause. A simulation of many nodes does without it.
+var FreeMemory = debug.FreeOSMemory
+
+func (s *service) survey(ctx context.Context, h house, progress func(string)) *engine.Plan {
+	n := s.look(ctx, h.memory, s.Desired())
+	n.Desk, n.Progress = s.desk, progress
+	p := h.survey(ctx, n)
+	if node := n.Cluster.Node; node != nil {
+		s.publisher.Saw(maps.Collect(maps.All(node.Annotations)))
+	}
+	if n.Joined() {
+		rest := settledWorker
+		if n.IsControlPlane() {
+			rest = settledControlPlane
+		}
+		p.Rest = rest + s.Machine.Jitter(rest/6)
+	}
+	return p
+}
+
+func (s *service) submit(ctx context.Context, request api.Request) api.Session {
+	command, unknown := newHouse(noMetrics).command(request.Command)
+	admission := engine.Admission{Check: func(ctx context.Context, r *engine.Request) error {
+		if unknown != nil {
+			return unknown
+		}
+		n := s.glance(ctx)
+		n.SpeakTo(r)
+		if err := command.Refusal(n, r.Request); err != nil || command.Check == nil {
+			return err
+		}
+		return command.Check(ctx, n, r)
+	}}
+	if command.Interrupts {
+		admission.Interrupt = func() {
+			if stop := s.stopLoop.Load(); stop != nil {
+				(*stop)()
+			}
+		}
+	}
+	return s.desk.Submit(ctx, request, admission)
+}
+
+// report stores a status for the `status` command, and passes it on without waiting.
+func (s *service) report(status api.Status) error {
+	s.publisher.Offer(status)
+	s.exporter.Offer(metrics.Text(status, s.release))
+	return s.statusNote().Write(status.Redacted())
+}
+
+// asKubelet uses the node's own credentials, on a control plane too.
+func (a Agent) asKubelet() (publish.Cluster, error) {
+	// Before that, a Node of this name may be another machine's.
+	if !a.IsMember() {
+		return nil, publish.ErrNoCluster
+	}
+	return kube.FromKubeconfig(a.Machine, paths.KubeletKubeconfig)
+}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"slices"
+
+	"kairos-kubeadm/domain"
+)
+
+// The waits that a command reports in the service's place.
+const (
+	Starting          Reason = "Starting"
+	ServiceNotRunning Reason = "ServiceNotRunning"
+)
+
+// The blocks of a cloud-config that cannot be used.
+const (
+	ConfigInvalid Reason = "ConfigInvalid"
+	ConfigMissing Reason = "ConfigMissing"
+)
+
+// Unusable says what is wrong with a desired state that has no Cluster.
+func Unusable(desired domain.Desired) *Decision {
+	if len(desired.Problems) == 0 {
+		return Blocked(ConfigMissing, "The cloud-config has no `cluster:` block. Add one, then reboot or run `kairos-kubeadm apply`.")
+	}
+	details := append(slices.Clone(desired.Problems[1:]), "Correct it, then reboot or run `kairos-kubeadm apply`.")
+	return Blocked(ConfigInvalid, "The cloud-config has a mistake: %s", desired.Problems[0]).With(details)
+}

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"errors"
+
+	"kairos-kubeadm/domain"
+)
+
+// Command is one that changes a node, and so asks its service.
+type Command string
+
+// The commands.
+const (
+	Apply        Command = "apply"
+	Reset        Command = "reset"
+	Restore      Command = "restore"
+	CreateBackup Command = "backup create"
+	RemoveNode   Command = "remove-node"
+)
+
+// Request is what a command asks for.
+type Request struct {
+	// ID is the command's own choice. Submitting it again follows the same request.
+	ID      string  `json:"id"`
+	Command Command `json:"command"`
+	// Subject is the node to remove, or the backup to restore: a path, a name from the list of backups, or "latest".
+	Subject string `json:"subject,omitempty"`
+	// Dir is the command's working directory.
+	Dir string `json:"dir,omitempty"`
+	// Yes consents in advance, and Force overrides a refusal.
+	Yes   bool `json:"yes,omitempty"`
+	Force bool `json:"force,omitempty"`
+	// Identity is an age key file's content.
+	Identity string `json:"identity,omitempty"`
+	// Desired is what to apply.
+	Desired domain.Desired `json:"desired,omitzero"`
+}
+
+// WithoutSecrets returns a copy that may be stored.
+func (r Request) WithoutSecrets() Request {
+	r.Identity, r.Desired = "", domain.Desired{}
+	return r
+}
+
+// Event is one thing that the service tells a command. One of its fields is set.
+type Event struct {
+	Say string `json:"say,omitempty"`
+	// Ask is a consequence that needs a Reply.
+	Ask     string   `json:"ask,omitempty"`
+	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// Reply is what a command may send after its request.
+type Reply struct {
+	Yes    bool `json:"yes,omitempty"`
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// Outcome is how a request has ended.
+type Outcome struct {
+	// Changed says that the node or the cluster has been changed, even if there is an Error.
+	Changed bool   `json:"changed,omitempty"`
+	Error   string `json:"error,omitempty"`
+	// Text is the command's to print: a backup's path, or what to do after a restore.
+	Text string `json:"text,omitempty"`
+}
+
+// Err is the Error, or nil.
+func (o Outcome) Err() error {
+	if o.Error == "" {
+		return nil
+	}
+	return errors.New(o.Error)
+}

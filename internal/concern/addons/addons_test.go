@@ -1,0 +1,310 @@
+package addons
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
+)
+
+var kinds = map[string][]string{
+	"/api/v1":                               {"Namespace", "ConfigMap", "Secret", "Pod", "PersistentVolumeClaim"},
+	"/apis/apiextensions.k8s.io/v1":         {"CustomResourceDefinition"},
+	"/apis/admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration"},
+	"/apis/x.io/v1":                         {"Widget"},
+	"/apis/x.io/v2":                         {"Widget"},
+}
+
+// cluster is an API server that keeps the record, and lists the other writes by their object's name.
+// It serves Widgets once it has a CRD, and refuses what has the name "bad".
+type cluster struct {
+	t       *testing.T
+	client  *kube.Client
+	record  domain.Document
+	writes  []string
+	saves   int
+	widgets bool
+	// objects are as they were last applied, by name.
+	objects map[string]json.RawMessage
+}
+
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{t: t, objects: map[string]json.RawMessage{}}
+	server := httptest.NewServer(c)
+	t.Cleanup(server.Close)
+	var err error
+	if c.client, err = kube.New(linux.Network{}, &rest.Config{Host: server.URL}); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	answer, name := any(struct{}{}), path.Base(r.URL.Path)
+	switch {
+	case r.Method == http.MethodPost || r.Method == http.MethodPut:
+		_ = json.Unmarshal(body, &c.record)
+		c.saves++
+		c.record.Set(fmt.Sprint(c.saves), "metadata", "resourceVersion")
+		answer = c.record
+	case name == shared.Name && c.record != nil:
+		answer = c.record
+	case r.Method == http.MethodDelete:
+		if c.objects[name] != nil {
+			c.writes = append(c.writes, "-"+name)
+		}
+		delete(c.objects, name)
+	case r.Method == http.MethodGet && c.objects[name] != nil:
+		answer = c.objects[name]
+	case r.Method == http.MethodPatch && name == "bad":
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		answer = map[string]string{"message": "refused " + string(body)}
+	case r.Method == http.MethodPatch:
+		c.writes, c.widgets = append(c.writes, name), c.widgets || name == "crd"
+		c.objects[name] = body
+	case kinds[r.URL.Path] != nil && (c.widgets || !strings.Contains(r.URL.Path, "x.io")):
+		var resources []map[string]any
+		for _, kind := range kinds[r.URL.Path] {
+			resources = append(resources, map[string]any{"kind": kind, "name": strings.ToLower(kind) + "s", "namespaced": kind != "Widget"})
+		}
+		answer = map[string]any{"resources": resources}
+	default:
+		w.WriteHeader(http.StatusNotFound)
+	}
+	_ = json.NewEncoder(w).Encode(answer)
+}
+
+// pass has the node apply a section and a directory, and fails unless exactly these writes follow.
+func (c *cluster) pass(n *Node, section domain.Addons, dir, want string) Progress {
+	c.t.Helper()
+	n.Addons, n.Unreadable = Collect(linux.Disk, section, dir)
+	n.Prune, c.writes = section.Prune, nil
+	if err := n.Apply(c.t.Context(), c.client); err != nil {
+		c.t.Fatal(err)
+	}
+	if got := strings.Join(c.writes, " "); got != want {
+		c.t.Fatalf("wrote %q, want %q", got, want)
+	}
+	facts, seen, err := n.Observe(c.t.Context(), c.client)
+	if n.Seen = seen; err != nil {
+		c.t.Fatal(err)
+	}
+	return facts
+}
+
+// objects takes each as "apiVersion kind name".
+func objects(list ...string) (text string) {
+	for _, object := range list {
+		f := strings.Fields(object)
+		text += fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, data: hush}\n", f[0], f[1], f[2])
+	}
+	return text
+}
+
+func inline(namesAndTexts ...string) domain.Addons {
+	section := domain.Addons{Manifests: map[string]string{}}
+	for pair := range slices.Chunk(namesAndTexts, 2) {
+		section.Manifests[pair[0]] = pair[1]
+	}
+	return section
+}
+
+func directory(t *testing.T, files map[string]string) string {
+	dir := t.TempDir()
+	for name, text := range files {
+		file := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+const noDirectory = "/nonexistent"
+
+func TestOrderAndOnlyOnce(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	section := inline(
+		"a", objects("admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration hook", "x.io/v1 Widget widget", "v1 Pod pod"),
+		"b", objects("v1 Pod pod2", "v1 Secret secret", "v1 Namespace namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition crd"))
+	c.pass(n, section, noDirectory, "namespace crd secret widget pod pod2 hook")
+	saves := c.saves
+	for _, node := range []*Node{n, {}} {
+		if facts := c.pass(node, section, noDirectory, ""); len(facts.Applied) != 2 || c.saves != saves {
+			t.Errorf("got %+v after %d more writes of the record", facts, c.saves-saves)
+		}
+	}
+}
+
+func TestFailuresStopNoOtherAndOnlyTheyAreRepeated(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	section := inline("broken", "a: b: hush", "refused", objects("v1 Secret bad", "v1 Pod first"), "waits", objects("x.io/v1 Widget widget", "v1 Pod second"))
+	facts := c.pass(n, section, noDirectory, "first second")
+	if got := fmt.Sprint(facts, c.record); len(facts.Failed) != 2 || len(facts.Waiting) != 1 || !facts.Unfinished ||
+		!strings.Contains(got, "refused: Secret bad") || strings.Contains(got, "hush") {
+		t.Fatalf("got %s", got)
+	}
+	c.widgets = true
+	if facts := c.pass(n, section, noDirectory, "widget"); !slices.Equal(facts.Applied, []string{"waits"}) {
+		t.Errorf("got %+v", facts)
+	}
+}
+
+func TestDeletion(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	c.widgets = true
+	data := objects("v1 Namespace namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition crd", "v1 PersistentVolumeClaim claim")
+	c.pass(n, inline("a", objects("v1 Pod forgotten"), "gone", objects("v1 Pod stays")), noDirectory, "forgotten stays")
+	c.pass(n, inline("a", data+objects("v1 Pod old", "v1 Pod moved", "x.io/v1 Widget same")), noDirectory, "namespace crd claim old moved same")
+
+	pruning := func(a string) domain.Addons {
+		section := inline("a", a, "b", objects("v1 Pod moved"))
+		section.Prune = true
+		return section
+	}
+	const respelt = "---\n{apiVersion: x.io/v2, kind: Widget, metadata: {name: same, namespace: ignored}}"
+	c.pass(n, pruning(objects("v1 Pod bad")), noDirectory, "moved")
+	c.pass(n, pruning("# emptied"), noDirectory, "")
+	c.pass(n, pruning(respelt), noDirectory, "same -old")
+	c.pass(n, domain.Addons{Remove: []string{"a", "unknown"}}, noDirectory, "-same")
+}
+
+func TestOnlyWhatAnAddonCreatedIsDeleted(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	c.objects["theirs"], c.objects["bad"] = json.RawMessage(`{}`), json.RawMessage(`{}`)
+	c.pass(n, inline("a", objects("v1 Pod theirs", "v1 Pod bad", "v1 Pod ours")), noDirectory, "theirs ours")
+	c.pass(n, inline("a", objects("v1 Pod ours", "v1 Pod theirs")), noDirectory, "ours theirs")
+	c.pass(n, domain.Addons{Remove: []string{"a"}}, noDirectory, "-ours")
+}
+
+func TestAnObjectThatMayHaveMovedIsNotDeleted(t *testing.T) {
+	both, moved := objects("v1 Pod moved", "v1 Pod dropped"), objects("v1 Pod moved")
+	removal := domain.Addons{Remove: []string{"old"}}
+	start := func() (*cluster, *Node) {
+		c, n := newCluster(t), &Node{}
+		c.pass(n, inline("old", both), noDirectory, "moved dropped")
+		return c, n
+	}
+
+	c, n := start()
+	if facts := c.pass(n, removal, directory(t, map[string]string{"new.yaml": "a: b: typo"}), ""); !strings.Contains(fmt.Sprint(facts.Waiting), "until the add-on new can be read") {
+		t.Errorf("got %+v", facts)
+	}
+	c.pass(n, removal, directory(t, map[string]string{"new.yaml": moved}), "moved -dropped")
+
+	c, n = start()
+	c.pass(n, domain.Addons{Remove: removal.Remove, Directories: []string{noDirectory}}, noDirectory, "")
+
+	c, n = start()
+	n.Upgrading = true
+	c.pass(n, removal, directory(t, map[string]string{"new.yaml": moved}), "-dropped")
+}
+
+func TestAMissingDirectoryUncoversNoOtherFile(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	image := directory(t, map[string]string{"a.yaml": objects("v1 Pod image")})
+	site := domain.Addons{Prune: true, Directories: []string{directory(t, map[string]string{"a.yaml": objects("v1 Pod site")})}}
+	c.pass(n, site, image, "site")
+	c.pass(n, domain.Addons{Prune: true, Directories: []string{noDirectory}}, image, "")
+	if facts := c.pass(n, site, image, ""); len(facts.Applied) != 1 {
+		t.Errorf("got %+v", facts)
+	}
+}
+
+func TestWhatHasHungGoesLast(t *testing.T) {
+	parsed, err := manifest.Parse(objects("v1 ConfigMap hung", "v1 Pod repair"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	failed := record{"a": {Problems: []problem{{Object: parsed[0].Ref, Timeouts: 1}, {Object: parsed[1].Ref}}}}
+	if items := inOrder([]task{{Addon: Addon{Name: "a"}, objects: parsed}}, failed); len(items) != 2 || items[0].Name != "repair" {
+		t.Errorf("got %v", items)
+	}
+}
+
+func TestAStaleNodeUndoesNothing(t *testing.T) {
+	c, first, second := newCluster(t), &Node{}, &Node{}
+	one, two := inline("a", objects("v1 Pod one")), inline("a", objects("v1 Pod two"))
+	c.pass(first, one, noDirectory, "one")
+	c.pass(second, one, noDirectory, "")
+	c.pass(first, two, noDirectory, "two")
+	if facts := c.pass(second, one, noDirectory, ""); len(facts.Overruled) != 1 {
+		t.Errorf("got %+v", facts)
+	}
+	c.pass(first, one, noDirectory, "one")
+	c.pass(second, two, noDirectory, "")
+	c.pass(second, inline("a", objects("v1 Pod three")), noDirectory, "three")
+}
+
+func TestAnOlderImageUndoesNothing(t *testing.T) {
+	c, none := newCluster(t), domain.Addons{}
+	image := func(name string) string { return directory(t, map[string]string{"a.yaml": objects("v1 Pod " + name)}) }
+	ahead, behind := &Node{Version: domain.Version{Major: 1, Minor: 34}}, &Node{Version: domain.Version{Major: 1, Minor: 33}}
+	c.pass(behind, none, image("one"), "one")
+	c.pass(ahead, none, image("one"), "")
+	ahead.Upgrading = true
+	c.pass(ahead, none, image("three"), "")
+	ahead.Upgrading = false
+	c.pass(ahead, none, image("three"), "three")
+	c.pass(behind, none, image("two"), "")
+	c.pass(ahead, none, image("one"), "")
+
+	c.pass(ahead, domain.Addons{Remove: []string{"a"}}, image("three"), "-three")
+	c.pass(behind, domain.Addons{Remove: []string{"a"}}, image("two"), "")
+	c.pass(ahead, none, image("three"), "three")
+	c.pass(behind, none, image("two"), "")
+}
+
+func TestCollect(t *testing.T) {
+	image := directory(t, map[string]string{"a.yaml": "image", "b.yml": "image", "c.json": "image", "d/e.yaml": "image", "README": "", ".x/f.yaml": "", "g.yaml": "", "g.json": ""})
+	section := inline("a", "inline")
+	section.Directories = []string{directory(t, map[string]string{"b.yaml": "site"}), noDirectory}
+	addons, unreadable := Collect(linux.Disk, section, image)
+	var got []string
+	for _, addon := range addons {
+		got = append(got, fmt.Sprint(addon.Name, "=", addon.text, ",", addon.err != nil))
+	}
+	if want := "a=inline,false b=site,false c=image,false d/e=image,false g=,true"; strings.Join(got, " ") != want || len(unreadable) != 1 {
+		t.Errorf("got %v and %v", got, unreadable)
+	}
+}
+
+func TestFieldsOfALaterReleaseLastAsLongAsTheRevision(t *testing.T) {
+	c, n := newCluster(t), &Node{}
+	c.pass(n, inline("a", objects("v1 Pod pod"), "b", objects("v1 Pod pod2")), noDirectory, "pod pod2")
+	var stored domain.Document
+	read := func() {
+		stored = nil
+		if err := json.Unmarshal([]byte(c.record.Text("data", "record.json")), &stored); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read()
+	stored.Set("kept", "a", "later")
+	stored.Set("outdated", "b", "later")
+	encoded, _ := json.Marshal(stored)
+	c.record.Set(string(encoded), "data", "record.json")
+
+	c.pass(n, inline("a", objects("v1 Pod pod"), "b", objects("v1 Pod pod3")), noDirectory, "pod3")
+	if read(); stored.Text("a", "later") != "kept" || stored.Get("b", "later") != nil {
+		t.Errorf("the record is %v", stored)
+	}
+}

@@ -1,0 +1,164 @@
+package addons
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/engine"
+)
+
+// Actions.
+const (
+	ApplyAddons  api.Reason = "ApplyAddons"
+	RecordAddons api.Reason = "RecordAddons"
+)
+
+// Waits.
+const (
+	AddonPending api.Reason = "AddonPending"
+)
+
+// Blocks.
+const (
+	AddonFailed api.Reason = "AddonFailed"
+)
+
+var backoff = engine.Backoff{First: 2 * time.Second, Longest: 5 * time.Minute}
+
+// patience is how long an add-on may wait for the cluster before that counts as failing.
+const patience = 5 * time.Minute
+
+// attempts are those since the add-ons or the cloud-config last changed.
+type attempts struct {
+	engine.Tries
+	first time.Time
+	turns *engine.Turns
+}
+
+type facts struct {
+	*concern.Node `json:"-"`
+	attempts      *attempts
+	Addons        Progress
+}
+
+// Concern is the room's.
+func Concern() concern.Rule {
+	remembered := &attempts{turns: concern.WorkloadTurns()}
+	return concern.Of[facts]{
+		Name: "add-ons", Needs: concern.ClusterReadable,
+		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide,
+		Show:    func(n facts, s *api.Status) { s.Addons = n.Addons.Summary() },
+		Actions: engine.Actions[facts]{ApplyAddons: facts.apply, RecordAddons: facts.recordAddons},
+	}
+}
+
+func (n facts) ownAddons() Node {
+	member := n.State.Member
+	own := Node{Prune: n.Config.Addons.Prune, Seen: member.Addons, Version: n.Version, Upgrading: member.Version.Compare(n.Version) != 0}
+	own.Addons, own.Unreadable = Collect(n.Disk, n.Config.Addons, ImageDirectory)
+	return own
+}
+
+func observe(ctx context.Context, node *concern.Node, attempts *attempts) facts {
+	n := facts{Node: node, attempts: attempts}
+	if n.Admin() == nil {
+		return n
+	}
+	own := n.ownAddons()
+	if len(own.Addons) > 0 {
+		var err error
+		n.Addons, _, err = own.Observe(ctx, n.Admin())
+		n.Addons.Error = concern.ErrorText(err)
+	}
+	n.Addons.Failed = append(n.Addons.Failed, own.Unreadable...)
+	if attempts.Goal != n.Goal() || n.Addons.Error == "" && !n.Addons.Unfinished {
+		attempts.Tries = engine.Tries{}
+	}
+	n.Addons.Paused, n.Addons.Overdue = backoff.Pauses(attempts.Tries, n.Goal()), attempts.Failures > 0 && time.Since(attempts.first) > patience
+	return n
+}
+
+// Progress is what a control plane knows of the `addons` section's work.
+type Progress struct {
+	// Error is why the cluster's record could not be read.
+	Error string
+	// Applied are the add-ons that the cluster has as this node does. Of the Overruled, it has another revision that stays.
+	Applied, Overruled []string
+	// Changed, Waiting and Failed have a line for each add-on: what to do, or why it could not be done.
+	Changed, Waiting, Failed []string
+	// Unfinished says that another attempt may help, and Paused that it is too soon for one.
+	Unfinished, Paused bool
+	// Overdue says that those Waiting have had their time.
+	Overdue bool
+	// Unrecorded says that the node's state lags behind.
+	Unrecorded bool
+}
+
+// Summary is nil where there is nothing to show.
+func (a Progress) Summary() *api.AddonsSummary {
+	s := &api.AddonsSummary{Applied: a.Applied, Overruled: a.Overruled, Pending: slices.Concat(a.Changed, a.Waiting), Failed: a.Failed}
+	if len(s.Applied)+len(s.Overruled)+len(s.Pending)+len(s.Failed) == 0 {
+		return nil
+	}
+	return s
+}
+
+// decide never holds up a later rule, and does not wait for the Node to be Ready, which may take an add-on.
+func (n facts) decide(p *engine.Plan) {
+	a := n.Addons
+	if !n.FromFile {
+		return
+	}
+	if a.Error != "" {
+		p.Add(api.Wait(AddonPending, "Cannot tell which add-ons the cluster has: %s.", a.Error))
+	}
+	switch {
+	case len(a.Changed) > 0:
+		p.Add(api.Act(ApplyAddons, "Applying changed add-ons.").With(a.Changed))
+	case a.Unrecorded:
+		p.Add(api.Act(RecordAddons, "Recording which add-ons this node has."))
+	case a.Unfinished && !a.Paused:
+		p.Add(api.Act(ApplyAddons, "Trying again what is left of the add-ons."))
+	}
+	failed := a.Failed
+	if a.Overdue {
+		failed = slices.Concat(failed, a.Waiting)
+	} else if len(a.Waiting) > 0 {
+		p.Add(api.Wait(AddonPending, "Some add-ons wait for the cluster, and are tried again.").With(a.Waiting))
+	}
+	if len(failed) > 0 {
+		p.Add(api.Blocked(AddonFailed, "Some add-ons cannot be applied; the others are not held up. Correct them, then run `kairos-kubeadm apply`.").With(failed))
+	}
+	if len(a.Overruled) > 0 {
+		p.Note("The cluster's add-ons differ from this node's, and are kept: %s. Changing one on this node changes it for the cluster.", strings.Join(a.Overruled, ", "))
+	}
+}
+
+func (n facts) apply(ctx context.Context) error {
+	if err := n.Alone(ctx, n.attempts.turns, n.ownAddons().Apply); err != nil {
+		return err
+	}
+	if n.attempts.Failures == 0 || len(n.Addons.Changed) > 0 {
+		n.attempts.Tries, n.attempts.first = engine.Tries{}, time.Now()
+	}
+	// The next look forgets it if nothing is left.
+	n.attempts.Tries = n.attempts.Then(n.Goal(), errors.New("some may be unfinished"))
+	return n.recordAddons(ctx)
+}
+
+func (n facts) recordAddons(ctx context.Context) error {
+	own := n.ownAddons()
+	return n.WithOwnAPI(func(client *kube.Client) error {
+		facts, seen, err := own.Observe(ctx, client)
+		if err != nil || !facts.Unrecorded {
+			return err
+		}
+		return n.Remember(func(stored *concern.State) { stored.Member.Addons = seen })
+	})
+}

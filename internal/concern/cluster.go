@@ -1,0 +1,210 @@
+package concern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/settings"
+	"kairos-kubeadm/internal/driver/kube"
+)
+
+// Cluster is what a member sees of its cluster.
+type Cluster struct {
+	// ControlPlaneError is why this node's static pods are not all healthy.
+	ControlPlaneError string
+	// APIError is why the cluster could not be read. The fields below count only without one.
+	APIError string
+
+	// Node is this one's, or nil if it was not read or is not there. Others' annotations may hold anything, so it is never shown.
+	Node *corev1.Node `json:"-"`
+	// NotReady is the Node's own reason, if it is not Ready.
+	NotReady string
+	// Cordoned says that we, not an operator, have cordoned the Node.
+	Cordoned bool
+	Live     settings.Shared
+	Record   Record
+
+	// The rest is read on control planes only.
+
+	// Version is the one in the cluster's kubeadm-config.
+	Version    domain.Version
+	Planes     []kube.ControlPlane `json:"-"`
+	APIServers []APIServer
+}
+
+// nodeCheck is how often a settled worker spends its request on its Node, to see that it still shows the right status.
+const nodeCheck = 10 * time.Minute
+
+// workerMemory lets a settled worker make one request a pass.
+type workerMemory struct {
+	// settledMarks is the fingerprint of the marks with which the Node was seen Ready and uncordoned.
+	settledMarks string
+	// nodeRead is when the Node was last read. lastKubelet stands in for the cluster's settings in a pass that reads it instead.
+	nodeRead    time.Time
+	lastKubelet domain.Document
+}
+
+// LookAtCluster sets Cluster, and lets the rooms Ask until done is called.
+func (n *Node) LookAtCluster(ctx context.Context) (done func()) {
+	var admin Admin
+	var err error
+	switch {
+	case !n.Recorded():
+		n.memory.worker = workerMemory{}
+	case n.IsControlPlane():
+		n.Cluster.ControlPlaneError = ErrorText(n.CheckControlPlane(ctx))
+		if admin, err = n.ownAdmin(); err == nil {
+			n.client, err = admin.Client, n.lookAsControlPlane(ctx, admin)
+		}
+	default:
+		err = n.WithOwnAPI(func(client *kube.Client) error { return n.lookAsWorker(ctx, client) })
+	}
+	n.Cluster.APIError = ErrorText(err)
+	return func() {
+		if n.client != nil {
+			n.client.Close()
+		}
+	}
+}
+
+// Admin is the client for Observe on a control plane that can read its cluster, and otherwise nil.
+func (n *Node) Admin() *kube.Client {
+	if n.Cluster.APIError != "" {
+		return nil
+	}
+	return n.client
+}
+
+// Ask has read use Admin, if there is one. After a failure the cluster counts as unreadable.
+func (n *Node) Ask(read func(*kube.Client) error) {
+	if client := n.Admin(); client != nil {
+		n.Cluster.APIError = ErrorText(read(client))
+	}
+}
+
+func (n *Node) lookAsControlPlane(ctx context.Context, admin Admin) (err error) {
+	c := &n.Cluster
+	if c.Live, c.Record, err = ReadSettings(ctx, admin.Client); err != nil {
+		return err
+	}
+	c.Version = kube.VersionIn(c.Live.Cluster)
+	if c.Planes, c.APIServers, err = admin.APIServers(ctx); err != nil {
+		return err
+	}
+	return n.lookAtNode(ctx, admin.Client)
+}
+
+// lookAsWorker makes one request on a settled node.
+func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error) {
+	memory := &n.memory.worker
+	changing := n.State.Member.Version.Before(n.Version) || n.State.Change != nil || n.State.Member.Adopted
+	settled := memory.settledMarks == fingerprint.Of(n.Marks())
+	previous := memory.lastKubelet
+	if memory.lastKubelet = nil; settled && !changing && previous != nil && time.Since(memory.nodeRead) > nodeCheck {
+		n.Cluster.Live.Kubelet = previous
+		return n.lookAtNode(ctx, client)
+	}
+	if n.Cluster.Live.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
+		return err
+	}
+	if changing {
+		if n.Cluster.Record, err = ReadRecord(ctx, client); err != nil {
+			return err
+		}
+	}
+	if settled {
+		if !changing {
+			memory.lastKubelet = n.Cluster.Live.Kubelet.Clone()
+		}
+		return nil
+	}
+	return n.lookAtNode(ctx, client)
+}
+
+func (n *Node) lookAtNode(ctx context.Context, client *kube.Client) error {
+	node, err := client.Node(ctx, n.Name())
+	if err == nil {
+		n.Cluster.Node = &node
+	} else if !kube.Is(err, http.StatusNotFound) {
+		return err
+	}
+	n.Cluster.NotReady, n.Cluster.Cordoned = kube.NotReady(node), kube.CordonedByUs(node)
+	memory := &n.memory.worker
+	memory.nodeRead, memory.settledMarks = time.Now(), ""
+	if n.Cluster.NotReady == "" && !n.Cluster.Cordoned && !kube.CompareMarks(node, n.Marks()).Pending(true) {
+		memory.settledMarks = fingerprint.Of(n.Marks())
+	}
+	return nil
+}
+
+// Marks are the labels and taints that the Node should have.
+func (n *Node) Marks() kube.Marks {
+	return kube.Marks{Labels: n.Config.Node.Labels, Taints: n.Config.Node.Taints}
+}
+
+// Drain goes on at its limit: restarting a kubelet leaves containers running, so a budget is kept rather than broken.
+func (n *Node) Drain(ctx context.Context, client *kube.Client) error {
+	if n.IsControlPlane() {
+		if alone, err := client.SingleNode(ctx); err != nil || alone {
+			return err
+		}
+	}
+	limit := n.Config.Upgrade.DrainLimit()
+	n.Progress(fmt.Sprintf("Evicting this node's pods, for at most %s.", limit))
+	n.memory.worker.settledMarks = ""
+	err := client.Drain(ctx, n.Name(), limit)
+	if _, reachedLimit := errors.AsType[kube.PodsLeftError](err); reachedLimit {
+		n.Log.Warnf("Going on with pods still running: %v", err)
+		return nil
+	}
+	return err
+}
+
+// NoNamespace stands for the ID of a cluster that lacks kube-system, which cannot be deleted from ours.
+const NoNamespace = "none"
+
+// ServedCluster is the ID of the cluster that this node's own API server answers for. It is "" if the node's credentials
+// cannot tell. They are the controller manager's, since in an empty cluster the administrator has no rights.
+func (n *Node) ServedCluster(ctx context.Context) (string, error) {
+	pod, err := n.Manifest(part.APIServer)
+	if err != nil {
+		return "", err
+	}
+	client, err := kube.FromKubeconfig(n.Machine, paths.Kubernetes+"/controller-manager.conf")
+	if address := pod.Annotations[kube.APIAddressAnnotation]; err == nil && address != "" {
+		defer client.Close()
+		client = client.At(address)
+	} else {
+		return "", nil
+	}
+	id, err := client.ClusterID(ctx)
+	switch {
+	case kube.Is(err, http.StatusNotFound):
+		return NoNamespace, nil
+	case kube.Is(err, http.StatusUnauthorized, http.StatusForbidden):
+		return "", nil
+	}
+	return id, err
+}
+
+// CheckOwnCluster is nil unless the API server is known to serve another cluster than the recorded one, or does not answer.
+func (n *Node) CheckOwnCluster(ctx context.Context) error {
+	member := n.State.Member
+	if member == nil || member.ClusterID == "" {
+		return nil
+	}
+	served, err := n.ServedCluster(ctx)
+	if served != "" && served != member.ClusterID {
+		return fmt.Errorf("the API server answers for the cluster %s, and this node belongs to %s", served, member.ClusterID)
+	}
+	return err
+}

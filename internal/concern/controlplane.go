@@ -1,0 +1,120 @@
+package concern
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/utils/retry"
+)
+
+// CrashesAllowed is how often a container may exit before its manifest is blamed.
+const CrashesAllowed = 2
+
+// HealthLimit is how long a component may take to become healthy: kubeadm's setting, with kubeadm's default.
+func (n *Node) HealthLimit() time.Duration {
+	if limit, err := time.ParseDuration(n.Config.NodeDocument().Text("timeouts", "controlPlaneComponentHealthCheck")); err == nil && limit > 0 {
+		return limit
+	}
+	return 4 * time.Minute
+}
+
+// OwnEtcdURL is that of this node's member for clients, or "".
+func (n *Node) OwnEtcdURL() string {
+	pod, _ := n.Manifest(part.Etcd)
+	first, _, _ := strings.Cut(pod.Annotations[kube.EtcdURLAnnotation], ",")
+	return first
+}
+
+// CheckStaticPod is nil if a component passes its own probe.
+func (n *Node) CheckStaticPod(ctx context.Context, component part.Name) error {
+	pod, err := n.Manifest(component)
+	if err != nil {
+		return err
+	}
+	return pod.Check(ctx, n.Network)
+}
+
+// Container is a component's latest run.
+func (n *Node) Container(ctx context.Context, component part.Name) (containerd.Container, error) {
+	return n.Runtime().Latest(ctx, string(component)+"-"+n.Name(), string(component))
+}
+
+// CheckControlPlane names the first of this node's static pods that is not healthy.
+func (n *Node) CheckControlPlane(ctx context.Context) error {
+	for _, component := range part.StaticPods {
+		err := n.CheckStaticPod(ctx, component)
+		// etcd may be external, and a user may run the scheduler otherwise.
+		if err == nil || errors.Is(err, fs.ErrNotExist) && component != part.APIServer {
+			continue
+		}
+		if run, _ := n.Container(ctx, component); run.Exited {
+			// A power cut may have taken its log.
+			if said := n.Runtime().LastWords(ctx, run.ID); said != "" {
+				return fmt.Errorf("%s is not running; it last said: %s", component, said)
+			}
+			return fmt.Errorf("%s is not running", component)
+		}
+		return fmt.Errorf("%s is not ready: %w", component, err)
+	}
+	return nil
+}
+
+// WithControlPlaneError adds the cause to kubeadm's report that it waited in vain.
+func (n *Node) WithControlPlaneError(ctx context.Context, err error) error {
+	if ctx.Err() != nil || n.Disk.Exists(paths.KubeletConfig) != machine.Yes {
+		return err
+	}
+	cause := n.CheckKubelet(ctx)
+	if cause == nil && n.Config.Role.IsControlPlane() {
+		cause = n.CheckControlPlane(ctx)
+	}
+	if cause == nil {
+		return err
+	}
+	return fmt.Errorf("%w (%w)", err, cause)
+}
+
+// AwaitControlPlane is nil once all of this node's static pods are healthy.
+func (n *Node) AwaitControlPlane(ctx context.Context) error {
+	return retry.Until(ctx, n.HealthLimit(), time.Second, n.CheckControlPlane)
+}
+
+// RestartPods stops the containers of static pods, given by their pods' names, and the kubelet starts them again.
+func (n *Node) RestartPods(ctx context.Context, pods map[string][]string) error {
+	var failures error
+	crashing := false
+	for _, pod := range slices.Sorted(maps.Keys(pods)) {
+		for _, container := range pods[pod] {
+			run, err := n.Runtime().Latest(ctx, pod+"-"+n.Name(), container)
+			if crashing = crashing || run.Exited; err == nil && run.Running {
+				err = n.Runtime().Stop(ctx, run.ID)
+			}
+			failures = errors.Join(failures, err)
+		}
+	}
+	if crashing {
+		// The kubelet would wait up to five minutes before the next try.
+		failures = errors.Join(failures, n.Units().Restart(ctx, systemd.Kubelet))
+	}
+	return failures
+}
+
+// StopPods stops the kubelet, and removes every pod.
+func (n *Node) StopPods(ctx context.Context) error {
+	if err := n.Units().Stop(ctx, systemd.Kubelet); err != nil {
+		return err
+	}
+	return n.Runtime().RemovePods(ctx)
+}

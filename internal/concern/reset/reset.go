@@ -1,0 +1,92 @@
+// Package reset takes a node out of its cluster and deletes its data. No other room deletes any.
+package reset
+
+import (
+	"context"
+	"errors"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/engine"
+)
+
+// Actions.
+const (
+	ResetNode   api.Reason = "ResetNode"
+	FinishReset api.Reason = "FinishReset"
+)
+
+// Blocks.
+const (
+	WasReset api.Reason = "WasReset"
+)
+
+// Room has what other rooms do for this one.
+type Room struct{ StartRuntime, StopVIP, ForgetEncryption, UndoSite concern.Work }
+
+type facts struct {
+	*concern.Node `json:"-"`
+	room          *Room
+}
+
+// Concern finishes a reset that has passed the point of no return, and then keeps the node out.
+func (r *Room) Concern() concern.Rule {
+	return concern.Of[*facts]{
+		Name: "reset", Needs: concern.StateReadable, Gives: concern.NotReset,
+		Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{n, r} }, Decide: (*facts).decide,
+		Actions: engine.Actions[*facts]{FinishReset: (*facts).finishReset},
+	}
+}
+
+func (n *facts) decide(p *engine.Plan) {
+	switch {
+	case n.State.Reset != nil:
+		p.Stop(api.Act(FinishReset, "Finishing a reset that was interrupted."))
+	case n.Held:
+		p.Stop(api.Blocked(WasReset, "This node was reset. Reboot it, or run `kairos-kubeadm apply`, to have it join again."))
+	}
+}
+
+// pointOfNoReturn has the reset finished even across a reboot.
+func (n *facts) pointOfNoReturn(peers []string) error {
+	if n.State.Reset != nil {
+		return nil
+	}
+	if err := n.Disk.Write(paths.ResetHold, nil, 0o600); err != nil {
+		return err
+	}
+	reset := &concern.Reset{Layout: n.Files().Layout, RootPath: n.Config.RootPath}
+	return n.Remember(func(stored *concern.State) { stored.Reset, stored.FormerPeers = reset, peers })
+}
+
+func (n *facts) finishReset(ctx context.Context) error {
+	return n.Operate(ctx, concern.Stage{Run: n.wipe}, concern.Stage{Enter: func(stored *concern.State) {
+		*stored = concern.State{Archives: stored.Archives, FormerPeers: stored.FormerPeers}
+	}})
+}
+
+func (n *facts) wipe(ctx context.Context) error {
+	n.Progress("Removing this node's pods, keys and data.")
+	if err := n.Units().Stop(ctx, systemd.Kubelet); err != nil {
+		return err
+	}
+	if err := n.room.StopVIP(ctx, n.Node); err != nil {
+		return err
+	}
+	if err := n.room.StartRuntime(ctx, n.Node); err != nil {
+		return err
+	}
+	if err := n.Runtime().RemovePods(ctx); err != nil {
+		return err
+	}
+	if err := n.Files().Delete(n.State.Given); err != nil {
+		return err
+	}
+	if err := errors.Join(n.room.ForgetEncryption(ctx, n.Node), n.room.UndoSite(ctx, n.Node)); err != nil {
+		return err
+	}
+	n.Config.RootPath = n.State.Reset.RootPath
+	return n.OldFiles().Remove()
+}

@@ -1,0 +1,150 @@
+// Package upgrade takes a node to its image's Kubernetes: the API servers first, then the kubelets, then the add-ons.
+package upgrade
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/part"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/engine"
+)
+
+// Actions.
+const (
+	UpgradeControlPlane api.Reason = "UpgradeControlPlane"
+	UpgradeKubelet      api.Reason = "UpgradeKubelet"
+	UpgradeAddons       api.Reason = "UpgradeAddons"
+	PublishVersion      api.Reason = "PublishVersion"
+	RepairFiles         api.Reason = "RepairFiles"
+	ProveKubelet        api.Reason = "ProveKubelet"
+	AbandonUpgrade      api.Reason = "AbandonUpgrade"
+	Uncordon            api.Reason = "Uncordon"
+	ReleaseOldLock      api.Reason = "ReleaseOldLock"
+)
+
+// Waits.
+const (
+	AddonsWaitForNodes api.Reason = "AddonsWaitForNodes"
+)
+
+// Blocks.
+const (
+	UpgradeRefused api.Reason = "UpgradeRefused"
+	SkippedMinor   api.Reason = "SkippedMinor"
+	Downgrade      api.Reason = "Downgrade"
+)
+
+// Room has what other rooms do for this one.
+type Room struct {
+	StartRuntime     concern.Work
+	PrepareAPIServer func(context.Context, *concern.Node, *kube.Client, domain.Document) error
+	CheckEtcdStep    func(context.Context, *concern.Node, concern.Admin, domain.Version, api.Reason) error
+	Snapshot         func(ctx context.Context, n *concern.Node, admin concern.Admin, before string) error
+
+	// failed says that kubeadm has failed at this control plane's upgrade.
+	failed bool
+}
+
+type facts struct {
+	*concern.Node `json:"-"`
+	room          *Room
+	// RunsNoPod says that none of the static pods runs at all. It is looked for only while a change is unfinished.
+	RunsNoPod bool `json:",omitempty"`
+	// HoldsOldLock says that the old provider's upgrade lock names this node.
+	HoldsOldLock bool `json:",omitempty"`
+	// NodesBehind are the Ready nodes with an older kubelet. It is read only while the add-ons are behind.
+	NodesBehind []string `json:",omitempty"`
+}
+
+func (r *Room) facts(_ context.Context, n *concern.Node) *facts { return &facts{Node: n, room: r} }
+
+// Interrupted deals with what a power cut left. It needs no Lease: the API server may be what is broken.
+func (r *Room) Interrupted() concern.Rule {
+	return concern.Of[*facts]{
+		Name: "interrupted upgrade", Needs: concern.NoTrial, Gives: concern.FilesWhole,
+		Observe: r.observeDamage, Decide: (*facts).interrupted,
+		Actions: engine.Actions[*facts]{
+			RepairFiles:  (*facts).repairFiles,
+			ProveKubelet: (*facts).proveKubelet,
+		},
+	}
+}
+
+// Skew blocks the moves that kubeadm cannot make. It needs no cluster, so it shows at once.
+func (r *Room) Skew() concern.Rule {
+	return concern.Of[*facts]{Name: "version skew", Needs: concern.KubeletStarted, Gives: concern.Upgradable, Observe: r.facts, Decide: (*facts).skew}
+}
+
+// Publish tells the nodes how far their kubelets may go.
+func (r *Room) Publish() concern.Rule {
+	return concern.Of[*facts]{
+		Name: "published version", Needs: concern.Healthy,
+		Observe: r.facts, Decide: (*facts).publish, Actions: engine.Actions[*facts]{PublishVersion: (*facts).publishVersion},
+	}
+}
+
+// Concern is the upgrade itself.
+func (r *Room) Concern() concern.Rule {
+	return concern.Of[*facts]{
+		Name: "upgrade", Needs: concern.ClusterReadable, Gives: concern.VersionSettled,
+		Observe: r.observe, Decide: (*facts).decide,
+		Actions: engine.Actions[*facts]{
+			UpgradeControlPlane: (*facts).upgradeControlPlane,
+			UpgradeKubelet:      (*facts).upgradeKubelet,
+			UpgradeAddons:       (*facts).upgradeAddons,
+			AbandonUpgrade:      (*facts).abandonUpgrade,
+			Uncordon:            (*facts).uncordon,
+			ReleaseOldLock:      (*facts).releaseOldLock,
+		},
+	}
+}
+
+func (r *Room) observe(ctx context.Context, n *concern.Node) *facts {
+	found := r.facts(ctx, n)
+	n.Ask(func(client *kube.Client) error {
+		holder, err := client.OldLockHolder(ctx)
+		found.HoldsOldLock = holder != "" && strings.EqualFold(holder, n.Hostname)
+		if record := n.Cluster.Record; err == nil && record.Addons.Before(record.OldestAPIServer) {
+			found.NodesBehind, err = client.NodesBehind(ctx, record.OldestAPIServer)
+		}
+		return err
+	})
+	return found
+}
+
+func (r *Room) observeDamage(ctx context.Context, n *concern.Node) *facts {
+	found := r.facts(ctx, n)
+	if n.Recorded() && n.IsControlPlane() && n.State.Change != nil {
+		found.RunsNoPod = found.runsNoPod(ctx)
+		n.Found.Torn = append(n.Found.Torn, found.failedManifests(ctx)...)
+	}
+	return found
+}
+
+// failedManifests are those that kubeadm would have rolled back, had its upgrade not been cut short.
+// etcd's is never among them, since its data may have moved on.
+func (n *facts) failedManifests(ctx context.Context) []string {
+	if n.Cluster.ControlPlaneError == "" || n.OwnEtcdURL() != "" && n.CheckStaticPod(ctx, part.Etcd) != nil {
+		return nil
+	}
+	changed := n.Files().Changed()
+	for _, component := range part.StaticPods[1:] {
+		if n.CheckStaticPod(ctx, component) == nil {
+			continue
+		}
+		// Only the first that is unwell, since the later ones need it.
+		manifest := staticpod.Path(paths.Manifests, component)
+		if run, _ := n.Container(ctx, component); run.Exited && run.Attempt > 2*concern.CrashesAllowed && slices.Contains(changed, manifest) {
+			return []string{manifest}
+		}
+		break
+	}
+	return nil
+}

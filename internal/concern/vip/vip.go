@@ -1,0 +1,139 @@
+// Package vip floats the API's address between the control planes, with keepalived.
+package vip
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/keepalived"
+	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/machine"
+)
+
+// Actions.
+const (
+	StartVIP api.Reason = "StartVIP"
+	StopVIP  api.Reason = "StopVIP"
+)
+
+// Waits.
+const (
+	VIPNotReady api.Reason = "VIPNotReady"
+)
+
+type facts struct {
+	*concern.Node `json:"-"`
+	// Settings is the fingerprint of what keepalived runs with; empty if we run none.
+	Settings string
+	Error    string
+}
+
+// Concern runs before the node has joined and whatever its health: the cluster may be reachable only once it does.
+var Concern = concern.Of[facts]{
+	Name: "vip", Needs: concern.Fitted,
+	Observe: observe, Decide: facts.decide,
+	Actions: engine.Actions[facts]{StartVIP: facts.start, StopVIP: facts.stop},
+}
+
+// observe reads the fingerprint of the running settings from the first line of their file.
+func observe(ctx context.Context, n *concern.Node) facts {
+	written, err := n.Disk.ReadFile(configFile)
+	if err != nil {
+		return facts{Node: n}
+	}
+	first, _, _ := strings.Cut(string(written), "\n")
+	found := facts{Node: n, Settings: strings.TrimPrefix(first, "# ")}
+	if running, err := n.Units().Show(ctx, unit); err == nil && !running.Wanted {
+		found.Settings = "stopped"
+	} else if err == nil && running.PID == "0" {
+		found.Error = "keepalived keeps exiting"
+	}
+	return found
+}
+
+func (n facts) decide(p *engine.Plan) {
+	if !n.Configured() {
+		return
+	}
+	switch wanted := n.Config.VIP != nil && n.Config.Role.IsControlPlane(); {
+	case wanted && n.Settings != fingerprint.Of(n.Config.VIP) && (n.Joined() || n.State.Intent != nil):
+		p.Add(api.Act(StartVIP, "Starting keepalived for %s.", n.Config.VIP.Address))
+	case wanted && n.Error != "":
+		p.Add(api.Wait(VIPNotReady, "This node cannot hold %s: %s. See `journalctl -u kairos-kubeadm-vip`.", n.Config.VIP.Address, n.Error))
+	case !wanted && n.Settings != "":
+		p.Add(api.Act(StopVIP, "Stopping keepalived."))
+	}
+}
+
+func (n facts) start(ctx context.Context) error { return Start(ctx, n.Node) }
+
+func (n facts) stop(ctx context.Context) error { return Stop(ctx, n.Node) }
+
+const (
+	unit       = "kairos-kubeadm-vip.service"
+	configFile = paths.Run + "/keepalived.conf"
+
+	// Its own PID files let a keepalived of the user's run beside it. It stops first at shutdown, handing the address on.
+	unitText = `[Unit]
+Description=Floating address of the Kubernetes API
+After=network.target kubelet.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=keepalived --dont-fork --log-console --no-syslog --vrrp --use-file ` + configFile +
+		` --pid ` + paths.Run + `/keepalived.pid --vrrp_pid ` + paths.Run + `/vrrp.pid
+SyslogIdentifier=kairos-kubeadm-vip
+Restart=always
+RestartSec=1
+OOMScoreAdjust=-999
+`
+)
+
+// Start runs keepalived if this node's config has it hold the address.
+func Start(ctx context.Context, n *concern.Node) error {
+	vip := n.Config.VIP
+	if vip == nil || !n.Config.Role.IsControlPlane() {
+		return nil
+	}
+	if observe(ctx, n).Settings == fingerprint.Of(vip) {
+		return nil
+	}
+	if _, err := n.Programs.Find("keepalived"); err != nil {
+		return errors.New("the vip section needs keepalived, which this image lacks")
+	}
+	device, err := keepalived.Device(n.Network, *vip)
+	if err != nil {
+		return err
+	}
+	if err := n.Disk.Write(paths.Units+"/"+unit, []byte(unitText), 0o644); err != nil {
+		return err
+	}
+	if err := n.Units().Reload(ctx); err != nil {
+		return err
+	}
+	// Stopped first, so that an interruption here does not pass for the new settings running.
+	if err := n.Units().Stop(ctx, unit); err != nil {
+		return err
+	}
+	config := "# " + fingerprint.Of(vip) + "\n" + keepalived.Config(*vip, device, paths.Binary+" check-apiserver")
+	if err := n.Disk.Write(configFile, []byte(config), 0o600); err != nil {
+		return err
+	}
+	return n.Units().Start(ctx, unit)
+}
+
+// Stop gives the address up.
+func Stop(ctx context.Context, n *concern.Node) error {
+	if n.Disk.Exists(configFile) == machine.No {
+		return nil
+	}
+	if err := n.Units().Stop(ctx, unit); err != nil {
+		return err
+	}
+	return n.Disk.Remove(configFile)
+}
