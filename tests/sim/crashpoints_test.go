@@ -75,6 +75,7 @@ var crashTests = []crashTest{
 	{repairUpgrade, size{1, 0}, alone},
 	{abandonUpgrade, size{1, 0}, alone},
 	{brokenKubelet, size{1, 0}, alone},
+	{stoppedKubelet, size{1, 0}, alone},
 	{goodChange, size{1, 1}, alone},
 	{goodChange, size{3, 0}, []interruption{outnumbered, longCut, cutOff}},
 	{badChange, size{1, 0}, alone},

@@ -52,7 +52,7 @@ func (t transport) askOutside(r *http.Request, answer func(int, []byte) error) e
 	case r.Method == http.MethodGet:
 		return serve()
 	}
-	return t.effect(r.Method+" "+r.URL.Host+r.URL.Path, serve)
+	return t.effectOf(t.lastAction, r.Method+" "+r.URL.Host+r.URL.Path, serve)
 }
 
 func (o *outside) serveS3(r *http.Request) (int, []byte) {

@@ -36,6 +36,8 @@ type process struct {
 	action       string
 	faultsBefore int
 	disturbing   bool
+	// lastAction is the latest to have begun, whose work may go on beside the loop.
+	lastAction string
 	// signOfLife is when a probe could last have found a cluster.
 	signOfLife time.Time
 }
@@ -95,6 +97,7 @@ func (p *process) Format(said *logrus.Entry) ([]byte, error) {
 	p.world.locked(func() {
 		if action, marked := said.Data["action"]; marked {
 			p.action, p.faultsBefore, p.disturbing = fmt.Sprint(action), p.world.faults, false
+			p.lastAction = cmp.Or(p.action, p.lastAction)
 		} else if !p.dead {
 			p.world.history = append(p.world.history, entry{time.Now(), p.name, "  \"" + said.Message + "\"", true})
 		}
@@ -143,7 +146,11 @@ func (p *process) ask(ctx context.Context, kind string, limit time.Duration, do 
 
 // effect changes the world, with a crash point on each side. The world is locked.
 func (p *process) effect(name string, do func() error) error {
-	name = cmp.Or(p.action, p.unit) + ": " + name
+	return p.effectOf(cmp.Or(p.action, p.unit), name, do)
+}
+
+func (p *process) effectOf(action, name string, do func() error) error {
+	name = action + ": " + name
 	if p.crashPoint("before ", name); p.dead {
 		return errKilled
 	}
@@ -168,7 +175,7 @@ func (p *process) change(ctx context.Context, name string, limit time.Duration, 
 
 func (p *process) crashPoint(side, effect string) {
 	for _, strike := range []func(*host, string){p.world.atPoint, p.world.scripted} {
-		if strike != nil && p.action != "" && !p.dead {
+		if strike != nil && p.unit == serviceUnit && !p.dead {
 			strike(p.host, side+effect)
 		}
 	}

@@ -83,13 +83,13 @@ var (
 
 	repairUpgrade = scenario{name: "repair-upgrade", reached: upgraded, start: func(w *world) {
 		upgrade.start(w)
-		w.once(tornCut.strike, "after UpgradeControlPlane: kubeadm: write", "kube-apiserver.yaml")
+		w.once(tornCut.strike, "after UpgradeControlPlane: kubeadm: write "+manifestPaths[apiServerPod])
 	}}
 
 	// The old image comes back before the upgrade has changed any component.
 	abandonUpgrade = scenario{name: "abandon-upgrade", reached: func(h *host) bool { return h.world.scripted == nil && h.kubelet == oldImage.version }, start: func(w *world) {
 		w.hosts[0].reboot(newImage)
-		w.once(func(h *host) { h.reboot(oldImage) }, "before UpgradeControlPlane: kubeadm: write")
+		w.once(func(h *host) { h.reboot(oldImage) }, "before UpgradeControlPlane: kubeadm: write "+paths.PKI)
 	}}
 
 	// The new image's kubelet does not work, and the power fails just after the switch to it. Then the image is mended.
@@ -101,6 +101,8 @@ var (
 			w.when(func() bool { return h.kubelet == oldImage.version }, func() { h.reboot(mended) })
 		}, "after UpgradeKubelet: restart kubelet")
 	}}
+
+	stoppedKubelet = scenario{name: "stopped-kubelet", start: func(w *world) { w.hosts[0].stopUnit(kubeletUnit) }}
 
 	goodChange = scenario{
 		name: "good-change", start: applyToControlPlanes(changedSettings("good")...),

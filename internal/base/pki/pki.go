@@ -19,6 +19,8 @@ import (
 
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"kairos-kubeadm/internal/base/memo"
 )
 
 // clientLifetime outlasts any one action.
@@ -89,7 +91,7 @@ func Decrypt(files map[string][]byte, hexKey string) (map[string][]byte, error) 
 
 // Pins are the "sha256:…" hashes by which kubeadm knows the CAs in a PEM bundle.
 func Pins(bundle []byte) []string {
-	certificates, _ := cert.ParseCertsPEM(bundle)
+	certificates, _ := parseBundle(bundle)
 	pins := make([]string, len(certificates))
 	for i, certificate := range certificates {
 		sum := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
@@ -100,7 +102,7 @@ func Pins(bundle []byte) []string {
 
 // Subject is that of the first certificate in a PEM bundle, or empty.
 func Subject(bundle []byte) pkix.Name {
-	certificates, err := cert.ParseCertsPEM(bundle)
+	certificates, err := parseBundle(bundle)
 	if err != nil {
 		return pkix.Name{}
 	}
@@ -109,9 +111,11 @@ func Subject(bundle []byte) pkix.Name {
 
 // Validity is when the first certificate in a PEM bundle is valid, or zero times.
 func Validity(bundle []byte) (from, until time.Time) {
-	certificates, err := cert.ParseCertsPEM(bundle)
+	certificates, err := parseBundle(bundle)
 	if err != nil {
 		return from, until
 	}
 	return certificates[0].NotBefore, certificates[0].NotAfter
 }
+
+var parseBundle = memo.Of(cert.ParseCertsPEM)

@@ -69,9 +69,16 @@ func ParseKubeconfig(disk machine.Disk, data []byte) (*rest.Config, error) {
 
 // ClientCertificate is the PEM certificate of the kubeconfig at path, or nil.
 func ClientCertificate(disk machine.Disk, path string) []byte {
-	config, err := LoadKubeconfig(disk, path)
-	if err != nil {
+	file, err := decodeKubeconfig(disk.Content(path))
+	if err != nil || file.Contexts[file.CurrentContext] == nil {
 		return nil
 	}
-	return config.CertData
+	switch user := file.AuthInfos[file.Contexts[file.CurrentContext].AuthInfo]; {
+	case user == nil:
+		return nil
+	case len(user.ClientCertificateData) == 0 && user.ClientCertificate != "":
+		return disk.Content(user.ClientCertificate)
+	default:
+		return user.ClientCertificateData
+	}
 }

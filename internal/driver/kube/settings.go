@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/memo"
 )
 
 func (c *Client) document(ctx context.Context, name, key string) (domain.Document, error) {
@@ -15,16 +16,20 @@ func (c *Client) document(ctx context.Context, name, key string) (domain.Documen
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := yaml.YAMLToJSON([]byte(stored.Data[key]))
-	var document domain.Document
-	if err == nil {
-		err = document.UnmarshalJSON(encoded)
-	}
+	document, err := decodeDocument([]byte(stored.Data[key]))
 	if err != nil || document == nil {
 		return nil, fmt.Errorf("ConfigMap kube-system/%s has no readable %s", name, key)
 	}
-	return document, nil
+	return document.Clone(), nil
 }
+
+var decodeDocument = memo.Of(func(text []byte) (document domain.Document, err error) {
+	encoded, err := yaml.YAMLToJSON(text)
+	if err == nil {
+		err = document.UnmarshalJSON(encoded)
+	}
+	return document, err
+})
 
 // ClusterConfiguration is the one that kubeadm has stored.
 func (c *Client) ClusterConfiguration(ctx context.Context) (domain.Document, error) {

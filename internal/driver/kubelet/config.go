@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"kairos-kubeadm/internal/base/memo"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine"
@@ -25,8 +26,16 @@ type Config struct {
 // ReadConfig reads the kubelet's config.yaml, and reports whether there is one.
 func ReadConfig(disk machine.Disk, path string) (config Config, found bool) {
 	data, err := disk.ReadFile(path)
-	return config, err == nil && len(data) > 0 && yaml.Unmarshal(data, &config) == nil
+	if err == nil {
+		config, err = decodeConfig(data)
+	}
+	return config, err == nil && len(data) > 0
 }
+
+var decodeConfig = memo.Of(func(data []byte) (config Config, err error) {
+	err = yaml.Unmarshal(data, &config)
+	return config, err
+})
 
 // Check is nil if the kubelet says that it is healthy, or has its health port switched off.
 func (c Config) Check(ctx context.Context, network machine.Network) error {
