@@ -8,10 +8,13 @@ import (
 	"kairos-kubeadm/tests/lab"
 )
 
-// resetUntilItWaits starts a reset, and returns once that has the service out of the way and waits
-// for its turn. Nobody reads its output from then on. $reset is its process ID.
-const resetUntilItWaits = `
+// giveTurn is a shell function that hands the control planes' Lease to its argument.
+const giveTurn = `
 give_turn() { kubectl -n kube-system patch lease kairos-kubeadm --type merge -p "{\"spec\":{\"holderIdentity\":\"$1\"}}"; }
+`
+
+// resetUntilItWaits starts a reset, and returns once that waits for its turn. Nobody reads its output from then on. $reset is its process ID.
+const resetUntilItWaits = giveTurn + `
 give_turn elsewhere
 terminal=$(mktemp -d)/terminal
 mkfifo "$terminal"
@@ -34,12 +37,12 @@ func TestReset(t *testing.T) {
 	}
 	c.checkEtcd(cp1, cp2)
 
-	// A reset that is killed leaves the service running.
-	cp1.sh(resetUntilItWaits + `kill -KILL $reset; ! wait $reset`)
+	// Ctrl-C calls off a reset that has changed nothing yet.
+	cp1.sh(resetUntilItWaits + `kill -INT $reset; ! wait $reset`)
 	c.settle(cp1, cp2)
 	c.checkEtcd(cp1, cp2)
 
-	// One that loses its terminal carries on.
+	// One that loses its terminal carries on, and has its exit code.
 	cp1.MayBlock = []lab.Reason{"WasReset"}
 	cp1.sh(resetUntilItWaits + `kill -HUP $reset; give_turn ""; wait $reset`)
 	cp1.waitStatus(lab.Blocked, "WasReset")

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/tests/sim/disk"
 )
@@ -87,14 +88,26 @@ func (h *host) startEtcd(run *container) error {
 	} else if run.manifest.version.Minor < c.etcdVersion.Minor {
 		return errors.New("its data is of a later version")
 	}
-	// The cluster moves to a version once every member has.
-	if !slices.ContainsFunc(c.members, func(e member) bool {
-		other := w.hosts[e.host].pods[etcdPod]
-		return !other.running() || other.manifest.version.Minor < run.manifest.version.Minor
-	}) {
+	if c.etcdVersion.IsZero() {
 		c.etcdVersion = run.manifest.version
 	}
 	return nil
+}
+
+// agreeOnVersion moves the cluster to a version once every member runs it.
+func (w *world) agreeOnVersion(c *cluster) {
+	var oldest domain.Version
+	for i, e := range c.members {
+		if !w.runs(c, e) {
+			return
+		}
+		if version := w.hosts[e.host].pods[etcdPod].manifest.version; i == 0 || version.Before(oldest) {
+			oldest = version
+		}
+	}
+	if c.etcdVersion.Before(oldest) {
+		c.etcdVersion = oldest
+	}
 }
 
 // found makes c a cluster of one member.

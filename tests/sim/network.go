@@ -147,17 +147,24 @@ type transport struct {
 	tls *tls.Config
 }
 
-func (t transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
-	answer := func(code int, body []byte) error { response = fakeapi.Response(code, body); return nil }
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	var code int
+	var body []byte
+	answer := func(status int, content []byte) error { code, body = status, content; return nil }
+	// A process that is killed just after its request has taken effect gets no answer.
+	orNone := func(err error) (*http.Response, error) {
+		if err != nil {
+			return nil, err
+		}
+		return fakeapi.Response(code, body), nil
+	}
 	if t.world.outside.has(r.URL.Host) {
-		err = t.ask(r.Context(), r.URL.Host, 20*networkLatency, func() error { return t.askOutside(r, answer) })
-		return response, err
+		return orNone(t.ask(r.Context(), r.URL.Host, 20*networkLatency, func() error { return t.askOutside(r, answer) }))
 	}
 	if r.URL.Path == clusterInfo {
 		t.world.locked(t.noteSignOfLife)
 	}
-	err = t.connect(r.Context(), r.URL.Host, r.URL.Path, func(server *host) error { return t.askAPIServer(server, r, answer) })
-	return response, err
+	return orNone(t.connect(r.Context(), r.URL.Host, r.URL.Path, func(server *host) error { return t.askAPIServer(server, r, answer) }))
 }
 
 func clientOf(config *tls.Config) *x509.Certificate {

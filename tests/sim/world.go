@@ -67,6 +67,7 @@ func (w *world) tick() {
 		h.tick()
 	}
 	for _, c := range w.clusters {
+		w.agreeOnVersion(c)
 		w.control(c)
 	}
 	w.checkAlways()

@@ -14,6 +14,8 @@ import (
 // submit has the service carry out a request. Only Ctrl-C cancels it: one whose command is killed or loses its terminal goes on.
 func submit(command *cobra.Command, request api.Request) (api.Outcome, error) {
 	signal.Reset(syscall.SIGTERM)
+	// The work may itself cut the connection, by giving up the floating address. A script still gets its exit code.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	return ThisNode(command).Submit(command.Context(), request, api.Terminal{
 		Say: func(line string) { command.PrintErrln(line) },
 		Ask: func(consequence string) bool { return confirmed(command, consequence) },
