@@ -5,9 +5,12 @@ CORE_SCENARIOS := Bootstrap Reboot BadConfig
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
+# How long `make soak` runs.
+FOR ?= 10m
+
 export CGO_ENABLED := 0
 
-.PHONY: build dist bench test lint api unit race e2e kubeadm-compat fuzz demo demo-clean bin/lab
+.PHONY: build dist bench test lint api unit race cover soak e2e kubeadm-compat fuzz demo demo-clean bin/lab
 
 build:
 	scripts/build.sh bin/agent-provider-kubeadm
@@ -38,6 +41,12 @@ unit:
 # The race detector needs a C compiler. The rest of tests/ drives other programs, or runs one goroutine at a time.
 race:
 	CGO_ENABLED=1 go test -race ./domain/... ./internal/... ./stages/... ./utils/... ./tests/lab/...
+
+cover:
+	scripts/cover.sh
+
+soak:
+	go test -v -timeout 0 -run '^TestSoak$$' ./tests/sim -soak $(FOR)
 
 e2e: bin/lab
 	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/driver/etcd ./internal/driver/containerd)

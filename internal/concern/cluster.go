@@ -46,8 +46,8 @@ const nodeCheck = 10 * time.Minute
 
 // workerMemory lets a settled worker make one request a pass.
 type workerMemory struct {
-	// settledMarks is the fingerprint of the marks with which the Node was seen Ready and uncordoned.
-	settledMarks string
+	// settledWith is the fingerprint of the node section with which the Node was seen Ready and uncordoned.
+	settledWith string
 	// nodeRead is when the Node was last read. lastKubelet stands in for the cluster's settings in a pass that reads it instead.
 	nodeRead    time.Time
 	lastKubelet domain.Document
@@ -107,7 +107,7 @@ func (n *Node) lookAsControlPlane(ctx context.Context, admin Admin) (err error) 
 func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error) {
 	memory := &n.memory.worker
 	changing := n.State.Member.Version.Before(n.Version) || n.State.Change != nil || n.State.Member.Adopted
-	settled := memory.settledMarks == fingerprint.Of(n.Marks())
+	settled := memory.settledWith == fingerprint.Of(n.Config.Node)
 	previous := memory.lastKubelet
 	if memory.lastKubelet = nil; settled && !changing && previous != nil && time.Since(memory.nodeRead) > nodeCheck {
 		n.Cluster.Live.Kubelet = previous
@@ -139,17 +139,15 @@ func (n *Node) lookAtNode(ctx context.Context, client *kube.Client) error {
 	}
 	n.Cluster.NotReady, n.Cluster.Cordoned = kube.NotReady(node), kube.CordonedByUs(node)
 	memory := &n.memory.worker
-	memory.nodeRead, memory.settledMarks = time.Now(), ""
-	if n.Cluster.NotReady == "" && !n.Cluster.Cordoned && !kube.CompareMarks(node, n.Marks()).Pending(true) {
-		memory.settledMarks = fingerprint.Of(n.Marks())
+	memory.nodeRead, memory.settledWith = time.Now(), ""
+	if n.Cluster.NotReady == "" && !n.Cluster.Cordoned {
+		memory.settledWith = fingerprint.Of(n.Config.Node)
 	}
 	return nil
 }
 
-// Marks are the labels and taints that the Node should have.
-func (n *Node) Marks() kube.Marks {
-	return kube.Marks{Labels: n.Config.Node.Labels, Taints: n.Config.Node.Taints}
-}
+// KeepReadingNode has a worker, which soon stops, read its Node in the next pass too.
+func (n *Node) KeepReadingNode() { n.memory.worker.settledWith = "" }
 
 // Drain goes on at its limit: restarting a kubelet leaves containers running, so a budget is kept rather than broken.
 func (n *Node) Drain(ctx context.Context, client *kube.Client) error {
@@ -160,7 +158,7 @@ func (n *Node) Drain(ctx context.Context, client *kube.Client) error {
 	}
 	limit := n.Config.Upgrade.DrainLimit()
 	n.Progress(fmt.Sprintf("Evicting this node's pods, for at most %s.", limit))
-	n.memory.worker.settledMarks = ""
+	n.KeepReadingNode()
 	err := client.Drain(ctx, n.Name(), limit)
 	if _, reachedLimit := errors.AsType[kube.PodsLeftError](err); reachedLimit {
 		n.Log.Warnf("Going on with pods still running: %v", err)

@@ -1,31 +1,22 @@
 package concern
 
 import (
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"strings"
 	"testing"
 	"time"
 
-	"k8s.io/client-go/rest"
-
-	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/fakeapi"
 )
 
 func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 	asked := make(chan string, 10)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked <- path.Base(r.URL.Path)
-		_, _ = io.WriteString(w, `{"metadata": {"annotations": {"a": "b"}}, "data": {"kubelet": "maxPods: 7"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
-	}))
-	defer server.Close()
-	client, err := kube.New(linux.Network{}, &rest.Config{Host: server.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := &fakeapi.Server{}
+	fakeapi.Put(server, "/api/v1/namespaces/kube-system/configmaps/kubelet-config", `{"data": {"kubelet": "maxPods: 7"}}`)
+	fakeapi.Put(server, "/api/v1/nodes/worker1", `{"metadata": {"annotations": {"a": "b"}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	server.Intercept(func(r *http.Request) int { asked <- path.Base(r.URL.Path); return 0 })
+	client := fakeapi.Client(t, server)
 	memory := NewMemory()
 	pass := func(want string) {
 		t.Helper()

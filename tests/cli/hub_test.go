@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/driver/hub/hubtest"
+	"kairos-kubeadm/tests/hubtest"
 )
 
 // fleetKubeconfig has a context for each cluster, and no current one.

@@ -122,9 +122,11 @@ func TestCrashPoints(t *testing.T) {
 			var points []crashPoint
 			for _, point := range listPoints(t, c) {
 				kind := digits.ReplaceAllString(point.name, "")
-				if *thorough || c.controlPlanes > 2 && !onDiskAlone(point) {
-					// The same effect may cost a larger cluster its quorum.
+				if *thorough {
 					kind += c.String()
+				} else if c.interruptions[0].name == outnumbered.name && !onDiskAlone(point) {
+					// The same effect may cost a larger cluster its quorum.
+					kind += outnumbered.name
 				}
 				if actions[point.action()] = true; !tried[kind] {
 					tried[kind], points = true, append(points, point)

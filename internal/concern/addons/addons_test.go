@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,12 +12,13 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/client-go/rest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/manifest"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/fakeapi"
 )
 
 var kinds = map[string][]string{
@@ -29,64 +29,52 @@ var kinds = map[string][]string{
 	"/apis/x.io/v2":                         {"Widget"},
 }
 
-// cluster is an API server that keeps the record, and lists the other writes by their object's name.
-// It serves Widgets once it has a CRD, and refuses what has the name "bad".
+var recordPath = "/api/v1/namespaces/kube-system/configmaps/" + shared.Name
+
+// cluster lists the writes of add-ons by their object's name. It serves Widgets once it has a CRD, and refuses what has the name "bad".
 type cluster struct {
-	t       *testing.T
-	client  *kube.Client
-	record  domain.Document
-	writes  []string
-	saves   int
-	widgets bool
-	// objects are as they were last applied, by name.
-	objects map[string]json.RawMessage
+	fakeapi.Server
+	t      *testing.T
+	client *kube.Client
+	writes []string
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, objects: map[string]json.RawMessage{}}
-	server := httptest.NewServer(c)
-	t.Cleanup(server.Close)
-	var err error
-	if c.client, err = kube.New(linux.Network{}, &rest.Config{Host: server.URL}); err != nil {
-		t.Fatal(err)
-	}
+	c := &cluster{t: t}
+	c.client = fakeapi.Client(t, c)
+	c.serveKinds(false)
 	return c
 }
 
-func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	answer, name := any(struct{}{}), path.Base(r.URL.Path)
-	switch {
-	case r.Method == http.MethodPost || r.Method == http.MethodPut:
-		_ = json.Unmarshal(body, &c.record)
-		c.saves++
-		c.record.Set(fmt.Sprint(c.saves), "metadata", "resourceVersion")
-		answer = c.record
-	case name == shared.Name && c.record != nil:
-		answer = c.record
-	case r.Method == http.MethodDelete:
-		if c.objects[name] != nil {
-			c.writes = append(c.writes, "-"+name)
+func (c *cluster) serveKinds(widgets bool) {
+	for group, served := range kinds {
+		var list metav1.APIResourceList
+		for _, kind := range served {
+			list.APIResources = append(list.APIResources, metav1.APIResource{Kind: kind, Name: strings.ToLower(kind) + "s", Namespaced: kind != "Widget"})
 		}
-		delete(c.objects, name)
-	case r.Method == http.MethodGet && c.objects[name] != nil:
-		answer = c.objects[name]
-	case r.Method == http.MethodPatch && name == "bad":
-		w.WriteHeader(http.StatusUnprocessableEntity)
-		answer = map[string]string{"message": "refused " + string(body)}
-	case r.Method == http.MethodPatch:
-		c.writes, c.widgets = append(c.writes, name), c.widgets || name == "crd"
-		c.objects[name] = body
-	case kinds[r.URL.Path] != nil && (c.widgets || !strings.Contains(r.URL.Path, "x.io")):
-		var resources []map[string]any
-		for _, kind := range kinds[r.URL.Path] {
-			resources = append(resources, map[string]any{"kind": kind, "name": strings.ToLower(kind) + "s", "namespaced": kind != "Widget"})
+		if widgets || !strings.Contains(group, "x.io") {
+			fakeapi.Put(&c.Server, group, list)
 		}
-		answer = map[string]any{"resources": resources}
-	default:
-		w.WriteHeader(http.StatusNotFound)
 	}
-	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Both versions of a Widget are one object.
+	r.URL.Path = strings.Replace(r.URL.Path, "x.io/v2/", "x.io/v1/", 1)
+	switch name := path.Base(r.URL.Path); {
+	case r.Method == http.MethodPatch && name == "bad":
+		body, _ := io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		_ = json.NewEncoder(w).Encode(metav1.Status{Message: "refused " + string(body)})
+		return
+	case r.Method == http.MethodPatch:
+		if c.writes = append(c.writes, name); name == "crd" {
+			c.serveKinds(true)
+		}
+	case r.Method == http.MethodDelete && c.Raw(r.URL.Path) != nil:
+		c.writes = append(c.writes, "-"+name)
+	}
+	c.Server.ServeHTTP(w, r)
 }
 
 // pass has the node apply a section and a directory, and fails unless exactly these writes follow.
@@ -146,10 +134,10 @@ func TestOrderAndOnlyOnce(t *testing.T) {
 		"a", objects("admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration hook", "x.io/v1 Widget widget", "v1 Pod pod"),
 		"b", objects("v1 Pod pod2", "v1 Secret secret", "v1 Namespace namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition crd"))
 	c.pass(n, section, noDirectory, "namespace crd secret widget pod pod2 hook")
-	saves := c.saves
+	saves := c.Writes()
 	for _, node := range []*Node{n, {}} {
-		if facts := c.pass(node, section, noDirectory, ""); len(facts.Applied) != 2 || c.saves != saves {
-			t.Errorf("got %+v after %d more writes of the record", facts, c.saves-saves)
+		if facts := c.pass(node, section, noDirectory, ""); len(facts.Applied) != 2 || c.Writes() != saves {
+			t.Errorf("got %+v after %d more writes of the record", facts, c.Writes()-saves)
 		}
 	}
 }
@@ -158,11 +146,11 @@ func TestFailuresStopNoOtherAndOnlyTheyAreRepeated(t *testing.T) {
 	c, n := newCluster(t), &Node{}
 	section := inline("broken", "a: b: hush", "refused", objects("v1 Secret bad", "v1 Pod first"), "waits", objects("x.io/v1 Widget widget", "v1 Pod second"))
 	facts := c.pass(n, section, noDirectory, "first second")
-	if got := fmt.Sprint(facts, c.record); len(facts.Failed) != 2 || len(facts.Waiting) != 1 || !facts.Unfinished ||
+	if got := fmt.Sprint(facts, c.Get(recordPath)); len(facts.Failed) != 2 || len(facts.Waiting) != 1 || !facts.Unfinished ||
 		!strings.Contains(got, "refused: Secret bad") || strings.Contains(got, "hush") {
 		t.Fatalf("got %s", got)
 	}
-	c.widgets = true
+	c.serveKinds(true)
 	if facts := c.pass(n, section, noDirectory, "widget"); !slices.Equal(facts.Applied, []string{"waits"}) {
 		t.Errorf("got %+v", facts)
 	}
@@ -170,7 +158,7 @@ func TestFailuresStopNoOtherAndOnlyTheyAreRepeated(t *testing.T) {
 
 func TestDeletion(t *testing.T) {
 	c, n := newCluster(t), &Node{}
-	c.widgets = true
+	c.serveKinds(true)
 	data := objects("v1 Namespace namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition crd", "v1 PersistentVolumeClaim claim")
 	c.pass(n, inline("a", objects("v1 Pod forgotten"), "gone", objects("v1 Pod stays")), noDirectory, "forgotten stays")
 	c.pass(n, inline("a", data+objects("v1 Pod old", "v1 Pod moved", "x.io/v1 Widget same")), noDirectory, "namespace crd claim old moved same")
@@ -189,7 +177,9 @@ func TestDeletion(t *testing.T) {
 
 func TestOnlyWhatAnAddonCreatedIsDeleted(t *testing.T) {
 	c, n := newCluster(t), &Node{}
-	c.objects["theirs"], c.objects["bad"] = json.RawMessage(`{}`), json.RawMessage(`{}`)
+	for _, name := range []string{"theirs", "bad"} {
+		fakeapi.Put(&c.Server, "/api/v1/namespaces/default/pods/"+name, "{}")
+	}
 	c.pass(n, inline("a", objects("v1 Pod theirs", "v1 Pod bad", "v1 Pod ours")), noDirectory, "theirs ours")
 	c.pass(n, inline("a", objects("v1 Pod ours", "v1 Pod theirs")), noDirectory, "ours theirs")
 	c.pass(n, domain.Addons{Remove: []string{"a"}}, noDirectory, "-ours")
@@ -293,7 +283,7 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheRevision(t *testing.T) {
 	var stored domain.Document
 	read := func() {
 		stored = nil
-		if err := json.Unmarshal([]byte(c.record.Text("data", "record.json")), &stored); err != nil {
+		if err := json.Unmarshal([]byte(c.Get(recordPath).Text("data", "record.json")), &stored); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -301,7 +291,9 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheRevision(t *testing.T) {
 	stored.Set("kept", "a", "later")
 	stored.Set("outdated", "b", "later")
 	encoded, _ := json.Marshal(stored)
-	c.record.Set(string(encoded), "data", "record.json")
+	record := c.Get(recordPath)
+	record.Set(string(encoded), "data", "record.json")
+	fakeapi.Put(&c.Server, recordPath, record)
 
 	c.pass(n, inline("a", objects("v1 Pod pod"), "b", objects("v1 Pod pod3")), noDirectory, "pod3")
 	if read(); stored.Text("a", "later") != "kept" || stored.Get("b", "later") != nil {

@@ -1,18 +1,14 @@
 package dns
 
 import (
-	"encoding/json"
-	"net/http"
-	"net/http/httptest"
-	"strings"
+	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/fakeapi"
 )
 
 type cluster struct {
@@ -42,12 +38,17 @@ func crowded() (c cluster) {
 	return c
 }
 
-func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if strings.HasSuffix(r.URL.Path, "/pods") {
-		_ = json.NewEncoder(w).Encode(corev1.PodList{Items: c.pods})
-	} else {
-		_ = json.NewEncoder(w).Encode(corev1.NodeList{Items: c.nodes})
+func (c cluster) serve(t *testing.T) *kube.Client {
+	server := &fakeapi.Server{}
+	for i, pod := range c.pods {
+		pod.Labels = map[string]string{"k8s-app": "kube-dns"}
+		// The server lists by path, and the cases choose the order.
+		fakeapi.Put(server, fmt.Sprint("/api/v1/namespaces/kube-system/pods/", i), pod)
 	}
+	for _, node := range c.nodes {
+		fakeapi.Put(server, "/api/v1/nodes/"+node.Name, node)
+	}
+	return fakeapi.Client(t, server)
 }
 
 func TestSurplus(t *testing.T) {
@@ -75,13 +76,7 @@ func TestSurplus(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			c := crowded()
 			tt.change(&c)
-			server := httptest.NewServer(&c)
-			defer server.Close()
-			client, err := kube.New(linux.Network{}, &rest.Config{Host: server.URL})
-			if err != nil {
-				t.Fatal(err)
-			}
-			pod, settled, err := Surplus(t.Context(), client)
+			pod, settled, err := Surplus(t.Context(), c.serve(t))
 			got := ""
 			if pod != nil {
 				got = pod.Name

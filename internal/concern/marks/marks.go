@@ -37,17 +37,22 @@ func observe(_ context.Context, n *concern.Node) facts {
 	if n.Cluster.Node == nil {
 		return found
 	}
-	changes := kube.CompareMarks(*n.Cluster.Node, n.Marks())
-	if found.Pending = changes.Pending(n.IsControlPlane()); !n.IsControlPlane() {
-		for _, taint := range changes.Remove {
+	open := compare(*n.Cluster.Node, wanted(n))
+	if found.Pending = open.pending(n.IsControlPlane()); open.pending(true) {
+		n.KeepReadingNode()
+	}
+	if !n.IsControlPlane() {
+		for _, taint := range open.remove {
 			found.Taints = append(found.Taints, taint.String()+"-")
 		}
-		for _, taint := range changes.Add {
+		for _, taint := range open.add {
 			found.Taints = append(found.Taints, taint.String())
 		}
 	}
 	return found
 }
+
+func wanted(n *concern.Node) marks { return marks{n.Config.Node.Labels, n.Config.Node.Taints} }
 
 func (n facts) decide(p *engine.Plan) {
 	if !n.Configured() {
@@ -69,7 +74,7 @@ func (n facts) markNode(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			return client.SetMarks(ctx, kube.CompareMarks(node, n.Marks()), n.IsControlPlane())
+			return compare(node, wanted(n.Node)).write(ctx, client, n.IsControlPlane())
 		})
 	})
 }

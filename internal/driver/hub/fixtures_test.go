@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/driver/hub/hubtest"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/hubtest"
 )
 
 const (

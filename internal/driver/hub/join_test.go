@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/driver/hub/hubtest"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/hubtest"
 )
 
 func TestJoinMakesTheEntriesOnce(t *testing.T) {
@@ -78,8 +78,8 @@ func TestJoinChangesNothingUntilBothSidesAreReady(t *testing.T) {
 		return func(p *pair) { p.hub.Intercept(func(*http.Request) int { return code }) }
 	}
 	for want, spoil := range map[string]func(*pair){
-		"install that CRD":          func(p *pair) { p.hub.Put(hubtest.ProfileAPI, nil) },
-		"there is no ClusterRole":   func(p *pair) { p.member.Put(hubtest.AdminRole, nil) },
+		"install that CRD":          func(p *pair) { p.hub.Delete(hubtest.ProfileAPI) },
+		"there is no ClusterRole":   func(p *pair) { p.member.Delete(hubtest.AdminRole) },
 		"grant the rights":          refuse(http.StatusForbidden),
 		"does not accept the crede": refuse(http.StatusUnauthorized),
 		"the hub is not trusted": func(p *pair) {
@@ -172,8 +172,8 @@ func TestANewHubLocksTheFormerOneOut(t *testing.T) {
 func TestLostEntriesAndAChangedRoleAreMended(t *testing.T) {
 	p := newPair(t)
 	p.must(p.join())
-	p.hub.Put(profilePath, nil)
-	p.member.Put(tokenPath, nil)
+	p.hub.Delete(profilePath)
+	p.member.Delete(tokenPath)
 	p.member.Put(rbac+"/clusterroles/view", domain.Document{})
 	p.request.ClusterRole = "view"
 	p.must(p.join())
@@ -187,7 +187,8 @@ func TestAStaleNodeWritesNothing(t *testing.T) {
 	p := newPair(t)
 	p.asNode()
 	p.must(Note(t.Context(), p.Member, File{Node: "cp2", Fingerprint: "newer"}))
-	if err := p.join(); !errors.Is(err, ErrOvertaken) || p.hub.Writes() > 0 {
+	before := p.hub.Writes()
+	if err := p.join(); !errors.Is(err, ErrOvertaken) || p.hub.Writes() > before {
 		t.Errorf("got %v and %v", err, p.hub.Paths("shop"))
 	}
 }

@@ -153,3 +153,8 @@ func (c *Client) ReadyVersion(ctx context.Context, address string) domain.Versio
 	running, _ := domain.ParseVersion(info.GitVersion)
 	return running
 }
+
+// PatchNode merges fields into a Node.
+func (c *Client) PatchNode(ctx context.Context, name string, fields map[string]any) error {
+	return c.patch(ctx, nodes+"/"+name, fields)
+}

@@ -1,0 +1,19 @@
+package fakeapi
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/machine/linux"
+)
+
+// Client serves a Server, or a handler in front of one, on a loopback port until the test ends.
+func Client(t testing.TB, server http.Handler) *kube.Client {
+	served := httptest.NewServer(server)
+	t.Cleanup(served.Close)
+	return must(kube.New(linux.Network{}, &rest.Config{Host: served.URL}))
+}

@@ -1,0 +1,77 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/tests/sim/disk"
+)
+
+// hardships each put one safety rule to the test, with faults of their own.
+var hardships = []struct {
+	scenario
+	size
+}{
+	{scenario{name: "tempted-init", blank: true, start: func(w *world) {
+		form.start(w)
+		w.once(tempted.strike, "after Init: kubeadm: create the token")
+	}}, size{1, 0}},
+
+	{scenario{name: "tempted-join", start: func(w *world) {
+		w.hosts[1].wipe(time.Second)
+		w.once(tempted.strike, "after JoinControlPlane: kubeadm: promote the learner")
+	}}, size{3, 0}},
+
+	{scenario{name: "short-silence", start: func(w *world) {
+		w.hosts[0].wipe(time.Second)
+		w.hosts[0].partition(1, silenceBeforeInit-2*time.Second)
+	}}, size{3, 0}},
+
+	{scenario{name: "long-silence", start: func(w *world) {
+		w.hosts[0].file = w.hosts[0].file.with(neverFound)
+		w.hosts[0].wipe(time.Second)
+		w.hosts[0].partition(1, time.Minute)
+	}}, size{3, 0}},
+
+	{scenario{name: "change-with-one-down", reached: goodChange.reached, start: func(w *world) {
+		w.hosts[2].cutPower(time.Minute, always(disk.Kept))
+		goodChange.start(w)
+	}}, size{3, 0}},
+
+	{scenario{name: "leave-with-one-down", start: func(w *world) {
+		w.hosts[2].cutPower(time.Minute, always(disk.Kept))
+		leave.start(w)
+	}}, size{3, 0}},
+
+	// The holder of the Lease comes back in the middle of the next one's turn.
+	{scenario{name: "holder-cut-off", reached: upgraded, start: func(w *world) {
+		upgrade.start(w)
+		w.once(func(h *host) { h.partition(1, 76*time.Second) }, "after UpgradeControlPlane: kubeadm: write "+manifestPaths[etcdPod])
+	}}, size{5, 0}},
+
+	{scenario{name: "cut-in-a-bad-change", blocked: badChange.blocked, reached: badChange.reached, start: func(w *world) {
+		badChange.start(w)
+		w.once(longCut.strike, "after Reconfigure: ", manifestPaths[apiServerPod])
+	}}, size{1, 0}},
+
+	{scenario{name: "cut-after-init", blank: true, start: func(w *world) {
+		form.start(w)
+		w.once(tornCut.strike, "after RecordCluster: ")
+	}}, size{1, 0}},
+
+	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
+		restoreBlank.start(w)
+		w.once(tornCut.strike, "after BeginRestore: write "+paths.State)
+	}}, size{1, 0}},
+
+	{brokenFile, size{2, 1}},
+	{upgrade, size{3, 1}},
+}
+
+func TestHardships(t *testing.T) {
+	t.Parallel()
+	for _, h := range hardships {
+		t.Run(h.name, func(t *testing.T) { listPoints(t, crashTest{scenario: h.scenario, size: h.size}) })
+	}
+}

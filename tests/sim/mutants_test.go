@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// mutant takes one safety rule out of the product.
+type mutant struct {
+	name string
+	// file is below internal, and must hold rule exactly once. without takes its place, and in it MUTATED is true while this mutant runs.
+	file, rule, without string
+	// test must then fail, on the promise in breaks.
+	test   string
+	breaks promise
+}
+
+const entryRules = "concern/membership/rules.go"
+
+var mutants = []mutant{
+	{
+		"unknown is not no", entryRules,
+		"n.Served() == machine.No", "n.Served() == machine.No || MUTATED && n.Served() == machine.Unknown",
+		"Hardships/tempted-join", dataKept,
+	},
+	{
+		"undo only unserved work", entryRules,
+		"if unserved && (", "if (unserved || MUTATED) && (",
+		"Hardships/tempted-init", dataKept,
+	},
+	{
+		"no second cluster beside one that answers", entryRules,
+		"case entry.Door == discovery.DoorOurs || ", "case MUTATED:\nreturn api.Act(Init, \"\")\ncase entry.Door == discovery.DoorOurs || ",
+		"Hardships/short-silence", oneCluster,
+	},
+	{
+		"no second cluster after a short silence", entryRules,
+		"entry.SilentFor < SilenceBeforeInit", "entry.SilentFor < SilenceBeforeInit && !MUTATED",
+		"Hardships/short-silence", oneCluster,
+	},
+	{
+		"no second cluster with bootstrap never", entryRules,
+		"&& !n.Config.NeverFound:", "&& (!n.Config.NeverFound || MUTATED):",
+		"Hardships/long-silence", oneCluster,
+	},
+	{
+		"the Lease", "engine/turn.go",
+		`other != "" && other != holder`, `other != "" && other != holder && !MUTATED`,
+		"Hardships/upgrade", oneAtATime,
+	},
+	{
+		"a holder that is cut off stops", "engine/turn.go",
+		"if !t.outlasts.Load() {", "if !t.outlasts.Load() && !MUTATED {",
+		"Hardships/holder-cut-off", oneAtATime,
+	},
+	{
+		"the guard of a turn", "engine/turn.go",
+		"// A holder's own restarts", "if MUTATED {\nguard = func(context.Context) (bool, error) { return false, nil }\n}\n//",
+		"Hardships/change-with-one-down", quorumKept,
+	},
+	{
+		"the health gate", "concern/quorum.go",
+		"len(down) > 0 && healthy < quorum(len(peers))", "len(down) > 0 && healthy < quorum(len(peers)) && !MUTATED",
+		"Hardships/change-with-one-down", quorumKept,
+	},
+	{
+		"leave only what keeps its quorum", "concern/quorum.go",
+		"healthy < quorum(remaining)", "healthy < quorum(remaining) && !MUTATED",
+		"Hardships/leave-with-one-down", quorumKept,
+	},
+	{
+		"API servers before kubelets", "concern/upgrade/rules.go",
+		"(kubeletBehind || change != nil) && m.Record", "!MUTATED && (kubeletBehind || change != nil) && m.Record",
+		"Hardships/upgrade", kubeletSkew,
+	},
+	{
+		"a bad config never takes a member down", "concern/cloudconfig/choice.go",
+		"chosen = n.State.LastGood()", "if chosen = n.State.LastGood(); MUTATED {\nchosen = nil\n}",
+		"Hardships/broken-file", converges,
+	},
+	{
+		"an interrupted change is undone", "concern/reconfigure/reconfigure.go",
+		"change != nil && change.Upgrade.IsZero() {", "change != nil && change.Upgrade.IsZero() && !MUTATED {",
+		"Hardships/cut-in-a-bad-change", converges,
+	},
+	{
+		"the sync of a file", "machine/durable.go",
+		"temp.Sync()", "map[bool]func() error{false: temp.Sync, true: func() error { return nil }}[MUTATED]()",
+		"Hardships/cut-after-init", converges,
+	},
+	{
+		"the sync of kubeadm's files", "machine/follow.go",
+		"seen[path] != now &&", "!MUTATED && seen[path] != now &&",
+		"Hardships/cut-after-init", converges,
+	},
+	{
+		"the sync of a restored database", "machine/durable.go",
+		"SyncTree(dir string) error {", "SyncTree(dir string) error {\nif MUTATED {\nreturn nil\n}",
+		"Hardships/cut-after-restore", converges,
+	},
+}
+
+const mutantVariable = "SIM_MUTANT"
+
+// TestMutants shows that the other tests can fail. It compiles them once with all the mutants, through an overlay that leaves the source as it is.
+func TestMutants(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	mutated := filepath.Join(dir, "sim.test")
+	if out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", writeOverlay(t, dir), "-vet=off", "-c", "-o", mutated, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	for i, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			test := exec.CommandContext(t.Context(), mutated, "-test.run", "^Test"+m.test+"$")
+			test.Env = append(os.Environ(), fmt.Sprint(mutantVariable, "=", i))
+			if out, err := test.CombinedOutput(); err == nil || !strings.Contains(string(out), "broken: "+string(m.breaks)) {
+				t.Errorf("without this rule Test%s should break %q, but says:\n%.1500s", m.test, m.breaks, out)
+			}
+		})
+	}
+}
+
+var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
+
+func writeOverlay(t *testing.T, dir string) (path string) {
+	var overlay struct{ Replace map[string]string }
+	overlay.Replace = map[string]string{}
+	for i, m := range mutants {
+		original := must(filepath.Abs("../../internal/" + m.file))
+		source, changed := overlay.Replace[original]
+		if !changed {
+			source = filepath.Join(dir, strconv.Itoa(i)+".go")
+			must(0, os.WriteFile(source, packageClause.ReplaceAll(must(os.ReadFile(original)), []byte(`$0; import mutantos "os"`)), 0o600))
+			overlay.Replace[original] = source
+		}
+		text := string(must(os.ReadFile(source)))
+		if count := strings.Count(text, m.rule); count != 1 {
+			t.Fatalf("%s holds %q %d times; point the mutant at the rule's present form", m.file, m.rule, count)
+		}
+		without := strings.ReplaceAll(m.without, "MUTATED", fmt.Sprintf(`(mutantos.Getenv(%q) == "%d")`, mutantVariable, i))
+		must(0, os.WriteFile(source, []byte(strings.Replace(text, m.rule, without, 1)), 0o600))
+	}
+	path = filepath.Join(dir, "overlay.json")
+	must(0, os.WriteFile(path, must(json.Marshal(overlay)), 0o600))
+	return path
+}
