@@ -74,7 +74,7 @@ func settled(role domain.Role) *world {
 
 func (w *world) controlPlanesAt(own, other domain.Version) {
 	w.Disk.OldestManifest, w.Disk.NewestManifest, w.Member.Version = own, own, own
-	w.Member.APIServers = []concern.APIServer{{"a", own}, {"b", other}}
+	w.Member.APIServers = []concern.APIServer{{Node: "a", Version: own}, {Node: "b", Version: other}}
 }
 
 func (w *world) breakConfig() { w.Desired = domain.Desired{Problems: []string{"a.yaml:5: a typo"}} }

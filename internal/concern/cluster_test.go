@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/kubetest"
 )
 
 func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
@@ -16,7 +17,7 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 	fakeapi.Put(server, "/api/v1/namespaces/kube-system/configmaps/kubelet-config", `{"data": {"kubelet": "maxPods: 7"}}`)
 	fakeapi.Put(server, "/api/v1/nodes/worker1", `{"metadata": {"annotations": {"a": "b"}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	server.Intercept(func(r *http.Request) int { asked <- path.Base(r.URL.Path); return 0 })
-	client := fakeapi.Client(t, server)
+	client := kubetest.Client(t, server)
 	memory := NewMemory()
 	pass := func(want string) {
 		t.Helper()

@@ -19,6 +19,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/kubetest"
 )
 
 var kinds = map[string][]string{
@@ -41,7 +42,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t}
-	c.client = fakeapi.Client(t, c)
+	c.client = kubetest.Client(t, c)
 	c.serveKinds(false)
 	return c
 }

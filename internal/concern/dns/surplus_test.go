@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/kubetest"
 )
 
 type cluster struct {
@@ -48,7 +49,7 @@ func (c cluster) serve(t *testing.T) *kube.Client {
 	for _, node := range c.nodes {
 		fakeapi.Put(server, "/api/v1/nodes/"+node.Name, node)
 	}
-	return fakeapi.Client(t, server)
+	return kubetest.Client(t, server)
 }
 
 func TestSurplus(t *testing.T) {

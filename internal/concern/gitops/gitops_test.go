@@ -6,13 +6,14 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/kubetest"
 )
 
 func TestNewRunKeepsTheFieldsOfALaterReleaseButNotThoseOfTheLastRun(t *testing.T) {
 	const record = "/api/v1/namespaces/kube-system/configmaps/" + ourName
 	server := &fakeapi.Server{}
 	fakeapi.Put(server, record, `{"metadata":{"name":"`+ourName+`"},"data":{"record.json":"{\"later\":1,\"run\":{\"later\":2}}"}}`)
-	if err := (Node{Settings: &domain.GitOps{}}).Start(t.Context(), fakeapi.Client(t, server), Site{}); err != nil {
+	if err := (Node{Settings: &domain.GitOps{}}).Start(t.Context(), kubetest.Client(t, server), Site{}); err != nil {
 		t.Fatal(err)
 	}
 	var got domain.Document

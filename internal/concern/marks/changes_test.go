@@ -8,12 +8,13 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/kubetest"
 )
 
 func TestOnlyOurOwnMarksAreEverRemoved(t *testing.T) {
 	const path = "/api/v1/nodes/one"
 	server := &fakeapi.Server{}
-	client := fakeapi.Client(t, server)
+	client := kubetest.Client(t, server)
 	fakeapi.Put(server, path, `{"metadata": {"name": "one", "labels": {"theirs": "1"}}, "spec": {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}}`)
 	ours := marks{map[string]string{"ours": ""}, []domain.Taint{{Key: "ours", Effect: "NoSchedule"}}}
 	for i, step := range []struct {
