@@ -23,9 +23,14 @@ var hardships = []struct {
 		w.once(tempted.strike, "after JoinControlPlane: kubeadm: promote the learner")
 	}}, size{3, 0}},
 
+	// The balancer has no servers, and says so at once.
 	{scenario{name: "short-silence", start: func(w *world) {
-		w.hosts[0].wipe(time.Second)
-		w.hosts[0].partition(1, silenceBeforeInit-2*time.Second)
+		first := w.hosts[0]
+		first.file = cloudConfig{role: first.file.role, token: first.file.token, endpoint: balancer}
+		first.wipe(time.Second)
+		for _, other := range w.hosts[1:] {
+			other.cutPower(silenceBeforeInit/2, always(disk.Kept))
+		}
 	}}, size{3, 0}},
 
 	{scenario{name: "long-silence", start: func(w *world) {
@@ -52,7 +57,7 @@ var hardships = []struct {
 
 	{scenario{name: "cut-in-a-bad-change", blocked: badChange.blocked, reached: badChange.reached, start: func(w *world) {
 		badChange.start(w)
-		w.once(longCut.strike, "after Reconfigure: ", manifestPaths[apiServerPod])
+		w.once(longCut.strike, "after Reconfigure: write "+manifestPaths[apiServerPod])
 	}}, size{1, 0}},
 
 	{scenario{name: "cut-after-init", blank: true, start: func(w *world) {
@@ -62,7 +67,7 @@ var hardships = []struct {
 
 	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
 		restoreBlank.start(w)
-		w.once(tornCut.strike, "after BeginRestore: write "+paths.State)
+		w.once(tornCut.strike, "after FinishRestore: write "+paths.State)
 	}}, size{1, 0}},
 
 	{brokenFile, size{2, 1}},
@@ -72,6 +77,11 @@ var hardships = []struct {
 func TestHardships(t *testing.T) {
 	t.Parallel()
 	for _, h := range hardships {
-		t.Run(h.name, func(t *testing.T) { listPoints(t, crashTest{scenario: h.scenario, size: h.size}) })
+		t.Run(h.name, func(t *testing.T) {
+			w := run(t, h.scenario, h.size, 1, undisturbed)
+			if mustHold(t, w, h.name); w.scripted != nil || w.beyondLimit {
+				t.Fatalf("its fault has not come, or it has ended early\n%s", w.story(true))
+			}
+		})
 	}
 }

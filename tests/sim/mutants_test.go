@@ -52,12 +52,12 @@ var mutants = []mutant{
 	},
 	{
 		"the Lease", "engine/turn.go",
-		`other != "" && other != holder`, `other != "" && other != holder && !MUTATED`,
+		"own, err := t.acquire(", "if MUTATED {\nreturn work(ctx)\n}\nown, err := t.acquire(",
 		"Hardships/upgrade", oneAtATime,
 	},
 	{
-		"a holder that is cut off stops", "engine/turn.go",
-		"if !t.outlasts.Load() {", "if !t.outlasts.Load() && !MUTATED {",
+		"a holder whose turn has passed stops", "engine/turn.go",
+		"t.renewUntilDone(held, lose)", "t.renewUntilDone(held, func(why error) {\nif !MUTATED {\nlose(why)\n}\n})",
 		"Hardships/holder-cut-off", oneAtATime,
 	},
 	{
@@ -86,8 +86,8 @@ var mutants = []mutant{
 		"Hardships/broken-file", converges,
 	},
 	{
-		"an interrupted change is undone", "concern/reconfigure/reconfigure.go",
-		"change != nil && change.Upgrade.IsZero() {", "change != nil && change.Upgrade.IsZero() && !MUTATED {",
+		"an interrupted change is undone", "concern/reconfigure/rollback.go",
+		"rollBackInterrupted(ctx context.Context) error {", "rollBackInterrupted(ctx context.Context) error {\nif MUTATED {\nreturn n.Operate(ctx, n.EndChange(nil))\n}",
 		"Hardships/cut-in-a-bad-change", converges,
 	},
 	{

@@ -148,7 +148,10 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, a
 	if err := n.Runtime().Run(ctx, image, restore.Directory, tool, job.Args()...); err != nil {
 		return err
 	}
-	return cmp.Or(n.Disk.SyncTree(job.DataDir), n.Disk.Remove(job.Snapshot))
+	if err := n.Disk.SyncTree(job.DataDir); err != nil {
+		return err
+	}
+	return n.Disk.Remove(job.Snapshot)
 }
 
 // etcdImage also sees to it that the runtime has the API server's image, while there is still a way back.

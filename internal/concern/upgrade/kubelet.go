@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,7 +106,10 @@ func (n *facts) uncordonOwn(ctx context.Context, client *kube.Client) error {
 
 // proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.
 func (n *facts) proveKubelet(ctx context.Context) error {
-	err := cmp.Or(n.Units().Start(ctx, systemd.Kubelet), n.WaitForKubelet(ctx))
+	err := n.Units().Start(ctx, systemd.Kubelet)
+	if err == nil {
+		err = n.WaitForKubelet(ctx)
+	}
 	if err == nil && n.IsControlPlane() {
 		err = retry.Until(ctx, n.HealthLimit(), time.Second, func(ctx context.Context) error {
 			if n.runsNoPod(ctx) {
