@@ -27,7 +27,12 @@ linters:
             - kairos-kubeadm/internal/base
             - kairos-kubeadm/internal/cli
             - kairos-kubeadm/internal/config
-            - kairos-kubeadm/internal/driver
+            # For what needs no service: listing backups, `hub`, reading /oem and the image's version.
+            - kairos-kubeadm/internal/driver/archive$
+            - kairos-kubeadm/internal/driver/hub$
+            - kairos-kubeadm/internal/driver/kairos$
+            - kairos-kubeadm/internal/driver/kube$
+            - kairos-kubeadm/internal/driver/kubeadm$
             - kairos-kubeadm/internal/machine/linux
             - kairos-kubeadm/internal/plugin
             - kairos-kubeadm/internal/report
