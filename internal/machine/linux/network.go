@@ -83,7 +83,16 @@ func (Network) Forward(ctx context.Context, port int, target string) (stop func(
 
 func (Network) Listen(ctx context.Context, path string) (net.Listener, error) {
 	_ = os.Remove(path) // Listening says if it is still in the way.
-	return new(net.ListenConfig).Listen(ctx, "unix", path)
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	// Whoever can connect can reset the node, so that must not depend on the umask.
+	if err := os.Chmod(path, 0o600); err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	return listener, nil
 }
 
 func (Network) Dial(ctx context.Context, path string) (net.Conn, error) {
