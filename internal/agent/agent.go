@@ -63,6 +63,7 @@ func (h house) survey(ctx context.Context, n *concern.Node) *engine.Plan {
 	rules := h.first
 	if n.StateError == "" {
 		defer n.LookAtCluster(ctx)()
+		n.LaunchConfig = new(n.Config)
 		cloudconfig.Choose(&n.Facts)
 		rules = h.all
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -27,6 +28,9 @@ const (
 // ErrNoCluster is Submit's answer to a reset that would find nothing to do.
 var ErrNoCluster = reset.ErrNoCluster
 
+// ErrOutcomeUnknown is Submit's answer when the service has ended, and has not come back to say what became of the request.
+var ErrOutcomeUnknown = errors.New("the service has ended, and may still carry this out when it starts again")
+
 // Submit has the service carry out a request, and starts it if need be. If ctx ends, the request is canceled.
 // If this process ends instead, the request goes on.
 func (a Agent) Submit(ctx context.Context, request api.Request, terminal api.Terminal) (outcome api.Outcome, err error) {
@@ -38,16 +42,19 @@ func (a Agent) Submit(ctx context.Context, request api.Request, terminal api.Ter
 		return outcome, err
 	}
 	request.ID = rand.Text()
-	for range connections {
-		var connection net.Conn
-		if connection, err = a.connect(ctx, request); err != nil {
-			return outcome, err
-		}
+	connection, err := a.connect(ctx, request)
+	if err != nil {
+		return outcome, err
+	}
+	for count := 1; err == nil; count++ {
 		if outcome, err = api.Submit(ctx, connection, request, terminal); err == nil {
 			return outcome, outcome.Err()
+		} else if count < connections {
+			// Also after an interrupt, which the service has yet to hear of.
+			connection, err = a.connect(context.WithoutCancel(ctx), request)
 		}
 	}
-	return outcome, fmt.Errorf("the service keeps ending (%w); see `kairos-kubeadm status` and `journalctl -u kairos-kubeadm`", err)
+	return outcome, fmt.Errorf("%w (%w); see `kairos-kubeadm status` and `journalctl -u kairos-kubeadm`", ErrOutcomeUnknown, err)
 }
 
 func (a Agent) connect(ctx context.Context, request api.Request) (net.Conn, error) {

@@ -102,16 +102,20 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 
 func (s *service) submit(ctx context.Context, request api.Request) api.Session {
 	command, unknown := newHouse(noMetrics).command(request.Command)
-	admission := engine.Admission{Check: func(ctx context.Context, r *engine.Request) error {
+	admission := engine.Admission{Action: command.Action, Check: func(ctx context.Context, r *engine.Request) error {
 		if unknown != nil {
 			return unknown
 		}
 		n := s.glance(ctx)
 		n.SpeakTo(r)
-		if err := command.Refusal(n, r.Request); err != nil || command.Check == nil {
-			return err
+		err := command.Refusal(n, r.Request)
+		if err == nil && command.Check != nil {
+			err = command.Check(ctx, n, r)
 		}
-		return command.Check(ctx, n, r)
+		if status := s.Status(); err == nil && command.Run != nil && !command.Interrupts && status.Kind == api.KindAct {
+			r.Say("The service first finishes this: %s", status.Message)
+		}
+		return err
 	}}
 	if command.Interrupts {
 		admission.Interrupt = func() {

@@ -34,7 +34,7 @@ type world struct {
 	Version                                            domain.Version
 	State                                              concern.State
 	VersionError, StateError, ClockError, MetricsError string
-	Held, CgroupV1                                     bool
+	Held, ResetRequested, CgroupV1                     bool
 	Hostname                                           string
 	Now                                                time.Time
 	Disk                                               concern.Found
@@ -93,6 +93,7 @@ func (w *world) roomFacts() map[string]map[string]any {
 	m, e := w.Member, w.Member.Encryption
 	return map[string]map[string]any{
 		"host": {"Steps": w.HostSteps}, "site": {"Steps": w.Site.Steps}, "vip": {"Settings": w.VIP.Settings}, "containerd": {"Unit": w.Runtime},
+		"reset":        {"Requested": w.ResetRequested},
 		"images":       {"Pending": w.PendingArchives, "Later": w.LaterArchives, "Broken": w.BrokenArchives},
 		"certificates": {"Certificates": w.Certificates}, "clock": {"Certificates": w.Certificates}, "membership": {"Entry": w.Entry},
 		"etcd data": {"ClusterID": m.ClusterID}, "interrupted upgrade": {"RunsNoPod": m.RunsNoPod},

@@ -210,7 +210,7 @@ type Gate func([]Peer) *api.Decision
 
 // Exclusively runs work under the control planes' Lease, if their health allows it. Otherwise it returns why not, as a decision.
 func (n *Node) Exclusively(ctx context.Context, admin Admin, may Gate, work func(context.Context) error) error {
-	return n.memory.turns.Take(ctx, admin.Client, n.Name(), func(ctx context.Context) (bool, error) {
+	err := n.memory.turns.Take(ctx, admin.Client, n.Name(), func(ctx context.Context) (bool, error) {
 		v, err := admin.View(ctx)
 		if err != nil {
 			return false, api.Wait(ClusterUnhealthy, "Cannot check the control planes' health: %v. If this lasts, see `status` on the others.", err)
@@ -225,6 +225,10 @@ func (n *Node) Exclusively(ctx context.Context, admin Admin, may Gate, work func
 		}
 		return Indispensable(peers, v.Etcd == nil), nil
 	}, work)
+	if _, unreachable := errors.AsType[engine.LeaseError](err); unreachable {
+		return api.Wait(engine.ClusterUnreachable, "Cannot reach the control planes' Lease: %v.", err)
+	}
+	return err
 }
 
 // InTurn is Exclusively for work that restarts a part of this control plane.

@@ -41,6 +41,8 @@ type Facts struct {
 	ConfigRead time.Time
 	// Config is the cloud-config to act on: the file, or else the last good one. With neither it has no role.
 	Config domain.ClusterContext `json:"-"`
+	// LaunchConfig, if set, is the Config that was chosen without the cluster's facts.
+	LaunchConfig *domain.ClusterContext `json:"-"`
 	// FromFile is false on the last good config, which may be older than what this node has already published.
 	FromFile bool
 	// Problem is why the file cannot be used, or nil.

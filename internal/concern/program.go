@@ -1,6 +1,7 @@
 package concern
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,13 @@ type Program struct {
 }
 
 func (p Program) stamp(pid string) string { return pid + " " + fingerprint.Of(p) }
+
+// AsLaunched is the node as a unit's launcher sees it. That cannot ask the cluster, and so may accept a file that the service refuses.
+func (n *Node) AsLaunched() *Node {
+	launched := *n
+	launched.Config = *cmp.Or(n.LaunchConfig, &n.Config)
+	return &launched
+}
 
 // ObserveUnit compares a unit's process with p. failure is why p could not be worked out.
 func (n *Node) ObserveUnit(ctx context.Context, name string, p Program, failure error) Unit {

@@ -88,3 +88,9 @@ func (a *attempts) record(reason api.Reason, err error) {
 	}
 	a.byReason[reason] = next
 }
+
+func (a *attempts) forget(reason api.Reason) {
+	if delete(a.byReason, reason); a.last == reason {
+		a.last = ""
+	}
+}

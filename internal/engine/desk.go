@@ -11,8 +11,12 @@ import (
 	"kairos-kubeadm/internal/store"
 )
 
-// keptOutcomes is how many requests that have ended are remembered, for a command that has lost its connection.
-const keptOutcomes = 16
+const (
+	// keptOutcomes is how many requests that have ended are remembered, for a command that has lost its connection.
+	keptOutcomes = 16
+	// consentLimit is the age up to which a later run of the service takes a request up. Nobody expects an older one any more.
+	consentLimit = 15 * time.Minute
+)
 
 // Desk takes the requests of commands. One that is admitted is stored, and waits there for the plan to take it up,
 // so it needs neither the terminal that it came from nor this run of the service. A reboot forgets it.
@@ -23,7 +27,8 @@ type Desk struct {
 	// mu is a channel because it is held across a write, and simulated time stands still behind a sync.Mutex.
 	mu       chan struct{}
 	requests []*Request
-	admitted int
+	// admitted are the actions of the requests that the loop has not seen yet.
+	admitted []api.Reason
 }
 
 // OpenDesk reads the requests of this boot.
@@ -31,7 +36,11 @@ func OpenDesk(note store.Note[[]*Request]) *Desk {
 	d := &Desk{note: note, wake: make(chan struct{}, 1), mu: make(chan struct{}, 1)}
 	d.requests, _ = note.Read() // Without a note there are none.
 	for _, r := range d.requests {
-		if r.init(d); r.Outcome != nil {
+		r.init(d)
+		if r.Outcome == nil && time.Since(r.Admitted).Abs() > consentLimit {
+			r.Outcome, r.Staged = &api.Outcome{Error: "the service was stopped for too long; see `kairos-kubeadm status`, and run the command again"}, nil
+		}
+		if r.Outcome != nil {
 			r.tellOutcome()
 		}
 	}
@@ -51,6 +60,8 @@ func (d *Desk) Pending(command api.Command) *Request {
 type Admission struct {
 	// Check runs beside the loop. It may refuse the request, ask for consent, and end one that leaves nothing to plan.
 	Check func(context.Context, *Request) error
+	// Action takes the request up. It starts without the back-off that earlier requests have left it.
+	Action api.Reason
 	// Interrupt, if set, stops what the service is doing once the request is admitted. Only one such request is open at a time.
 	Interrupt func()
 }
@@ -64,7 +75,7 @@ func (d *Desk) Submit(ctx context.Context, submitted api.Request, admission Admi
 	r := &Request{Request: submitted, Alone: admission.Interrupt != nil}
 	if r.Alone && slices.ContainsFunc(d.requests, func(other *Request) bool { return other.Alone && other.Outcome == nil }) {
 		admission.Check = func(context.Context, *Request) error {
-			return errors.New("a reset or a restore is being begun already; try again when it has finished")
+			return errors.New("a reset or a restore is being begun already, or waits for an answer on another terminal; try again when that has ended")
 		}
 	}
 	r.init(d)
@@ -92,7 +103,7 @@ func (d *Desk) admit(ctx context.Context, r *Request, admission Admission) {
 	case admission.Interrupt != nil:
 		admission.Interrupt()
 	}
-	d.admitted++
+	d.admitted = append(d.admitted, admission.Action)
 	d.wakeLoop()
 }
 
@@ -103,7 +114,7 @@ func (d *Desk) wakeLoop() {
 	}
 }
 
-// save leaves out the keys, which never touch a disk.
+// save leaves out the key to a backup, which never touches a disk.
 func (d *Desk) save() error {
 	for len(d.requests) > keptOutcomes && d.requests[0].told {
 		d.requests = d.requests[1:]
@@ -117,9 +128,10 @@ func (d *Desk) save() error {
 	return d.note.Write(stored)
 }
 
-func (d *Desk) admissions() int {
+func (d *Desk) takeAdmitted() (actions []api.Reason) {
 	defer d.lock()()
-	return d.admitted
+	actions, d.admitted = d.admitted, nil
+	return actions
 }
 
 func (d *Desk) tellOutcomes() {

@@ -182,6 +182,40 @@ func TestInterruptCancelsARequestThatWaitsOrRuns(t *testing.T) {
 	})
 }
 
+func TestInterruptCountsWhileTheServiceStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		note := requestsNote(t)
+		o := openOffice(t, note, admitAll)
+		c := o.run(t, aReset)
+		o.pass(func(ctx context.Context, _ *Request) error {
+			c.interrupt()
+			<-ctx.Done()
+			o.stop()
+			return ctx.Err()
+		})
+		if OpenDesk(note).Pending(api.Reset) != nil {
+			t.Error("the next run of the service would carry it out")
+		}
+	})
+}
+
+func TestServiceThatWasStoppedForLongDropsARequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		note := requestsNote(t)
+		o := openOffice(t, note, admitAll)
+		o.run(t, aReset)
+		o.stop()
+		if time.Sleep(consentLimit); OpenDesk(note).Pending(api.Reset) == nil {
+			t.Error("it is dropped within the limit")
+		}
+		time.Sleep(time.Second)
+		o = openOffice(t, note, admitAll)
+		if o.run(t, aReset).mustEnd(t, "again"); o.pass(succeed) {
+			t.Error("the request was carried out all the same")
+		}
+	})
+}
+
 func TestSecondResetIsRefusedWhileOneIsOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		interrupts := 0

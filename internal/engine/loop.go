@@ -33,7 +33,6 @@ type Loop struct {
 
 	attempts   attempts
 	configRead time.Time
-	admitted   int
 	lastError  string
 	reported   api.Status
 }
@@ -55,8 +54,8 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 		// The operator may have removed the cause of the failures.
 		l.configRead, l.attempts, l.lastError = read, attempts{}, ""
 	}
-	if admitted := l.Desk.admissions(); admitted != l.admitted {
-		l.admitted, l.attempts = admitted, attempts{}
+	for _, action := range l.Desk.takeAdmitted() {
+		l.attempts.forget(action)
 	}
 	var progress func(message string)
 	p := l.Survey(ctx, func(message string) { progress(message) })

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -25,6 +26,8 @@ type worker struct {
 	applied time.Time
 	// look is how long it takes to observe.
 	look time.Duration
+	// desk, if set, is the loop's.
+	desk *Desk
 
 	passes  int
 	acted   map[api.Reason][]time.Time
@@ -70,7 +73,7 @@ func (w *worker) run(t *testing.T, limit time.Duration) api.Status {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	loop := Loop{Survey: w.survey, ConfigRead: w.ConfigRead, Desk: deskIn(t.TempDir()), Log: logging.New(io.Discard), Report: func(s api.Status) error {
+	loop := Loop{Survey: w.survey, ConfigRead: w.ConfigRead, Desk: cmp.Or(w.desk, deskIn(t.TempDir())), Log: logging.New(io.Discard), Report: func(s api.Status) error {
 		w.reports = append(w.reports, s)
 		return nil
 	}}
@@ -170,6 +173,20 @@ func TestApplyEndsTheBackoff(t *testing.T) {
 		}
 		if status := w.run(t, 20*time.Minute+2*time.Second); status.Kind != api.KindConverged || status.LastError != "" || !status.ConfigRead.Equal(w.applied) {
 			t.Errorf("the status is %+v", status)
+		}
+	})
+}
+
+func TestRequestEndsOnlyItsOwnActionsBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, asked := newWorker(), time.Now().Add(20*time.Minute)
+		w.due, w.desk, w.act = []api.Reason{first, second}, deskIn(t.TempDir()), func(api.Reason) error { return errBroken }
+		time.AfterFunc(time.Until(asked), func() { w.desk.Submit(t.Context(), aReset, Admission{Check: succeed, Action: first}) })
+		w.run(t, 20*time.Minute+time.Second)
+		for reason, want := range map[api.Reason]bool{first: true, second: false} {
+			if got := slices.ContainsFunc(w.acted[reason], asked.Equal); got != want {
+				t.Errorf("%s was tried again at once: %t", reason, got)
+			}
 		}
 	})
 }

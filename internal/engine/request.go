@@ -150,7 +150,7 @@ func (r *Request) settle(ctx, working context.Context, err error, patient []api.
 		r.running = false
 		wait, _ := errors.AsType[*api.Decision](err)
 		switch waits := wait != nil && slices.Contains(patient, wait.Reason) && working.Err() == nil; {
-		case err != nil && ctx.Err() != nil:
+		case err != nil && r.GoesOn(ctx):
 		case waits && !r.MayWait():
 			r.end(fmt.Errorf("after %s: %w", turnLimit, err))
 			err = nil

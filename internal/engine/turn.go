@@ -53,7 +53,7 @@ type Turns struct {
 // whose own restarts then keep it from renewing, and keep all others from taking over.
 type Guard func(context.Context) (indispensable bool, err error)
 
-// Take runs work in holder's turn, if guard allows it. Otherwise it returns why not, as a decision.
+// Take runs work in holder's turn, if guard allows it. Otherwise it returns why not, as a decision or a LeaseError.
 // work's context ends once the Lease has passed on, or has gone too long without a renewal.
 func (t *Turns) Take(ctx context.Context, leases Leases, holder string, guard Guard, work func(context.Context) error) error {
 	// A holder's own restarts look like ill health, so name the holder first.
@@ -87,9 +87,8 @@ func (t *Turns) heldBy(holder string) error {
 	return api.Wait(LockHeld, "%s, and it is %s's turn.", t.Rule, holder)
 }
 
-func unreachable(err error) error {
-	return api.Wait(ClusterUnreachable, "Cannot reach the control planes' Lease: %v.", err)
-}
+// LeaseError says that the Lease could not be read or written, so that no work has begun.
+type LeaseError struct{ error }
 
 func holderOf(lease coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
@@ -97,7 +96,7 @@ func holderOf(lease coordinationv1.Lease) string { return ptr.Deref(lease.Spec.H
 func (t *Turns) readFree(ctx context.Context, leases Leases, holder string) (coordinationv1.Lease, error) {
 	lease, err := leases.Lease(ctx, t.Lease)
 	if err != nil {
-		return lease, unreachable(err)
+		return lease, LeaseError{err}
 	}
 	if other := holderOf(lease); other != "" && other != holder {
 		if lease.ResourceVersion != t.seenVersion {
@@ -122,7 +121,7 @@ func (t *Turns) acquire(ctx context.Context, leases Leases, holder string) (*tur
 	if own.taken, raced, err = leases.PutLease(ctx, stamped(lease, holder)); raced {
 		return nil, t.heldBy("another node")
 	} else if err != nil {
-		return nil, unreachable(err)
+		return nil, LeaseError{err}
 	}
 	return own, nil
 }

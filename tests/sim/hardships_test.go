@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/tests/sim/disk"
 )
@@ -68,6 +69,19 @@ var hardships = []struct {
 	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
 		restoreBlank.start(w)
 		w.once(tornCut.strike, "after FinishRestore: write "+paths.State)
+	}}, size{1, 0}},
+
+	// Only the cluster knows that the file has the wrong endpoint, so containerd's launcher goes by it.
+	{scenario{name: "adopted-with-a-wrong-file", blocked: []api.Reason{"ChangeRefused"}, start: func(w *world) {
+		first := w.hosts[0]
+		wrong := first.file.with("registries: {docker.io: {mirrors: [mirror.example]}}")
+		wrong.endpoint = "192.0.2.99"
+		first.file = first.file.with("mistake: true")
+		adoption.start(w)
+		w.when(func() bool { return first.stores(`"member"`) }, func() {
+			first.file = wrong
+			first.reboot(oldImage)
+		})
 	}}, size{1, 0}},
 
 	{brokenFile, size{2, 1}},

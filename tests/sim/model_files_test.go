@@ -98,8 +98,8 @@ func (f files) Mkdir(path string, mode fs.FileMode) error {
 	return f.now(func() error { _, err := f.disk.Create(path, fs.ModeDir|mode); return err })
 }
 
-// unpacked matches the random name of a restore's directory.
-var unpacked = regexp.MustCompile(`/restore/[A-Z0-9]{26}`)
+// unpacked matches the random names of a restore's directories.
+var unpacked = regexp.MustCompile(`[A-Z0-9]{26}`)
 
 // alter is a change to path, which is no effect if only the product's reports or its unfinished files are concerned.
 func (f files) alter(verb, path string, do func() error) error {
@@ -107,7 +107,7 @@ func (f files) alter(verb, path string, do func() error) error {
 		return f.ask(context.Background(), "report", diskLatency, do)
 	}
 	if strings.Contains(path, "/restore/") {
-		path = unpacked.ReplaceAllString(path, "/restore/…")
+		path = unpacked.ReplaceAllString(path, "…")
 	}
 	return f.change(context.Background(), verb+" "+path, diskLatency, do)
 }

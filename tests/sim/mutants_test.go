@@ -86,6 +86,11 @@ var mutants = []mutant{
 		"Hardships/broken-file", converges,
 	},
 	{
+		"nor does one that only the cluster can tell from a good one", "concern/program.go",
+		"	return &launched", "if MUTATED {\nreturn n\n}\nreturn &launched",
+		"Hardships/adopted-with-a-wrong-file", converges,
+	},
+	{
 		"an interrupted change is undone", "concern/reconfigure/rollback.go",
 		"rollBackInterrupted(ctx context.Context) error {", "rollBackInterrupted(ctx context.Context) error {\nif MUTATED {\nreturn n.Operate(ctx, n.EndChange(nil))\n}",
 		"Hardships/cut-in-a-bad-change", converges,

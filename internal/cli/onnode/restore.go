@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
 )
@@ -42,7 +43,9 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		}
 		dir, _ := os.Getwd() // Without it, a relative path is not found.
 		begun, err := submit(command, api.Request{Command: api.Restore, Subject: forService(args[0]), Dir: dir, Identity: string(key), Yes: *yes, Force: *force})
-		if !begun.Changed {
+		if errors.Is(err, agent.ErrOutcomeUnknown) {
+			return err
+		} else if !begun.Changed {
 			return fmt.Errorf("nothing was changed: %w", err)
 		} else if err != nil {
 			return fmt.Errorf("the restore is begun, and goes on after `kairos-kubeadm apply` or a reboot: %w", err)

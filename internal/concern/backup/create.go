@@ -41,12 +41,13 @@ func create(ctx context.Context, node *concern.Node, r *engine.Request) error {
 		return nil
 	}
 	n.Progress("Copying the backup to S3.")
+	upload := func(ctx context.Context) error { return n.upload(ctx, entry) }
 	// At once if it can, so that the loop does not begin the same one.
-	done, _ := n.startUpload(ctx, entry)
+	done, _ := n.uploading().Start(ctx, upload)
 	r.Continue(func(ctx context.Context) error {
 		err := retry.Until(ctx, uploadWait, time.Second, func(context.Context) (err error) {
 			if done == nil {
-				done, err = n.startUpload(ctx, entry)
+				done, err = n.uploading().Start(ctx, upload)
 			}
 			return err
 		})

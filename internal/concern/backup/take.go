@@ -19,8 +19,10 @@ import (
 
 // takeBackup reports a failure through the next facts, so that it does not keep the node from converging.
 func (n *facts) takeBackup(ctx context.Context) error {
-	if _, err := n.take(ctx); err != nil {
+	if entry, err := n.take(ctx); err != nil {
 		n.Log.Errorf("The backup failed: %v", err)
+	} else {
+		n.Log.Infof("Took the backup %s.", entry.Name)
 	}
 	return nil
 }
@@ -30,7 +32,6 @@ func (n *facts) take(ctx context.Context) (entry archive.Entry, err error) {
 		if entry, err = n.writeBackup(ctx); err != nil {
 			return err
 		}
-		n.Log.Infof("Took the backup %s.", entry.Name)
 		if member := n.State.Member; member == nil || !member.BackupOwed {
 			return nil
 		}

@@ -16,21 +16,17 @@ const uploadLimit = 12 * time.Hour
 func (n *facts) uploadBackup(ctx context.Context) error {
 	entries, err := n.directory().List()
 	if i := slices.IndexFunc(entries, func(e archive.Entry) bool { return e.Name == n.Backups.Newest }); i >= 0 {
-		_, err = n.startUpload(ctx, entries[i])
+		_, err = n.uploading().Start(ctx, func(ctx context.Context) error {
+			err := n.upload(ctx, entries[i])
+			if err == nil {
+				n.Log.Infof("Copied %s to S3.", entries[i].Name)
+			} else if ctx.Err() == nil {
+				n.Log.Errorf("The copy to S3 failed: %v", err)
+			}
+			return err
+		})
 	}
 	return err
-}
-
-func (n *facts) startUpload(ctx context.Context, entry archive.Entry) (done <-chan error, err error) {
-	return n.uploading().Start(ctx, func(ctx context.Context) error {
-		err := n.upload(ctx, entry)
-		if err == nil {
-			n.Log.Infof("Copied %s to S3.", entry.Name)
-		} else if ctx.Err() == nil {
-			n.Log.Errorf("The copy to S3 failed: %v", err)
-		}
-		return err
-	})
 }
 
 func (n *facts) upload(ctx context.Context, entry archive.Entry) error {

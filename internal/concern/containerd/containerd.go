@@ -57,7 +57,12 @@ var Concern = concern.Of[*facts]{
 
 func observe(ctx context.Context, n *concern.Node) *facts {
 	found := &facts{Node: n}
-	if found.Unit = found.unit(ctx); found.Unit.Error != "" || found.Unit.Wanted == machine.No {
+	launched := found
+	if !n.Spectro() {
+		launched = &facts{Node: n.AsLaunched()}
+	}
+	found.Unit = launched.unit(ctx)
+	if found.Ignored = launched.Ignored; found.Unit.Error != "" || found.Unit.Wanted == machine.No {
 		return found
 	}
 	images, err := n.Runtime().Images(ctx)

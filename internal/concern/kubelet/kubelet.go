@@ -43,7 +43,7 @@ var DespiteClock = concern.Of[facts]{
 
 func observe(ctx context.Context, n *concern.Node) facts {
 	if n.Joined() {
-		p, err := program(ctx, n)
+		p, err := program(ctx, n.AsLaunched())
 		if n.Kubelet = n.ObserveUnit(ctx, systemd.Kubelet, p, err); n.Kubelet.Error == "" {
 			n.Kubelet.Error = concern.ErrorText(n.CheckKubelet(ctx))
 		}

@@ -82,7 +82,10 @@ func (r *Room) Concern() concern.Rule {
 
 func (r *Room) observe(ctx context.Context, n *concern.Node) *facts {
 	found, intent := &facts{Node: n, room: r}, n.State.Intent
-	if !n.Joined() && n.Desired.Cluster != nil && !n.Held && (intent == nil || intent.Cluster.Role == domain.RoleInit) {
+	if n.Held || n.State.Reset != nil {
+		// What the node heard before its reset says nothing of what it will find afterwards.
+		r.silentSince, r.sawOurCluster = time.Time{}, false
+	} else if !n.Joined() && n.Desired.Cluster != nil && (intent == nil || intent.Cluster.Role == domain.RoleInit) {
 		found.observeEntry(ctx)
 	}
 	return found

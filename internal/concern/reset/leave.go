@@ -24,7 +24,7 @@ func (r *Room) Command() concern.Command {
 		Name: api.Reset, Interrupts: true, Fit: fit, Check: check,
 		Action: ResetNode, Message: "Taking this node out of its cluster.", WaitsFor: []api.Reason{engine.LockHeld},
 		Run: func(ctx context.Context, n *concern.Node, request *engine.Request) error {
-			return (&facts{n, r}).reset(ctx, request)
+			return (&facts{Node: n, room: r}).reset(ctx, request)
 		},
 		Done: func(err error) bool { return errors.Is(err, ErrNoCluster) },
 	}

@@ -29,13 +29,15 @@ type Room struct{ StartRuntime, StopVIP, ForgetEncryption, UndoSite concern.Work
 type facts struct {
 	*concern.Node `json:"-"`
 	room          *Room
+	Requested     bool
 }
 
 // Concern finishes a reset that has passed the point of no return, and then keeps the node out.
 func (r *Room) Concern() concern.Rule {
 	return concern.Of[*facts]{
 		Name: "reset", Needs: concern.StateReadable, Gives: concern.NotReset,
-		Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{n, r} }, Decide: (*facts).decide,
+		Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{n, r, n.Desk.Pending(api.Reset) != nil} },
+		Decide:  (*facts).decide,
 		Actions: engine.Actions[*facts]{FinishReset: (*facts).finishReset},
 	}
 }
@@ -46,6 +48,9 @@ func (n *facts) decide(p *engine.Plan) {
 		p.Stop(api.Act(FinishReset, "Finishing a reset that was interrupted."))
 	case n.Held:
 		p.Stop(api.Blocked(WasReset, "This node was reset. Reboot it, or run `kairos-kubeadm apply`, to have it join again."))
+	case n.Requested:
+		// Other work would compete with it for the Lease.
+		p.Hold()
 	}
 }
 

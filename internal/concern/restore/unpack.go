@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -117,12 +118,13 @@ func (n *facts) openBackup(ctx context.Context, name, dir string) (content io.Re
 // restoreSnapshot has the cluster's own etcd image turn the snapshot into a member's data, still among the unpacked files.
 func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, age time.Duration) error {
 	snapshot, data := filepath.Join(restore.Directory, archive.SnapshotMember), filepath.Join(restore.Directory, restoredEtcd)
-	// The snapshot goes last, so without it an earlier attempt has got through.
-	if n.Disk.Exists(snapshot) == machine.No && n.Disk.Exists(data) == machine.Yes {
-		return nil
+	// It gets that name only when it is whole, so an earlier attempt has got through.
+	if n.Disk.Exists(data) == machine.Yes {
+		return errors.Join(n.Disk.Sync(restore.Directory), n.Disk.Remove(snapshot))
 	}
-	if err := n.Disk.Remove(data); err != nil {
-		return err
+	// The container of an attempt that was killed may still be writing, so each has a directory of its own.
+	for _, earlier := range n.Disk.Glob(data + ".*") {
+		_ = n.Disk.Remove(earlier) // It goes with the rest at the end.
 	}
 	image, err := n.etcdImage(ctx, restore)
 	if err != nil {
@@ -142,7 +144,7 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, a
 	}
 	address, _, _ := net.SplitHostPort(restore.APIAddress)
 	job := etcd.Restore{
-		Snapshot: snapshot, DataDir: data,
+		Snapshot: snapshot, DataDir: data + "." + rand.Text(),
 		Name: restore.Node, PeerURL: "https://" + net.JoinHostPort(address, fmt.Sprint(concern.EtcdPeerPort)), Token: filepath.Base(restore.Directory), Age: age,
 	}
 	if err := n.Runtime().Run(ctx, image, restore.Directory, tool, job.Args()...); err != nil {
@@ -151,7 +153,10 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, a
 	if err := n.Disk.SyncTree(job.DataDir); err != nil {
 		return err
 	}
-	return n.Disk.Remove(job.Snapshot)
+	if err := n.Disk.Move(job.DataDir, data); err != nil {
+		return err
+	}
+	return n.Disk.Remove(snapshot)
 }
 
 // etcdImage also sees to it that the runtime has the API server's image, while there is still a way back.
