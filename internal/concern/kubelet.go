@@ -20,6 +20,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -31,7 +32,7 @@ func (n *Node) RunningVersion() domain.Version {
 	if intent := n.State.Intent; intent != nil {
 		return cmp.Or(intent.Version, n.Version)
 	}
-	if !n.Joined() {
+	if n.Found.Kubeconfig == machine.No {
 		return n.Version
 	}
 	if n.State.Member != nil {

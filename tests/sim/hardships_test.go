@@ -66,6 +66,11 @@ var hardships = []struct {
 		w.once(tornCut.strike, "after RecordCluster: ")
 	}}, size{1, 0}},
 
+	{scenario{name: "cut-after-a-new-certificate", reached: renewed, start: func(w *world) {
+		expiry.start(w)
+		w.once(tornCut.strike, "after DropBootstrapToken: remove")
+	}}, size{1, 0}},
+
 	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
 		restoreBlank.start(w)
 		w.once(tornCut.strike, "after FinishRestore: write "+paths.State)

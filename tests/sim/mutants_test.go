@@ -106,6 +106,11 @@ var mutants = []mutant{
 		"Hardships/cut-after-init", converges,
 	},
 	{
+		"the sync of the kubelet's kubeconfig", "concern/certificates/renew.go",
+		"n.Disk.Sync(paths.KubeletKubeconfig)", "n.Disk.Sync(map[bool]string{false: paths.KubeletKubeconfig, true: paths.KubeletPKI}[MUTATED])",
+		"Hardships/cut-after-a-new-certificate", converges,
+	},
+	{
 		"the sync of a restored database", "machine/durable.go",
 		"SyncTree(dir string) error {", "SyncTree(dir string) error {\nif MUTATED {\nreturn nil\n}",
 		"Hardships/cut-after-restore", converges,

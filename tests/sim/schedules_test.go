@@ -27,7 +27,10 @@ const storm = 40 * time.Second
 
 // failedSeeds have each shown a fault once. A change to the product or the model gives a seed another course,
 // so the faults themselves have tests of their own too.
-var failedSeeds = []uint64{1389, 9902, 10305, 14851, 16799, 18131}
+var failedSeeds = []uint64{
+	1389, 9902, 10305, 14851, 16799, 18131,
+	1798603368114, 1798603368223, 1798603368368, 1798603368839, 1798603369067, 1798603369114, 1798603369163, 1798603369361,
+}
 
 func TestSchedules(t *testing.T) {
 	t.Parallel()

@@ -3,6 +3,8 @@ package certificates
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +33,13 @@ func (n *facts) bootstrapKubelet(ctx context.Context) error {
 }
 
 func (n *facts) dropBootstrapToken(context.Context) error {
+	// The kubelet has written its kubeconfig and the link to its certificate without a sync, and needs the token to make them again.
+	if err := n.Disk.Sync(paths.KubeletKubeconfig); err != nil {
+		return err
+	}
+	if err := n.Disk.Sync(paths.KubeletPKI); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return n.Disk.Remove(paths.BootstrapKubeconfig)
 }
 

@@ -71,7 +71,8 @@ func (n facts) despiteClock(p *engine.Plan) {
 // choose finds the kubelet of the running version, or else the image's, so that the node can serve.
 func choose(ctx context.Context, n *concern.Node) (path string, version domain.Version, err error) {
 	if wanted := n.RunningVersion(); wanted.Compare(n.Version) != 0 {
-		if n.Kept().Has(wanted) {
+		// A failed look must not start a newer kubelet, which may change its files for good.
+		if n.Kept().Has(wanted) != machine.No {
 			return n.Kept().Path(wanted), wanted, nil
 		}
 		for _, candidate := range n.OldFiles().Kubelets() {

@@ -1,6 +1,9 @@
 package kubelet
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"kairos-kubeadm/domain"
@@ -20,9 +23,12 @@ func (k Kept) Path(version domain.Version) string {
 }
 
 // Has reports whether the kubelet of a version is kept.
-func (k Kept) Has(version domain.Version) bool {
+func (k Kept) Has(version domain.Version) machine.Answer {
 	info, err := k.Disk.Stat(k.Path(version))
-	return err == nil && info.Size() > 0
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return machine.Unknown
+	}
+	return machine.Known(err == nil && info.Size() > 0)
 }
 
 // Versions lists the kept kubelets.
@@ -30,7 +36,7 @@ func (k Kept) Versions() []domain.Version {
 	entries, _ := k.Disk.ReadDir(k.Dir)
 	var versions []domain.Version
 	for _, entry := range entries {
-		if version, err := domain.ParseVersion(entry.Name()); err == nil && k.Has(version) {
+		if version, err := domain.ParseVersion(entry.Name()); err == nil && k.Has(version) != machine.No {
 			versions = append(versions, version)
 		}
 	}
@@ -39,8 +45,12 @@ func (k Kept) Versions() []domain.Version {
 
 // Add keeps a copy of binary as the kubelet of a version.
 func (k Kept) Add(binary string, version domain.Version) error {
-	if k.Has(version) {
+	switch k.Has(version) {
+	case machine.Yes:
 		return nil
+	case machine.Unknown:
+		return fmt.Errorf("%s cannot be read; check the disk", k.Path(version))
+	case machine.No:
 	}
 	// What is there is the remains of a copy that a power cut ended.
 	if err := k.Disk.Remove(filepath.Dir(k.Path(version))); err != nil {
