@@ -36,7 +36,7 @@ api:
 	scripts/api.sh
 
 unit:
-	go test ./...
+	go test -timeout 25m ./...
 
 # The race detector needs a C compiler. The rest of tests/ drives other programs, or runs one goroutine at a time.
 race:

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"time"
 )
@@ -21,7 +23,10 @@ func (d Disk) Follow(dirs ...string) (stop func()) {
 			case <-ticker.C:
 				d.syncChanged(dirs, seen)
 			case <-quit:
-				d.syncChanged(dirs, seen)
+				if !d.syncChanged(dirs, seen) {
+					// There is no next pass, and the caller is about to rely on these files.
+					d.SyncAll()
+				}
 				return
 			}
 		}
@@ -31,20 +36,26 @@ func (d Disk) Follow(dirs ...string) (stop func()) {
 
 type stamp struct{ modified, size int64 }
 
-// syncChanged ignores errors: files come and go, and the next pass tries again.
-func (d Disk) syncChanged(dirs []string, seen map[string]stamp) {
+// syncChanged reports whether it has missed nothing. Files may come and go meanwhile.
+func (d Disk) syncChanged(dirs []string, seen map[string]stamp) (whole bool) {
+	whole = true
+	worked := func(err error) bool {
+		whole = whole && (err == nil || errors.Is(err, fs.ErrNotExist))
+		return err == nil
+	}
 	visit := func(path string) {
 		info, err := d.Stat(path)
-		if err != nil {
+		if !worked(err) {
 			return
 		}
 		now := stamp{info.ModTime().UnixNano(), info.Size()}
-		if seen[path] != now && d.Sync(path) == nil {
+		if seen[path] != now && worked(d.Sync(path)) {
 			seen[path] = now
 		}
 	}
 	for _, dir := range dirs {
-		entries, _ := d.ReadDir(dir)
+		entries, err := d.ReadDir(dir)
+		worked(err)
 		for _, entry := range entries {
 			if entry.Type().IsRegular() {
 				visit(filepath.Join(dir, entry.Name()))
@@ -52,4 +63,5 @@ func (d Disk) syncChanged(dirs []string, seen map[string]stamp) {
 		}
 		visit(dir)
 	}
+	return whole
 }

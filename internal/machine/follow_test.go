@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,4 +35,21 @@ func TestEachChangeIsSyncedOnceAndBeforeItsDirectory(t *testing.T) {
 			t.Errorf("synced %q (%v), want %q", synced, err, want)
 		}
 	})
+}
+
+type flusher struct {
+	spy
+	flushed *bool
+}
+
+func (f flusher) SyncAll() { *f.flushed = true }
+
+func TestEverythingIsFlushedOnlyIfTheLastPassFails(t *testing.T) {
+	for _, failure := range []error{nil, os.ErrNotExist, syscall.EIO} {
+		var flushed bool
+		disk := machine.Disk{Files: flusher{spy{synced: func(string) error { return failure }}, &flushed}}
+		if disk.Follow(t.TempDir(), "no-such-directory")(); flushed != errors.Is(failure, syscall.EIO) {
+			t.Errorf("after %v, flushed: %t", failure, flushed)
+		}
+	}
 }
