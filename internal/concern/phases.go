@@ -38,7 +38,11 @@ func (n *Node) PhaseDocuments(config domain.ClusterContext, cluster, kubeletConf
 		"localAPIEndpoint": map[string]any{"advertiseAddress": address, "bindPort": json.Number(port)},
 		"nodeRegistration": map[string]any{"name": n.Name(), "criSocket": n.Runtime().URL()},
 	}
-	own.Set(argumentsFor(cluster.Text("apiVersion"), n.KubeletFlags(config)), "nodeRegistration", "kubeletExtraArgs")
+	flags, err := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	if err != nil {
+		return render.Documents{}, err
+	}
+	own.Set(argumentsFor(cluster.Text("apiVersion"), n.KubeletFlags(flags, config)), "nodeRegistration", "kubeletExtraArgs")
 	patches, err := n.PatchDirectory(config)
 	if patches != "" {
 		own.Set(patches, "patches", "directory")
@@ -47,9 +51,9 @@ func (n *Node) PhaseDocuments(config domain.ClusterContext, cluster, kubeletConf
 }
 
 // KubeletFlags are the present ones with the file's changes made, so that those set by hand survive.
-func (n *Node) KubeletFlags(config domain.ClusterContext) []kubelet.Flag {
+func (n *Node) KubeletFlags(present []kubelet.Flag, config domain.ClusterContext) []kubelet.Flag {
 	wanted := settings.KubeletArgs(config)
-	flags := slices.DeleteFunc(kubelet.ReadFlags(n.Disk, paths.KubeletFlags), func(flag kubelet.Flag) bool {
+	flags := slices.DeleteFunc(slices.Clone(present), func(flag kubelet.Flag) bool {
 		return wanted[flag.Name] != nil || n.State.Member.Applied.KubeletArgs[flag.Name] != nil
 	})
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -84,7 +88,7 @@ func (n *Node) ClusterDocument() domain.Document {
 // FoundSettings are the node's own settings as kubeadm has left them.
 func (n *Node) FoundSettings() settings.Node {
 	found := settings.Node{KubeletArgs: settings.KubeletArgs(n.Config), Patches: n.HashPatches(UserPatches(n.Config))}
-	flags := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	flags, _ := kubelet.ReadFlags(n.Disk, paths.KubeletFlags) // Those that are not found are applied once more.
 	for name, values := range found.KubeletArgs {
 		if slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(flags, kubelet.Flag{Name: name, Value: value}) }) {
 			delete(found.KubeletArgs, name)

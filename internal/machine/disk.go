@@ -13,10 +13,19 @@ import (
 // Disk is Files with the product's ways of using them.
 type Disk struct{ Files }
 
-// Content is a file's, or nil if it cannot be read.
+// Content is a file's, or nil if it cannot be read. What is to be written back needs ReadOptional.
 func (d Disk) Content(path string) []byte {
 	data, _ := d.ReadFile(path)
 	return data
+}
+
+// ReadOptional takes a missing file for an empty one, and fails on one that cannot be read.
+func (d Disk) ReadOptional(path string) ([]byte, error) {
+	data, err := d.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
 }
 
 // asFS lets package fs walk a disk, by whole paths.

@@ -37,6 +37,7 @@ type facts struct {
 	Active bool
 	// Without are the control planes that could not read it.
 	Without []string
+	key     []byte
 }
 
 // Concern writes no ciphertext until every API server can read it.
@@ -48,10 +49,14 @@ var Concern = concern.Of[facts]{
 
 func observe(ctx context.Context, n *concern.Node) facts {
 	found := facts{Node: n}
-	if usesOurEncryption(n.Cluster.Live.Cluster) && ownKey(n) != nil {
+	if !usesOurEncryption(n.Cluster.Live.Cluster) {
+		return found
+	}
+	// Without it nothing is decided.
+	if key, _ := ownKey(n); key != nil {
 		n.Ask(func(client *kube.Client) error {
 			shared, err := client.EncryptionKey(ctx)
-			found = facts{Node: n, HasKey: true, Shared: shared != nil, Active: n.Disk.Exists(encryptedMark) == machine.Yes, Without: withoutKey(n.Cluster.Planes)}
+			found = facts{Node: n, key: key, HasKey: true, Shared: shared != nil, Active: n.Disk.Exists(encryptedMark) == machine.Yes, Without: withoutKey(n.Cluster.Planes)}
 			return err
 		})
 	}
@@ -98,9 +103,9 @@ func usesOurEncryption(cluster domain.Document) bool {
 	return cluster.APIServerArg(domain.EncryptionFlag) == domain.EncryptionConfig
 }
 
-func ownKey(n *concern.Node) []byte {
-	config := n.Disk.Content(domain.EncryptionConfig)
-	return encryption.Key(config)
+func ownKey(n *concern.Node) ([]byte, error) {
+	config, err := n.Disk.ReadOptional(domain.EncryptionConfig)
+	return encryption.Key(config), err
 }
 
 func writeConfig(n *concern.Node, key []byte, encrypt bool) error {
@@ -118,7 +123,11 @@ func PrepareAPIServer(ctx context.Context, n *concern.Node, client *kube.Client,
 	if !usesOurEncryption(cluster) {
 		return nil
 	}
-	own, fresh := ownKey(n), make([]byte, 32)
+	own, err := ownKey(n)
+	if err != nil {
+		return err
+	}
+	fresh := make([]byte, 32)
 	_, _ = rand.Read(fresh) // It never fails.
 	if client == nil {
 		if own != nil {
@@ -166,7 +175,7 @@ func (n facts) shareEncryptionKey(ctx context.Context) error {
 				return err
 			}
 		}
-		_, err := client.ShareEncryptionKey(ctx, ownKey(n.Node))
+		_, err := client.ShareEncryptionKey(ctx, n.key)
 		return err
 	})
 }
@@ -196,7 +205,7 @@ func (n facts) restartEncrypting(ctx context.Context, client *kube.Client) error
 	if err := concern.UpdateRecord(ctx, client, func(record *concern.Record) { record.Encrypting = true }); err != nil {
 		return err
 	}
-	if err := writeConfig(n.Node, ownKey(n.Node), true); err != nil {
+	if err := writeConfig(n.Node, n.key, true); err != nil {
 		return err
 	}
 	if err := n.RestartPods(ctx, map[string][]string{string(part.APIServer): {string(part.APIServer)}}); err != nil {

@@ -97,7 +97,8 @@ func program(ctx context.Context, n *concern.Node) (concern.Program, error) {
 		// The kubelet's certificate is for one name, whatever DHCP now calls the machine.
 		flags = append(flags, kubelet.Flag{Name: "hostname-override", Value: n.Found.NodeName})
 	}
-	flags = slices.Concat(flags, kubelet.ReadFlags(n.Disk, paths.KubeletFlags), kubelet.ParseFlags(n.Programs.Getenv("KUBELET_EXTRA_ARGS")))
+	kubeadms, unread := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	flags = slices.Concat(flags, kubeadms, kubelet.ParseFlags(n.Programs.Getenv("KUBELET_EXTRA_ARGS")))
 	p := concern.Program{Name: "kubelet", Path: path, Env: n.Environ(), NodeIP: n.NodeIP()}
 	if p.NodeIP != "" {
 		flags = append(flags, kubelet.Flag{Name: "node-ip", Value: p.NodeIP})
@@ -105,7 +106,7 @@ func program(ctx context.Context, n *concern.Node) (concern.Program, error) {
 	for _, flag := range concern.KnownFlags(flags, version) {
 		p.Args = append(p.Args, flag.String())
 	}
-	return p, err
+	return p, errors.Join(err, unread)
 }
 
 func (n facts) startKubelet(ctx context.Context) error {

@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/encryption"
+	"kairos-kubeadm/internal/machine"
 )
 
 // The steps here suit files to the way that kube-bench reads them. None changes what a file means, so nothing restarts.
@@ -52,7 +53,8 @@ const signpost = "# Written by kairos-kubeadm for kube-bench. The kubelet's unit
 func (m Machine) KubeletUnit(strict bool) []concern.Step {
 	ours := bytes.Equal(m.Disk.Content(kubeadmDropIn), []byte(signpost))
 	// One in /etc would hide the image's drop-in of that name.
-	others := !ours && m.exists(kubeadmDropIn) || m.exists(ownUnit) || m.exists("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf")
+	others := !ours && m.Disk.Exists(kubeadmDropIn) != machine.No ||
+		m.Disk.AnyExists(ownUnit, "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf") != machine.No
 	step := func(name string, change func(path string) error) []concern.Step {
 		return []concern.Step{{Name: name + " " + kubeadmDropIn, Apply: func(ctx context.Context) error {
 			if err := change(kubeadmDropIn); err != nil {

@@ -38,7 +38,11 @@ func (m Machine) Hosts(hosts map[string][]netip.Addr) []concern.Step {
 		if err != nil {
 			path = hostsFile
 		}
-		rest := ourBlock.ReplaceAllString(string(m.Disk.Content(hostsFile)), "")
+		present, err := m.Disk.ReadOptional(hostsFile)
+		if err != nil {
+			return err
+		}
+		rest := ourBlock.ReplaceAllString(string(present), "")
 		if rest != "" && !strings.HasSuffix(rest, "\n") {
 			rest += "\n"
 		}

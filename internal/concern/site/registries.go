@@ -11,6 +11,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/machine"
 )
 
 const hostsMark = "# Written by kairos-kubeadm from the registries section.\n"
@@ -42,7 +43,7 @@ func (m Machine) Registries(dir string, registries map[string]domain.Registry) (
 	}
 	for name, registry := range registries {
 		path := filepath.Join(dir, name, "hosts.toml")
-		if m.exists(path) && !bytes.HasPrefix(m.Disk.Content(path), []byte(hostsMark)) {
+		if m.Disk.Exists(path) != machine.No && !bytes.HasPrefix(m.Disk.Content(path), []byte(hostsMark)) {
 			overruled = append(overruled, path)
 			continue
 		}

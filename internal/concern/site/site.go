@@ -22,10 +22,7 @@ const prefix = "kairos-kubeadm-"
 // Machine is one that is being fitted.
 type Machine struct{ machine.Machine }
 
-func (m Machine) exists(path string) bool {
-	_, err := m.Disk.Stat(path)
-	return err == nil
-}
+func (m Machine) exists(path string) bool { return m.Disk.Exists(path) == machine.Yes }
 
 // files writes those of wanted that differ, and removes those of ours that are not wanted.
 func (m Machine) files(wanted map[string][]byte, mode fs.FileMode, ours []string) []concern.Step {

@@ -63,6 +63,21 @@ func TestOurHostsBlockComesAndGoes(t *testing.T) {
 	}
 }
 
+type unreadable struct{ machine.Files }
+
+func (unreadable) ReadFile(string) ([]byte, error) { return nil, os.ErrPermission }
+
+func TestAHostsFileThatCannotBeReadIsKept(t *testing.T) {
+	const own = "127.0.0.1 localhost\n"
+	m := machineWith(t, map[string]string{hostsFile: own})
+	failing := m
+	failing.Disk.Files = unreadable{m.Disk.Files}
+	err := concern.ApplySteps(t.Context(), failing.Hosts(map[string][]netip.Addr{"api": {netip.MustParseAddr("192.0.2.1")}}))
+	if got := string(m.Disk.Content(hostsFile)); got != own || !errors.Is(err, os.ErrPermission) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestASysctlGoesBackToItsFirstValue(t *testing.T) {
 	m := machineWith(t, map[string]string{"/proc/sys/vm/x": "1\n"})
 	for _, wanted := range []map[string]string{{"vm.x": "2"}, {"vm.x": "3"}, nil} {

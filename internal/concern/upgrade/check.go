@@ -129,7 +129,11 @@ func (n *facts) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domai
 		return refused
 	}
 	own := settings.Apply(config, settings.Diff(nil, settings.OwnKubelet(n.Config)))
-	if said := n.kubeletRefusal(ctx, append(kubelet.GateFlags(own), n.mendedKubeletFlags()...)); said != "" {
+	flags, err := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	if err != nil {
+		return err
+	}
+	if said := n.kubeletRefusal(ctx, append(kubelet.GateFlags(own), n.mendedKubeletFlags(flags)...)); said != "" {
 		return n.upgradeRefused(part.Kubelet, said)
 	}
 	if gates := kubelet.GateFlags(kubeProxy); len(gates) > 0 {
@@ -141,19 +145,19 @@ func (n *facts) checkKubeletUpgrade(ctx context.Context, config, kubeProxy domai
 }
 
 // mendedKubeletFlags are the present flags, but for those that the file has since changed or dropped.
-func (n *facts) mendedKubeletFlags() []kubelet.Flag {
-	present := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
-	return slices.DeleteFunc(n.KubeletFlags(n.Config), func(flag kubelet.Flag) bool {
+func (n *facts) mendedKubeletFlags(present []kubelet.Flag) []kubelet.Flag {
+	return slices.DeleteFunc(n.KubeletFlags(present, n.Config), func(flag kubelet.Flag) bool {
 		return !slices.ContainsFunc(present, func(other kubelet.Flag) bool { return other.Name == flag.Name })
 	})
 }
 
 // mendKubeletFlags takes the file's corrections if the image's kubelet refuses the present flags.
 func (n *facts) mendKubeletFlags(ctx context.Context) error {
-	if n.kubeletRefusal(ctx, concern.KnownFlags(kubelet.ReadFlags(n.Disk, paths.KubeletFlags), n.Version)) == "" {
-		return nil
+	present, err := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	if err != nil || n.kubeletRefusal(ctx, concern.KnownFlags(slices.Clone(present), n.Version)) == "" {
+		return err
 	}
-	return kubelet.WriteFlags(n.Disk, paths.KubeletFlags, n.mendedKubeletFlags())
+	return kubelet.WriteFlags(n.Disk, paths.KubeletFlags, n.mendedKubeletFlags(present))
 }
 
 // kubeletRefusal has the image's kubelet read flags and gates. It then stops at a configuration that is not there.

@@ -39,8 +39,8 @@ func ParseFlags(line string) []Flag {
 }
 
 // ReadFlags reads kubeadm-flags.env, which kubeadm writes with quotes and provider-kubeadm without.
-func ReadFlags(disk machine.Disk, path string) []Flag {
-	data := disk.Content(path)
+func ReadFlags(disk machine.Disk, path string) ([]Flag, error) {
+	data, err := disk.ReadOptional(path)
 	for line := range strings.Lines(string(data)) {
 		if value, found := strings.CutPrefix(strings.TrimSpace(line), "KUBELET_KUBEADM_ARGS="); found {
 			unquoted, err := strconv.Unquote(value)
@@ -49,10 +49,10 @@ func ReadFlags(disk machine.Disk, path string) []Flag {
 			} else if err != nil {
 				unquoted = value
 			}
-			return ParseFlags(unquoted)
+			return ParseFlags(unquoted), nil
 		}
 	}
-	return nil
+	return nil, err
 }
 
 // WriteFlags replaces kubeadm-flags.env.

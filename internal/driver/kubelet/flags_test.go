@@ -22,7 +22,7 @@ func TestReadFlags(t *testing.T) {
 		if err := os.WriteFile(path, []byte("# A comment.\nKUBELET_KUBEADM_ARGS="+value+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := ReadFlags(linux.Disk, path); !slices.Equal(got, want) {
+		if got, err := ReadFlags(linux.Disk, path); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", value, got, want)
 		}
 	}
@@ -30,7 +30,18 @@ func TestReadFlags(t *testing.T) {
 
 func TestWrittenFlagsAreReadBack(t *testing.T) {
 	path, flags := t.TempDir()+"/flags.env", []Flag{{Name: "node-labels", Value: `a="b c",d=$e\f`}, {Name: "v", Value: "2"}}
-	if err := WriteFlags(linux.Disk, path, flags); err != nil || !slices.Equal(ReadFlags(linux.Disk, path), flags) {
-		t.Errorf("got %q, %v", ReadFlags(linux.Disk, path), err)
+	err := WriteFlags(linux.Disk, path, flags)
+	if got, _ := ReadFlags(linux.Disk, path); err != nil || !slices.Equal(got, flags) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestOnlyAMissingFileMeansNoFlags(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := ReadFlags(linux.Disk, dir); err == nil {
+		t.Error("a file that cannot be read counts as empty")
+	}
+	if flags, err := ReadFlags(linux.Disk, dir+"/missing"); flags != nil || err != nil {
+		t.Errorf("got %q, %v", flags, err)
 	}
 }
