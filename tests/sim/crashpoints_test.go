@@ -27,6 +27,11 @@ var (
 	kill    = interruption{"a kill", (*host).crash}
 	tornCut = interruption{"a power cut that tears files", func(h *host) { h.cutPower(5*time.Second, always(disk.Torn)) }}
 	longCut = interruption{"a power cut that outlasts the Lease", func(h *host) { h.cutPower(70*time.Second, always(disk.Lost)) }}
+	// killThenCut lets the next service rely on what the killed one had not synced.
+	killThenCut = interruption{"a kill, and then a power cut that tears files", func(h *host) {
+		h.crash()
+		h.world.later(25*time.Second, func() { tornCut.strike(h) })
+	}}
 	// tempted gives an unfinished init or join a reason to start over, and hides from it whether it may.
 	tempted = interruption{"a kill, an edit and a failing disk", func(h *host) {
 		h.crash()
@@ -53,11 +58,11 @@ func (c crashTest) String() string {
 }
 
 // What concerns one host alone is tried on small clusters, which cost far less.
-var alone = []interruption{tornCut, longCut, kill}
+var alone = []interruption{tornCut, longCut, kill, killThenCut}
 
 var crashTests = []crashTest{
-	{form, size{1, 1}, []interruption{tornCut, longCut, tempted, kill, tornCut}},
-	{form, size{2, 0}, []interruption{tornCut, longCut, tempted, kill, tornCut}},
+	{form, size{1, 1}, []interruption{tornCut, longCut, tempted, kill, killThenCut}},
+	{form, size{2, 0}, []interruption{tornCut, longCut, tempted, kill, killThenCut}},
 	{formFloating, size{1, 0}, alone},
 	{formEncrypted, size{2, 0}, alone},
 	{resumeInit, size{1, 0}, alone},

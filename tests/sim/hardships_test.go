@@ -68,8 +68,9 @@ var hardships = []struct {
 
 	{scenario{name: "cut-after-a-new-certificate", reached: renewed, start: func(w *world) {
 		expiry.start(w)
-		w.once(tornCut.strike, "after DropBootstrapToken: remove")
-	}}, size{1, 0}},
+		// On a control plane, the next run of kubeadm would sync the file.
+		w.once(tornCut.strike, "worker1 after DropBootstrapToken: remove")
+	}}, size{1, 1}},
 
 	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
 		restoreBlank.start(w)

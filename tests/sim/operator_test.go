@@ -37,10 +37,10 @@ func (w *world) eachSoon(step func(*host)) {
 	}
 }
 
-// once strikes the first host that passes a crash point whose name has all of parts in it.
+// once strikes the first host that passes a crash point whose name, after the host's, has all of parts in it.
 func (w *world) once(strike func(*host), parts ...string) {
 	w.scripted = func(h *host, point string) {
-		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(point, part) }) {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(h.name+" "+point, part) }) {
 			w.scripted = nil
 			strike(h)
 		}
