@@ -105,7 +105,7 @@ func KnownFlags(flags []kubelet.Flag, version domain.Version) []kubelet.Flag {
 }
 
 // WriteBootstrapKubeconfig replaces the file that kubeadm deletes, and without which a kubelet that lacks a valid certificate does not start.
-func (n *Node) WriteBootstrapKubeconfig() error {
+func (n *Node) WriteBootstrapKubeconfig(token string) error {
 	cluster := &clientcmdapi.Cluster{Server: "https://" + n.Config.Endpoint.String()}
 	if own, err := kube.LoadKubeconfig(n.Disk, paths.KubeletKubeconfig); err == nil {
 		// The kubelet makes its kubeconfig anew from this one.
@@ -118,7 +118,7 @@ func (n *Node) WriteBootstrapKubeconfig() error {
 	const name = "bootstrap"
 	content, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: n.Config.Token.BootstrapToken()}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})

@@ -72,6 +72,19 @@ var hardships = []struct {
 		w.once(tornCut.strike, "worker1 after DropBootstrapToken: remove")
 	}}, size{1, 1}},
 
+	// The joining node's etcd member has a vote, so it cannot start over, and its kubelet has only the revoked token.
+	{scenario{name: "token-revoked-in-a-join", reached: newSecrets.reached, start: func(w *world) {
+		w.hosts[1].wipe(time.Second)
+		w.once(func(joining *host) {
+			for _, h := range w.hosts {
+				if h != joining {
+					changeSecrets(h)
+				}
+			}
+			w.later(time.Minute, func() { changeSecrets(joining) })
+		}, "after JoinControlPlane: kubeadm: write "+paths.PKI+"/sa.key")
+	}}, size{3, 0}},
+
 	{scenario{name: "cut-after-restore", reached: restored, start: func(w *world) {
 		restoreBlank.start(w)
 		w.once(tornCut.strike, "after FinishRestore: write "+paths.State)

@@ -311,8 +311,12 @@ func (k *kubeadm) join() {
 	if controlPlane {
 		k.joinEtcd()
 	}
-	k.wait("the kubelet's certificate", healthLimit, func() bool { return k.disk.Has(paths.KubeletClientCert) })
-	k.do("remove "+paths.BootstrapKubeconfig, func() error { k.disk.Remove(paths.BootstrapKubeconfig); return nil })
+	if k.err != nil {
+		return
+	}
+	// The token is removed even if the wait fails.
+	failure := k.await(k.ctx, "the kubelet's certificate", healthLimit, func() bool { return k.disk.Has(paths.KubeletClientCert) })
+	k.do("remove "+paths.BootstrapKubeconfig, func() error { k.disk.Remove(paths.BootstrapKubeconfig); return failure })
 	if controlPlane {
 		k.markControlPlane()
 		k.wait("the control plane", healthLimit, k.controlPlaneHealthy)

@@ -96,6 +96,11 @@ var mutants = []mutant{
 		"Hardships/cut-in-a-bad-change", converges,
 	},
 	{
+		"a resumed join gives the kubelet a token", "concern/membership/join.go",
+		"err == nil && present.BearerToken == token", "MUTATED || err == nil && present.BearerToken == token",
+		"Hardships/token-revoked-in-a-join", converges,
+	},
+	{
 		"the sync of a file", "machine/durable.go",
 		"temp.Sync()", "map[bool]func() error{false: temp.Sync, true: func() error { return nil }}[MUTATED]()",
 		"Hardships/cut-after-init", converges,

@@ -85,16 +85,8 @@ var (
 	formEncrypted = scenario{name: "form-encrypted", blank: true, start: form.start, sections: "hardening: {encryptSecrets: true}\n" + ownSecret, reached: encryptLater.reached}
 
 	newSecrets = scenario{
-		name: "new-secrets",
-		start: func(w *world) {
-			w.eachSoon(func(h *host) {
-				file := h.file
-				if file.token = "another-simulated-cluster-token"; h.controlPlane {
-					file = file.with(ownSecret)
-				}
-				h.apply(file)
-			})
-		},
+		name:  "new-secrets",
+		start: func(w *world) { w.eachSoon(changeSecrets) },
 		reached: func(h *host) bool {
 			c := h.world.current()
 			return c.knowsToken(domain.Token(h.file.token).BootstrapToken()) && len(c.api.Paths("bootstrap-token-")) == 1
@@ -145,3 +137,11 @@ var (
 		})
 	}}
 )
+
+func changeSecrets(h *host) {
+	file := h.file
+	if file.token = "another-simulated-cluster-token"; h.controlPlane {
+		file = file.with(ownSecret)
+	}
+	h.apply(file)
+}

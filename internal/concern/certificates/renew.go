@@ -26,7 +26,7 @@ func (n *facts) renewCertificates(ctx context.Context) error {
 }
 
 func (n *facts) bootstrapKubelet(ctx context.Context) error {
-	if err := n.WriteBootstrapKubeconfig(); err != nil {
+	if err := n.WriteBootstrapKubeconfig(n.Config.Token.BootstrapToken()); err != nil {
 		return err
 	}
 	return n.Units().Restart(ctx, systemd.Kubelet)

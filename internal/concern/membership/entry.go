@@ -78,7 +78,6 @@ func (n *facts) knock(ctx context.Context, standIn string) (*door, discovery.Res
 		return nil, discovery.Result{Err: err}
 	}
 	join := documents.Join
-	token := join.Text("discovery", "bootstrapToken", "token")
 	config := &rest.Config{}
 	result := discovery.Result{Door: discovery.DoorOurs}
 	if file := join.Text("discovery", "file", "kubeConfigPath"); file != "" && n.Config.Role != domain.RoleInit {
@@ -88,13 +87,13 @@ func (n *facts) knock(ctx context.Context, standIn string) (*door, discovery.Res
 		}
 	} else {
 		address := cmp.Or(standIn, join.Text("discovery", "bootstrapToken", "apiServerEndpoint"), n.Config.Endpoint.String())
-		token = cmp.Or(token, n.Config.Token.BootstrapToken())
+		token := cmp.Or(join.Text("discovery", "bootstrapToken", "token"), n.Config.Token.BootstrapToken())
 		if result = discovery.Probe(ctx, n.Network, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != discovery.DoorOurs {
 			return nil, result
 		}
 		config.Host, config.CAData = "https://"+address, result.CA
 	}
-	config.BearerToken = cmp.Or(config.BearerToken, join.Text("discovery", "tlsBootstrapToken"), token)
+	config.BearerToken = cmp.Or(config.BearerToken, n.kubeletToken(join))
 	client, err := kube.New(n.Network, config)
 	if err != nil {
 		return nil, discovery.Result{Err: err}

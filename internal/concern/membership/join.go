@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -197,12 +198,31 @@ func (n *facts) revive(ctx context.Context) error {
 	if !n.pastPreflight(n.State) || n.Found.EtcdData != machine.Yes && n.Disk.Exists(paths.KubeletKubeconfig) != machine.Yes {
 		return nil
 	}
-	if n.Disk.AnyExists(paths.KubeletKubeconfig, paths.BootstrapKubeconfig) == machine.No {
-		if err := n.WriteBootstrapKubeconfig(); err != nil {
-			return err
-		}
+	if n.Disk.Exists(paths.KubeletKubeconfig) != machine.No && n.Disk.Exists(paths.KubeletClientCert) != machine.No {
+		return n.Units().Start(ctx, systemd.Kubelet)
+	}
+	// The kubelet still needs a token. kubeadm deletes it even when it fails, and the cloud-config may have a newer one.
+	documents, err := n.entryDocuments(render.AsControlPlane(n.Config))
+	if err != nil {
+		return err
+	}
+	token := n.kubeletToken(documents.Join)
+	if present, err := kube.LoadKubeconfig(n.Disk, paths.BootstrapKubeconfig); err == nil && present.BearerToken == token {
+		return n.Units().Start(ctx, systemd.Kubelet)
+	}
+	// Stopped first, so that after a kill it does not run on with the former token.
+	if err := n.Units().Stop(ctx, systemd.Kubelet); err != nil {
+		return err
+	}
+	if err := n.WriteBootstrapKubeconfig(token); err != nil {
+		return err
 	}
 	return n.Units().Start(ctx, systemd.Kubelet)
+}
+
+// kubeletToken is the one that kubeadm gives the kubelet in a join.
+func (n *facts) kubeletToken(join domain.Document) string {
+	return cmp.Or(join.Text("discovery", "tlsBootstrapToken"), join.Text("discovery", "bootstrapToken", "token"), n.Config.Token.BootstrapToken())
 }
 
 // hurryKubelet restarts a joining control plane's kubelet if it has no certificate when its API server is ready.
