@@ -169,7 +169,8 @@ func (v View) readyServers() (addresses []string) {
 // it has run, so data beside a nameless one may be that of an earlier learner at the same address.
 func (n *Node) IsOwn(member etcd.Member) bool {
 	neverRan := member.Learner && member.Name == ""
-	return n.Found.EtcdData == machine.Yes && !neverRan && n.HasAddress(member.Host)
+	// A command acts even if the data cannot be read, and a reset must not leave its member behind.
+	return n.Found.EtcdData != machine.No && !neverRan && n.HasAddress(member.Host)
 }
 
 // Peers are the control planes as the gates count them.

@@ -36,3 +36,12 @@ func TestLearnerThatNeverRanOwnsNoData(t *testing.T) {
 		}
 	}
 }
+
+func TestMemberIsOwnUnlessItsDataIsKnownToBeGone(t *testing.T) {
+	for data, want := range map[machine.Answer]bool{machine.Yes: true, machine.Unknown: true, machine.No: false} {
+		n := &Node{Machine: linux.Machine, Facts: Facts{Found: Found{EtcdData: data}}}
+		if got := n.IsOwn(etcd.Member{Name: "cp1", Host: "127.0.0.1"}); got != want {
+			t.Errorf("with data %v: got %t", data, got)
+		}
+	}
+}

@@ -78,7 +78,10 @@ func (d Disk) Remove(path string) error {
 	if err := d.RemoveAll(path); err != nil {
 		return err
 	}
-	return d.Sync(filepath.Dir(path))
+	if err := d.Sync(filepath.Dir(path)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // MakeDirs makes dir and its missing parents.

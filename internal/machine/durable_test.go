@@ -3,9 +3,12 @@ package machine_test
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
@@ -91,4 +94,15 @@ func watch(t *testing.T, target string) (machine.Disk, *[]string) {
 		syncs = append(syncs, path+":"+string(content))
 		return nil
 	}}}, &syncs
+}
+
+type failingLook struct{ machine.Files }
+
+func (failingLook) Lstat(string) (fs.FileInfo, error) { return nil, syscall.EIO }
+
+func TestRemovingFromAMissingDirectoryIsNoErrorAfterAFailedLook(t *testing.T) {
+	disk := machine.Disk{Files: failingLook{linux.Files{}}}
+	if err := disk.Remove(filepath.Join(t.TempDir(), "missing", "file")); err != nil {
+		t.Error(err)
+	}
 }
