@@ -84,3 +84,10 @@ func (h *host) failProbes(which probe, length time.Duration) {
 func (h *host) fails(which probe, what string) bool {
 	return h.flaky&which != 0 && time.Now().Before(h.flakyUntil) && h.world.chance(h.index, what)%6 == 0
 }
+
+// failReads makes one file unreadable, for the product alone.
+func (h *host) failReads(path string, length time.Duration) {
+	h.world.log(h.name, "FAULT: "+path+" cannot be read")
+	h.unreadable = path
+	h.world.later(length, func() { h.unreadable = "" })
+}

@@ -61,6 +61,14 @@ var hardships = []struct {
 		w.once(longCut.strike, "after Reconfigure: write "+manifestPaths[apiServerPod])
 	}}, size{1, 0}},
 
+	{scenario{name: "rollback-with-a-failing-disk", reached: goodChange.reached, start: func(w *world) {
+		goodChange.start(w)
+		w.once(func(h *host) {
+			outnumbered.strike(h)
+			h.failReads(manifestPaths[etcdPod], 15*time.Second)
+		}, "after Reconfigure: kubeadm: write "+manifestPaths[apiServerPod])
+	}}, size{3, 0}},
+
 	{scenario{name: "cut-after-init", blank: true, start: func(w *world) {
 		form.start(w)
 		w.once(tornCut.strike, "after RecordCluster: ")

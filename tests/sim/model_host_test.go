@@ -36,6 +36,7 @@ type host struct {
 	// Until flakyUntil, some of the probes in flaky fail.
 	flaky      probe
 	flakyUntil time.Time
+	unreadable string
 
 	units       map[string]*unit
 	processes   []*process

@@ -96,6 +96,11 @@ var mutants = []mutant{
 		"Hardships/cut-in-a-bad-change", converges,
 	},
 	{
+		"an etcd whose manifest cannot be read may be well", "concern/reconfigure/rollback.go",
+		"(err); unread {", "(err); unread && !MUTATED {",
+		"Hardships/rollback-with-a-failing-disk", quorumKept,
+	},
+	{
 		"a resumed join gives the kubelet a token", "concern/membership/join.go",
 		"err == nil && present.BearerToken == token", "MUTATED || err == nil && present.BearerToken == token",
 		"Hardships/token-revoked-in-a-join", converges,

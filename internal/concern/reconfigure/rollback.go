@@ -3,6 +3,7 @@ package reconfigure
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -69,7 +70,7 @@ func (n *facts) rollBackInterrupted(ctx context.Context) error {
 		return err
 	}
 	changed, manifest := n.Files().Changed(), staticpod.Path(paths.Manifests, part.Etcd)
-	if !slices.Contains(changed, manifest) || n.CheckStaticPod(ctx, part.Etcd) != nil {
+	if !slices.Contains(changed, manifest) || n.etcdFails(ctx) {
 		return n.rollBack(ctx)
 	}
 	if err := n.RestoreFiles(ctx, slices.DeleteFunc(changed, func(name string) bool { return name == manifest })); err != nil {
@@ -83,6 +84,15 @@ func (n *facts) rollBackInterrupted(ctx context.Context) error {
 		}
 		return n.Exclusively(ctx, admin, concern.MayRestart, n.rollBack)
 	})
+}
+
+// etcdFails is false if its manifest merely cannot be read, which says nothing of etcd.
+func (n *facts) etcdFails(ctx context.Context) bool {
+	err := n.CheckStaticPod(ctx, part.Etcd)
+	if _, unread := errors.AsType[*fs.PathError](err); unread {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return err != nil
 }
 
 // rollBack puts back the files of the checkpoint, and kube-proxy's configuration.
