@@ -34,7 +34,7 @@ func (f files) find(op, path string) (file *disk.File, err error) {
 	ofKubernetes := func() bool {
 		return strings.HasPrefix(path, paths.Kubernetes) || strings.HasPrefix(path, paths.Kubelet) || strings.HasPrefix(path, paths.EtcdData)
 	}
-	if path == f.unreadable || f.flaky != 0 && ofKubernetes() && f.fails(diskProbes, op+path) {
+	if f.unreadable != "" && path == f.unreadable || f.flaky != 0 && ofKubernetes() && f.fails(diskProbes, op+path) {
 		return nil, &fs.PathError{Op: op, Path: path, Err: syscall.EIO}
 	}
 	if file = f.disk.Find(path); file == nil {

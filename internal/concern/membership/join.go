@@ -198,26 +198,29 @@ func (n *facts) revive(ctx context.Context) error {
 	if !n.pastPreflight(n.State) || n.Found.EtcdData != machine.Yes && n.Disk.Exists(paths.KubeletKubeconfig) != machine.Yes {
 		return nil
 	}
-	if n.Disk.Exists(paths.KubeletKubeconfig) != machine.No && n.Disk.Exists(paths.KubeletClientCert) != machine.No {
-		return n.Units().Start(ctx, systemd.Kubelet)
+	if n.Disk.Exists(paths.KubeletKubeconfig) == machine.No || n.Disk.Exists(paths.KubeletClientCert) == machine.No {
+		if err := n.giveKubeletToken(ctx); err != nil {
+			return err
+		}
 	}
-	// The kubelet still needs a token. kubeadm deletes it even when it fails, and the cloud-config may have a newer one.
-	documents, err := n.entryDocuments(render.AsControlPlane(n.Config))
+	return n.Units().Start(ctx, systemd.Kubelet)
+}
+
+// giveKubeletToken is needed because kubeadm deletes the token even when it fails, and the cloud-config may have a newer one.
+func (n *facts) giveKubeletToken(ctx context.Context) error {
+	documents, err := render.Node(render.AsControlPlane(n.Config), n.Version)
 	if err != nil {
 		return err
 	}
 	token := n.kubeletToken(documents.Join)
 	if present, err := kube.LoadKubeconfig(n.Disk, paths.BootstrapKubeconfig); err == nil && present.BearerToken == token {
-		return n.Units().Start(ctx, systemd.Kubelet)
+		return nil
 	}
 	// Stopped first, so that after a kill it does not run on with the former token.
 	if err := n.Units().Stop(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
-	if err := n.WriteBootstrapKubeconfig(token); err != nil {
-		return err
-	}
-	return n.Units().Start(ctx, systemd.Kubelet)
+	return n.WriteBootstrapKubeconfig(token)
 }
 
 // kubeletToken is the one that kubeadm gives the kubelet in a join.

@@ -28,7 +28,7 @@ func CordonedByUs(node corev1.Node) bool { return node.Annotations[cordonAnnotat
 func (c *Client) Uncordon(ctx context.Context, name string) error {
 	fields := annotations(cordonAnnotation, nil)
 	fields["spec"] = map[string]any{"unschedulable": nil}
-	return c.patch(ctx, nodes+"/"+name, fields)
+	return c.PatchNode(ctx, name, fields)
 }
 
 // PodsLeftError is a drain that reached its limit.
@@ -44,7 +44,7 @@ func (c *Client) Drain(ctx context.Context, name string, limit time.Duration) er
 	if !node.Spec.Unschedulable {
 		fields := annotations(cordonAnnotation, "true")
 		fields["spec"] = map[string]any{"unschedulable": true}
-		if err := c.patch(ctx, nodes+"/"+name, fields); err != nil {
+		if err := c.PatchNode(ctx, name, fields); err != nil {
 			return fmt.Errorf("cordon: %w", err)
 		}
 	}

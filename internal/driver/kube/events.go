@@ -15,7 +15,7 @@ func (c *Client) Annotate(ctx context.Context, name string, values map[string]st
 			fields[key] = nil
 		}
 	}
-	return c.patch(ctx, nodes+"/"+name, map[string]any{"metadata": map[string]any{"annotations": fields}})
+	return c.PatchNode(ctx, name, map[string]any{"metadata": map[string]any{"annotations": fields}})
 }
 
 // NodeEvent records an event about a Node, in the namespace where the kubelet's are.

@@ -38,7 +38,7 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 
 // NoteCRISocket records a node's runtime socket where kubeadm before 1.34 looks for it.
 func (c *Client) NoteCRISocket(ctx context.Context, name, socket string) error {
-	return c.patch(ctx, nodes+"/"+name, annotations(criSocketAnnotation, socket))
+	return c.PatchNode(ctx, name, annotations(criSocketAnnotation, socket))
 }
 
 func annotations(key string, value any) map[string]any {
