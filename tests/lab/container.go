@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,6 +24,8 @@ import (
 type container struct {
 	*Node
 	pid atomic.Int64 // of its first process; 0 while it is off
+	// commands has the cancel function of each that runs in it.
+	commands sync.Map
 }
 
 func (*container) kind() image.Hardware { return image.Container }
@@ -102,11 +105,19 @@ func (c *container) shutDown(ctx context.Context) error {
 	})
 	if err == nil {
 		c.pid.Store(0)
+		for cancel := range c.commands.Range {
+			(*cancel.(*context.CancelFunc))()
+		}
 	}
 	return err
 }
 
 func (c *container) run(ctx context.Context, input string, args []string) (string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A shutdown stops every process for a moment. nsenter then stops itself for good, and its dead child would keep the node from ending.
+	c.commands.Store(&cancel, nil)
+	defer c.commands.Delete(&cancel)
 	cmd := enter(ctx, c.pid.Load(), args)
 	cmd.Stdin = strings.NewReader(input)
 	// nsenter forks, so cancelling has to end the whole group.
@@ -144,5 +155,12 @@ func (s site) removeContainer(ctx context.Context, node string) error {
 		return nil
 	}
 	defer keepThawed(s.id(node))()
-	return command.Run(ctx, "runc", s.runc("delete", "--force", s.id(node))...)
+	// runc waits ten seconds for the first process, whose end unmounts the node's file systems and so waits for the host's disk.
+	return Poll(ctx, 3*time.Minute, 100*time.Millisecond, func() error {
+		err := command.Run(ctx, "runc", s.runc("delete", "--force", s.id(node))...)
+		if err != nil && !strings.Contains(err.Error(), "init still running") {
+			return Fatal(err)
+		}
+		return err
+	})
 }
