@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,9 +22,8 @@ import (
 // container is a node under runc.
 type container struct {
 	*Node
-	pid atomic.Int64 // of its first process; 0 while it is off
-	// commands has the cancel function of each that runs in it.
-	commands sync.Map
+	pid   atomic.Int64 // of its first process; 0 while it is off
+	power power
 }
 
 func (*container) kind() image.Hardware { return image.Container }
@@ -48,6 +46,7 @@ func (c *container) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.power.begin()
 	c.pid.Store(pid)
 	return Poll(ctx, 2*time.Minute, 50*time.Millisecond, func() error {
 		if !exists(c.procRoot()) {
@@ -105,24 +104,20 @@ func (c *container) shutDown(ctx context.Context) error {
 	})
 	if err == nil {
 		c.pid.Store(0)
-		for cancel := range c.commands.Range {
-			(*cancel.(*context.CancelFunc))()
-		}
+		// A shutdown stops every process for a moment. nsenter then stops itself for good, and its dead child would keep the node from ending.
+		c.power.lose()
 	}
 	return err
 }
 
 func (c *container) run(ctx context.Context, input string, args []string) (string, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// A shutdown stops every process for a moment. nsenter then stops itself for good, and its dead child would keep the node from ending.
-	c.commands.Store(&cancel, nil)
-	defer c.commands.Delete(&cancel)
-	cmd := enter(ctx, c.pid.Load(), args)
-	cmd.Stdin = strings.NewReader(input)
-	// nsenter forks, so cancelling has to end the whole group.
-	command.CancelAsGroup(cmd)
-	return command.Output(cmd)
+	return c.power.during(ctx, func(ctx context.Context) (string, error) {
+		cmd := enter(ctx, c.pid.Load(), args)
+		cmd.Stdin = strings.NewReader(input)
+		// nsenter forks, so cancelling has to end the whole group.
+		command.CancelAsGroup(cmd)
+		return command.Output(cmd)
+	})
 }
 
 func enter(ctx context.Context, pid int64, args []string) *exec.Cmd {
@@ -155,7 +150,7 @@ func (s site) removeContainer(ctx context.Context, node string) error {
 		return nil
 	}
 	defer keepThawed(s.id(node))()
-	// runc waits ten seconds for the first process, whose end unmounts the node's file systems and so waits for the host's disk.
+	// runc waits only ten seconds for the first process to end, and on a busy host that may take longer.
 	return Poll(ctx, 3*time.Minute, 100*time.Millisecond, func() error {
 		err := command.Run(ctx, "runc", s.runc("delete", "--force", s.id(node))...)
 		if err != nil && !strings.Contains(err.Error(), "init still running") {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,18 +20,12 @@ import (
 // vm is a node under QEMU, with Debian's kernel, cgroup v2 and a swap partition.
 type vm struct {
 	*Node
-	power atomic.Pointer[power] // nil while it is off
-}
-
-// power ends with a boot, and takes the commands of that boot with it.
-type power struct {
-	context.Context
-	end context.CancelFunc
+	power power
 }
 
 func (*vm) kind() image.Hardware { return image.VM }
 
-func (v *vm) on() bool { return v.power.Load() != nil }
+func (v *vm) on() bool { return v.power.on() }
 
 // processor is the host's own where it has what KVM needs: /dev/kvm can be there without.
 // An emulated one is old on purpose: QEMU is slow at the newer instructions, such as those that copy memory.
@@ -75,8 +68,7 @@ func (v *vm) start(ctx context.Context) error {
 	if err := command.Run(ctx, "nsenter", args...); err != nil {
 		return err
 	}
-	life, end := context.WithCancel(context.Background())
-	v.power.Store(&power{life, end})
+	v.power.begin()
 	return Poll(ctx, 10*time.Minute, time.Second, func() error {
 		if s.qemu(v.Name) == 0 {
 			return Fatal(errors.New("QEMU ended"))
@@ -101,14 +93,8 @@ func (v *vm) makeDrives(ctx context.Context) (args []string, err error) {
 }
 
 func (v *vm) cut() error {
-	defer v.losePower()
+	defer v.power.lose()
 	return v.lab.site.killQEMU(v.Name)
-}
-
-func (v *vm) losePower() {
-	if boot := v.power.Swap(nil); boot != nil {
-		boot.end()
-	}
 }
 
 // shutDown goes through logind, which lets the kubelet end its pods first.
@@ -116,19 +102,12 @@ func (v *vm) shutDown(ctx context.Context) error {
 	if _, err := v.run(ctx, "", []string{"systemd-run", "--quiet", "--no-block", "systemctl", "poweroff"}); err != nil {
 		return err
 	}
-	defer v.losePower()
+	defer v.power.lose()
 	return v.lab.site.waitForQEMU(ctx, v.Name, 10*time.Minute)
 }
 
 func (v *vm) run(ctx context.Context, input string, args []string) (string, error) {
-	boot := v.power.Load()
-	if boot == nil {
-		return "", errors.New("it is off")
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(boot, cancel)()
-	return v.lab.site.runInVM(ctx, v.Address, input, args)
+	return v.power.during(ctx, func(ctx context.Context) (string, error) { return v.lab.site.runInVM(ctx, v.Address, input, args) })
 }
 
 func (s site) runInVM(ctx context.Context, address netip.Addr, input string, args []string) (string, error) {
