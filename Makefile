@@ -59,6 +59,7 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m ./internal/config
 	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
 	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
+	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash
 
 demo: bin/lab
 	bin/lab demo

@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -27,6 +29,12 @@ type Agent struct {
 	Machine machine.Machine
 	Log     logrus.FieldLogger
 }
+
+// The hidden command that the service has read the cloud-config with, and its flag.
+const (
+	ReadCommand = cloudconfig.ReadCommand
+	OfflineFlag = cloudconfig.OfflineFlag
+)
 
 // Desired is what the stages or `apply` have handed over.
 func (a Agent) Desired() domain.Desired { return cloudconfig.Read(a.Machine.Disk) }
@@ -61,13 +69,18 @@ func (a Agent) openDesk() *engine.Desk {
 // survey has the rooms observe and decide. It changes nothing.
 func (h house) survey(ctx context.Context, n *concern.Node) *engine.Plan {
 	rules := h.first
+	// Without one, every failure is new.
+	reported, _ := statusNote(n.Disk).Read()
+	n.Reported = reported.Conditions
 	if n.StateError == "" {
 		defer n.LookAtCluster(ctx)()
 		n.LaunchConfig = new(n.Config)
 		cloudconfig.Choose(&n.Facts)
 		rules = h.all
 	}
-	p := engine.Survey(ctx, n, rules...)
+	seconds, _, _ := strings.Cut(string(n.Disk.Content("/proc/uptime")), " ")
+	uptime, _ := time.ParseDuration(seconds + "s")
+	p := engine.Survey(ctx, n, engine.Past{Conditions: n.Reported, Now: n.Now, ConfigRead: n.ConfigRead, Uptime: uptime}, rules...)
 	p.Status.ImageVersion, p.Status.Node = n.Version, n.Name()
 	if p.Holds(concern.NotReset) {
 		p.Status.Role = n.Config.Role
@@ -86,13 +99,13 @@ func (a Agent) Plan(ctx context.Context, desired domain.Desired) api.Status {
 	return h.survey(ctx, n).Status
 }
 
-// Facts are the node's and, by name, each room's.
-func (a Agent) Facts(ctx context.Context) (concern.Facts, map[string]any) {
+// Survey is a look with the service's rules at what the service has been handed. The plan has each room's facts.
+func (a Agent) Survey(ctx context.Context) (concern.Facts, *engine.Plan) {
 	h := newHouse(noMetrics)
 	n := a.look(ctx, h.memory, a.Desired())
 	n.Desk = a.openDesk()
 	p := h.survey(ctx, n)
-	return n.Facts, p.Facts
+	return n.Facts, p
 }
 
 // Launch replaces this process with containerd or the kubelet. It returns only on failure.

@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/concern/cloudconfig"
 	"kairos-kubeadm/internal/concern/reset"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/store"
 	"kairos-kubeadm/utils/retry"
 )
@@ -80,14 +81,14 @@ func (a Agent) connect(ctx context.Context, request api.Request) (net.Conn, erro
 	return connection, nil
 }
 
-func (a Agent) statusNote() store.Note[api.Status] {
-	return store.Note[api.Status]{Disk: a.Machine.Disk, Path: paths.Status}
+func statusNote(disk machine.Disk) store.Note[api.Status] {
+	return store.Note[api.Status]{Disk: disk, Path: paths.Status}
 }
 
 // Status does not pass on one that may be out of date.
 func (a Agent) Status() api.Status {
 	read := concern.ConfigRead(a.Machine.Disk)
-	current, err := a.statusNote().Read()
+	current, err := statusNote(a.Machine.Disk).Read()
 	switch {
 	case read.IsZero():
 		return api.Status{Decision: *api.Wait(api.ServiceNotRunning, "No cloud-config has been handed to the service in this boot. "+

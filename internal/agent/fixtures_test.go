@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/joinsecrets"
@@ -95,7 +96,13 @@ func check(t *testing.T, examples []example) {
 				tt.change(tt.world)
 			}
 			var got []string
-			decisions := tt.world.next().Decisions
+			next := tt.world.next()
+			decisions := next.Decisions
+			for _, c := range next.Conditions {
+				if c.Health == api.Failing && len(decisions) == 0 || c.Health != api.Good && c.Reason == "" || strings.Contains(c.Text(), "%!") {
+					t.Errorf("beside %+v it has %+v", decisions, c)
+				}
+			}
 			for _, decision := range decisions {
 				got = append(got, string(decision.Kind)+":"+string(decision.Reason))
 				if decision.Message == "" || strings.Contains(decision.Message, "%!") || strings.Contains(decision.Message, "a-secret") {

@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
-	"kairos-kubeadm/internal/concern/certificates"
+	"kairos-kubeadm/internal/concern/addons"
 	"kairos-kubeadm/internal/concern/images"
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/driver/archive"
 	runtime "kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/report/doctor"
@@ -25,22 +26,45 @@ import (
 )
 
 // ErrNotControlPlane says that this node has no credentials to read the others with.
-var ErrNotControlPlane = errors.New("only a control plane can read every node; run this on one")
+var ErrNotControlPlane = errors.New("only a control plane can read every node; run this on one, or give --kubeconfig")
 
 // Overview reads what every node of a control plane's cluster shows.
-func (a Agent) Overview(ctx context.Context) (publish.Overview, error) {
-	overview := publish.Overview{Nodes: []publish.Row{}}
+func (a Agent) Overview(ctx context.Context) (overview publish.Overview, err error) {
 	n := a.glance(ctx)
 	if !n.IsControlPlane() {
 		return overview, ErrNotControlPlane
 	}
-	err := n.WithOwnAPI(func(client *kube.Client) error {
-		return client.EachNode(ctx, func(node corev1.Node) { overview.Nodes = append(overview.Nodes, publish.RowOf(node)) })
-	})
-	if err != nil {
-		return overview, fmt.Errorf("cannot read the cluster's nodes: %w; `kairos-kubeadm status` shows this one without the API", err)
+	own := a.Status()
+	own.Node = n.Name()
+	if err := n.WithOwnAPI(func(client *kube.Client) (err error) {
+		for _, peer := range n.State.FormerPeers {
+			client.Also(peer)
+		}
+		overview, err = publish.Read(ctx, client, &own)
+		return err
+	}); err != nil {
+		return overview, fmt.Errorf("cannot read the cluster's nodes: %w\nThis node is %s (%s): %s", err, own.Kind, own.Reason, own.Message)
 	}
 	return overview, nil
+}
+
+// API has a member's best credentials, until the caller closes it.
+func (a Agent) API(ctx context.Context) (client *kube.Client, err error) {
+	err = a.glance(ctx).WithOwnAPI(func(own *kube.Client) error { client = own; return nil })
+	return client, err
+}
+
+// Addons are those of a control plane's cluster and of its config.
+func (a Agent) Addons(ctx context.Context) (list []api.Addon, err error) {
+	n := a.glance(ctx)
+	if !n.Recorded() || !n.IsControlPlane() {
+		return nil, errors.New("run this on a control plane")
+	}
+	err = n.WithOwnAPI(func(client *kube.Client) (err error) {
+		list, err = addons.List(ctx, n, client)
+		return err
+	})
+	return list, err
 }
 
 // Issuer is this control plane's cluster, with the CA that signs its users' certificates.
@@ -77,11 +101,21 @@ func (a Agent) Backups(ctx context.Context) (local, remote []archive.Entry, err 
 // Doctor checks this machine against a cloud-config. It changes nothing.
 func (a Agent) Doctor(ctx context.Context, desired domain.Desired) []doctor.Finding {
 	n := a.look(ctx, concern.NewMemory(), desired)
-	certificates.JudgeClock(n)
 	found := doctor.Machine{Facts: n.Facts, OtherFirewall: site.Machine{Machine: n.Machine}.OtherFirewall(), Images: map[string]bool{}}
+	if n.Joined() && !n.ConfigRead.IsZero() {
+		_, p := a.Survey(ctx)
+		found.Status = p.Status
+	} else {
+		found.Status = a.Plan(ctx, desired)
+	}
 	if n.Configured() {
 		entry := membership.Knock(ctx, n)
 		found.Door, found.DoorError, found.KubeletConfig = entry.Door, entry.Error, entry.Kubelet
+		if own, err := kube.FromKubeconfig(n.Machine, paths.KubeletKubeconfig); err == nil && entry.Door == discovery.DoorForeign {
+			_, err = own.At(n.Config.Endpoint.String()).KubeletConfiguration(ctx)
+			found.Ours = err == nil
+			own.Close()
+		}
 	}
 	if found.KubeletConfig == nil {
 		found.KubeletConfig = n.Config.Kubeadm.Kubelet

@@ -30,8 +30,10 @@ import (
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/concern/metrics"
 	"kairos-kubeadm/internal/concern/reconfigure"
+	"kairos-kubeadm/internal/concern/repair"
 	"kairos-kubeadm/internal/concern/reset"
 	"kairos-kubeadm/internal/concern/restore"
+	"kairos-kubeadm/internal/concern/revisions"
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
@@ -61,11 +63,11 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 	}
 	restores := &restore.Room{
 		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: hardening.Forget,
-		FindAddress: address.Find, JudgeClock: certificates.JudgeClock, GiveUpSecrets: joinsecrets.GiveUpRestored,
+		FindAddress: address.Find, JudgeClock: certificates.JudgeClock, GiveUpSecrets: joinsecrets.GiveUpRestored, FreeEtcd: repair.FreeRestored,
 	}
 	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: hardening.Forget, UndoSite: site.Undo}
 
-	h := house{memory: concern.NewMemory(), commands: []concern.Command{resets.Command(), restores.Command(), backup.Create, membership.Remove, cloudconfig.Apply}}
+	h := house{memory: concern.NewMemory(), commands: []concern.Command{resets.Command(), restores.Command(), backup.Create, membership.Remove, repair.Command, cloudconfig.Apply}}
 	for _, command := range h.commands {
 		if command.Run != nil {
 			h.first = append(h.first, command.Concern())
@@ -75,6 +77,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
 		cloudconfig.Concern,
+		cloudconfig.Edits(),
 		host.Concern,
 		site.Concern,
 		vip.Concern,
@@ -93,19 +96,21 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		kubelet.Fallback,
 		upgrades.Skew(),
 		health.Concern,
-		joinsecrets.Concern,
+		joinsecrets.Concern(membership.Probe),
 		kubeletaccess.Concern,
 		upgrades.Publish(),
 		address.Record,
 		marks.Concern,
 		hardening.Concern,
 		dns.Concern(),
+		dns.Health(),
 		addons.Concern(),
 		gitops.Concern(),
 		hub.Concern,
 		backup.Concern,
 		upgrades.Concern(),
 		trials.Concern(),
+		revisions.Concern(),
 	})
 	return h
 }

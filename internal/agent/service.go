@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -12,7 +13,10 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/concern/cloudconfig"
 	"kairos-kubeadm/internal/concern/dns"
+	"kairos-kubeadm/internal/concern/membership"
+	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/engine"
@@ -32,6 +36,10 @@ type service struct {
 	desk      *engine.Desk
 	publisher *publish.Publisher
 	exporter  *metrics.Exporter
+	// joining says that the last look found a machine that is out to join a cluster.
+	joining atomic.Bool
+	// files is the stamp of the cloud-configs before that look.
+	files string
 	// stopLoop ends the loop's present run, and with it the action under way.
 	stopLoop atomic.Pointer[context.CancelFunc]
 }
@@ -45,7 +53,11 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	defer unlock()
 	// It only saves time, and the loop reports a missing kubeadm.
 	_ = kubeadm.NoteVersion(ctx, a.Machine)
-	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
+	if err := cloudconfig.NoteBoot(a.Machine.Disk); err != nil {
+		a.Log.WithError(err).Warn("A change outside `cluster:` will go unnoticed.")
+	}
+	boot := strings.TrimSpace(string(a.Machine.Disk.Content("/proc/sys/kernel/random/boot_id")))
+	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, boot, a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
 	if listener, err := a.Machine.Network.Listen(ctx, paths.Socket); err != nil {
 		// The node matters more than its commands.
 		a.Log.WithError(err).Error("Commands cannot reach the service.")
@@ -54,6 +66,7 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	}
 	go dns.FreeEarlyConnections(ctx, a.Machine, a.Desired)
 	go s.publisher.Run(ctx)
+	go s.publisher.Announce(ctx, s.joining.Load, a.asJoiner)
 	go s.exporter.Run(ctx)
 	for ctx.Err() == nil {
 		s.runLoop(ctx)
@@ -73,6 +86,7 @@ func (s *service) runLoop(ctx context.Context) {
 	loop := engine.Loop{
 		Survey:     func(ctx context.Context, progress func(string)) *engine.Plan { return s.survey(ctx, h, progress) },
 		ConfigRead: func() time.Time { return concern.ConfigRead(s.Machine.Disk) },
+		Stirred:    func() bool { return kairos.Stamp(s.Machine.Disk) != s.files },
 		Report:     s.report, Desk: s.desk, Log: s.Log,
 		// The machines are small, and the runtime would keep a pass's memory for minutes.
 		BeforeRest: FreeMemory,
@@ -84,9 +98,11 @@ func (s *service) runLoop(ctx context.Context) {
 var FreeMemory = debug.FreeOSMemory
 
 func (s *service) survey(ctx context.Context, h house, progress func(string)) *engine.Plan {
+	s.files = kairos.Stamp(s.Machine.Disk)
 	n := s.look(ctx, h.memory, s.Desired())
 	n.Desk, n.Progress = s.desk, progress
 	p := h.survey(ctx, n)
+	s.joining.Store(p.Holds(concern.NotReset) && membership.Joining(n))
 	if node := n.Cluster.Node; node != nil {
 		s.publisher.Saw(maps.Collect(maps.All(node.Annotations)))
 	}
@@ -131,7 +147,7 @@ func (s *service) submit(ctx context.Context, request api.Request) api.Session {
 func (s *service) report(status api.Status) error {
 	s.publisher.Offer(status)
 	s.exporter.Offer(metrics.Text(status, s.release))
-	return s.statusNote().Write(status.Redacted())
+	return statusNote(s.Machine.Disk).Write(status.Redacted())
 }
 
 // asKubelet uses the node's own credentials, on a control plane too.
@@ -140,5 +156,18 @@ func (a Agent) asKubelet() (publish.Cluster, error) {
 	if !a.IsMember() {
 		return nil, publish.ErrNoCluster
 	}
-	return kube.FromKubeconfig(a.Machine, paths.KubeletKubeconfig)
+	client, err := kube.FromKubeconfig(a.Machine, paths.KubeletKubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	// A control plane's kubelet talks to its own API server, and the news that matters most is that this is down.
+	stored, _ := concern.StateFile.Load(a.Machine.Disk)
+	for _, peer := range stored.FormerPeers {
+		client.Also(peer)
+	}
+	return client, nil
+}
+
+func (a Agent) asJoiner(ctx context.Context) (publish.Cluster, error) {
+	return membership.JoinerClient(ctx, a.glance(ctx))
 }

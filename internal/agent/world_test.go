@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -52,6 +53,10 @@ type world struct {
 	Addons       addons.Progress
 	GitOps       gitops.Progress
 	Hub          hubroom.Registration
+
+	// Reported are the conditions of the last status, and More is the facts that only the tables of health set.
+	Reported api.Conditions
+	More     map[string]map[string]any
 }
 
 type member struct {
@@ -75,7 +80,7 @@ func (w *world) node() *concern.Node {
 	m := w.Member
 	n := &concern.Node{Facts: concern.Facts{
 		Desired: w.Desired, Version: w.Version, VersionError: w.VersionError, State: w.State, StateError: w.StateError, Held: w.Held, Hostname: w.Hostname,
-		Now: w.Now, CgroupV1: w.CgroupV1, Found: w.Disk, Address: w.Address, Kubelet: w.Kubelet, ClockError: w.ClockError,
+		Now: w.Now, CgroupV1: w.CgroupV1, Found: w.Disk, Address: w.Address, Kubelet: w.Kubelet, ClockError: w.ClockError, Reported: w.Reported,
 		Cluster: concern.Cluster{
 			ControlPlaneError: m.ControlPlaneError, APIError: m.APIError, NotReady: m.NotReady, Cordoned: m.Cordoned,
 			Live: m.Live, Record: m.Record, Version: m.Version, APIServers: m.APIServers,
@@ -131,10 +136,11 @@ func given(rule concern.Rule, fields map[string]any) concern.Rule {
 }
 
 type outcome struct {
-	Decisions []api.Decision
-	Notes     []string
-	Config    domain.ClusterContext
-	facts     map[string]any
+	Decisions  []api.Decision
+	Notes      []string
+	Config     domain.ClusterContext
+	facts      map[string]any
+	Conditions api.Conditions
 }
 
 func (w *world) next() outcome {
@@ -146,10 +152,13 @@ func (w *world) next() outcome {
 	})
 	facts, n := w.roomFacts(), w.node()
 	for i, rule := range h.all {
-		h.all[i] = given(rule, facts[rule.Outline().Name])
+		fields := map[string]any{}
+		maps.Copy(fields, facts[rule.Outline().Name])
+		maps.Copy(fields, w.More[rule.Outline().Name])
+		h.all[i] = given(rule, fields)
 	}
-	p := engine.Survey(context.Background(), n, h.all...)
-	return outcome{p.Status.Concerns, p.Status.Notes, n.Config, p.Facts}
+	p := engine.Survey(context.Background(), n, engine.Past{Conditions: n.Reported, Now: w.Now}, h.all...)
+	return outcome{p.Status.Concerns, p.Status.Notes, n.Config, p.Facts, p.Status.Conditions}
 }
 
 // outcome is the fingerprint of what the node's file would change.

@@ -18,6 +18,9 @@ const (
 	ConfigMissing Reason = "ConfigMissing"
 )
 
+// WasReset is the block of a node that has been, which the cluster also shows for it.
+const WasReset Reason = "WasReset"
+
 // Unusable says what is wrong with a desired state that has no Cluster.
 func Unusable(desired domain.Desired) *Decision {
 	if len(desired.Problems) == 0 {

@@ -16,6 +16,7 @@ const (
 	Restore      Command = "restore"
 	CreateBackup Command = "backup create"
 	RemoveNode   Command = "remove-node"
+	Repair       Command = "repair"
 )
 
 // Request is what a command asks for.

@@ -31,6 +31,11 @@ type Status struct {
 	Addons     *AddonsSummary `json:"addons,omitempty"`
 	GitOps     *GitOpsSummary `json:"gitops,omitempty"`
 	Hub        *HubSummary    `json:"hub,omitempty"`
+	// Health is the worst of Conditions.
+	Health     Health       `json:"health,omitempty"`
+	Conditions Conditions   `json:"conditions,omitempty"`
+	Etcd       *EtcdSummary `json:"etcd,omitempty"`
+	Revisions  Revisions    `json:"revisions,omitzero"`
 	// ConfigRead is when the cloud-config that this status speaks of was read.
 	ConfigRead time.Time `json:"configRead,omitzero"`
 }
@@ -50,6 +55,21 @@ func (s Status) Redacted() Status {
 	s.Decision, s.LastError, s.Notes, s.Concerns = decision(s.Decision), Redact(s.LastError), all(s.Notes), slices.Clone(s.Concerns)
 	for i, concern := range s.Concerns {
 		s.Concerns[i] = decision(concern)
+	}
+	s.Conditions = s.Conditions.Redacted()
+	return s
+}
+
+// Passes reports whether the node is converged and, if strict, all its conditions are good.
+func (s Status) Passes(strict bool) bool {
+	return s.Kind == KindConverged && (!strict || s.Health == Good)
+}
+
+// Headed returns the status with these concerns, and with the one that best describes the node on top.
+func (s Status) Headed(concerns []Decision) Status {
+	s.Decision, s.Concerns = Headline(concerns), concerns
+	if config := s.Conditions.Of(Config); s.Kind == KindConverged && config.Health.Worse(Good) {
+		s.Message = "The node is a member of its cluster and matches the cloud-config that it last read."
 	}
 	return s
 }
@@ -73,8 +93,9 @@ func (s Status) Text(now time.Time) string {
 	}
 	line("State:", headline)
 	describe("", s.Decision)
+	var said []string
 	for _, concern := range s.Concerns {
-		if concern.Message != s.Message {
+		if said = append(said, concern.Message); concern.Message != s.Message {
 			describe("Also:", concern)
 		}
 	}
@@ -83,6 +104,12 @@ func (s Status) Text(now time.Time) string {
 	}
 	for _, note := range s.Notes {
 		line("Note:", note)
+	}
+	if len(s.Conditions) > 0 {
+		describe("Health:", Decision{Message: string(s.Health), Details: s.Conditions.Lines(append(said, s.Notes...)...)})
+	}
+	if s.Etcd != nil {
+		line("etcd:", s.Etcd.String())
 	}
 	if s.NextExpiry != nil {
 		line("Expiry:", "the next certificate, "+s.NextExpiry.Name+", on "+s.NextExpiry.Expires.Local().Format(time.DateTime))
@@ -98,6 +125,9 @@ func (s Status) Text(now time.Time) string {
 	}
 	if s.Hub != nil {
 		line("Hub:", s.Hub.String())
+	}
+	if revisions := s.Revisions.String(); revisions != "" {
+		line("Revisions:", revisions)
 	}
 	if s.Node != "" {
 		line("Node:", s.identity())

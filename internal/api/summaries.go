@@ -64,6 +64,31 @@ func (s AddonsSummary) String() string {
 	return text
 }
 
+// Addon is a line of `addons list`.
+type Addon struct {
+	Name  string     `json:"name"`
+	State AddonState `json:"state"`
+	// Source is where this node has it from: a file's path, SourceConfig or SourceNone. Differs says that the cluster has another text.
+	Source   string   `json:"source"`
+	Differs  bool     `json:"differs,omitempty"`
+	Objects  int      `json:"objects"`
+	Problems []string `json:"problems,omitempty"`
+}
+
+// AddonState is what the cluster has of an add-on.
+type AddonState string
+
+// The states, and the sources that are no file.
+const (
+	AddonApplied AddonState = "applied"
+	AddonPending AddonState = "pending"
+	AddonRemoved AddonState = "removed"
+	AddonAbsent  AddonState = "absent"
+
+	SourceConfig = "cloud-config"
+	SourceNone   = "none"
+)
+
 // RunState is how far a run of the GitOps Job has come.
 type RunState string
 
@@ -135,3 +160,43 @@ func (h HubSummary) String() string {
 
 // Day is a moment as messages give it.
 func Day(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
+
+// EtcdSummary is the cluster's own etcd, as a control plane finds it.
+type EtcdSummary struct {
+	Members []EtcdMember `json:"members"`
+	// Tolerates is how many more members may fail before quorum is lost. It is negative once it is.
+	Tolerates int `json:"tolerates"`
+	// Alarms are etcd's names, such as NOSPACE.
+	Alarms []string `json:"alarms,omitempty"`
+}
+
+// EtcdMember is one of them.
+type EtcdMember struct {
+	// Name is the node's, or its address if no member can say.
+	Name    string `json:"name"`
+	Learner bool   `json:"learner,omitempty"`
+	// Answers says that it runs and can be reached, and Serves that it is part of a quorum too.
+	Answers bool `json:"answers"`
+	Serves  bool `json:"serves"`
+}
+
+// Votes counts the members that vote, and those of them that serve.
+func (e EtcdSummary) Votes() (serving, voters int) {
+	for _, member := range e.Members {
+		if !member.Learner {
+			if voters++; member.Serves {
+				serving++
+			}
+		}
+	}
+	return serving, voters
+}
+
+func (e EtcdSummary) String() string {
+	serving, voters := e.Votes()
+	bears := fmt.Sprint("further failures that it can bear: ", e.Tolerates)
+	if e.Tolerates < 0 {
+		bears = "it has no quorum"
+	}
+	return fmt.Sprintf("%d of %d members serve; %s", serving, voters, bears)
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -26,10 +27,10 @@ const (
 )
 
 type kubeconfigFlags struct {
-	secrets, user, name, path string
-	groups                    []string
-	ttl                       time.Duration
-	merge                     bool
+	secrets, user, name, path, server string
+	groups                            []string
+	ttl                               time.Duration
+	merge                             bool
 }
 
 func kubeconfigCommand() *cobra.Command {
@@ -42,6 +43,7 @@ root on a control plane, or anywhere with the secrets file that generate made.
 Without --user it is for admin, in the group ` + adminGroup + `. A user that
 you name has only the groups that you name.`,
 		Example: `  kairos-kubeadm kubeconfig --secrets secrets.yaml --merge
+  kairos-kubeadm kubeconfig --secrets secrets.yaml --server shop7.example.com:16443
   kairos-kubeadm kubeconfig --user auditor --group viewers --ttl 1h`,
 		Args: cobra.NoArgs,
 	}
@@ -52,6 +54,7 @@ you name has only the groups that you name.`,
 	flags.StringArrayVar(&f.groups, "group", nil, "a group of that user; may be repeated")
 	flags.DurationVar(&f.ttl, "ttl", 8*time.Hour, "how long the certificate lasts, up to 720h")
 	flags.StringVar(&f.name, "name", "", "the cluster's name in the kubeconfig (default: its own, else the endpoint's host)")
+	flags.StringVar(&f.server, "server", "", "the host:port or https:// URL that leads to the API from where you are, as through NAT or a tunnel (default: the endpoint)")
 	flags.BoolVar(&f.merge, "merge", false, "add it to your kubeconfig instead of printing it")
 	flags.StringVar(&f.path, "kubeconfig", "", "the file for --merge (default: the first of $KUBECONFIG, else ~/.kube/config)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -75,14 +78,22 @@ func (f kubeconfigFlags) check(command *cobra.Command) error {
 	case slices.Contains(f.groups, ""):
 		return terminal.WrongCall{Err: errors.New("--group is empty")}
 	}
-	return terminal.RefuseEmpty(command, "secrets", "user", "name", "kubeconfig")
+	return terminal.RefuseEmpty(command, "secrets", "user", "name", "kubeconfig", "server")
 }
 
 func (f kubeconfigFlags) run(command *cobra.Command) error {
+	var server domain.Endpoint
+	if f.server != "" {
+		var err error
+		if server, err = kubeconfig.ParseServer(f.server); err != nil {
+			return terminal.WrongCall{Err: fmt.Errorf("--server: %w", err)}
+		}
+	}
 	cluster, err := f.issuer(command)
 	if err != nil {
 		return err
 	}
+	cluster.Through = server
 	cluster.Name = cmp.Or(f.name, cluster.Name)
 	until := time.Now().Add(f.ttl)
 	access, err := cluster.Issue(f.user, f.groups, until)

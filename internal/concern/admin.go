@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -91,6 +92,8 @@ type APIServer struct {
 	Node string
 	// Version is zero unless it is ready.
 	Version domain.Version
+	// Ahead is how far its clock is ahead of this machine's.
+	Ahead time.Duration
 }
 
 // OldestAPIServer is the lowest version among servers, or zero unless all have answered.
@@ -121,7 +124,8 @@ func (a Admin) APIServers(ctx context.Context) ([]kube.ControlPlane, []APIServer
 	var probes sync.WaitGroup
 	for i, plane := range planes {
 		probes.Go(func() {
-			servers[i] = APIServer{Node: plane.Name, Version: a.Client.ReadyVersion(ctx, plane.APIAddress)}
+			servers[i].Node = plane.Name
+			servers[i].Version, servers[i].Ahead = a.Client.ReadyVersion(ctx, plane.APIAddress)
 		})
 	}
 	probes.Wait()
@@ -147,6 +151,27 @@ func (a Admin) View(ctx context.Context) (v View, err error) {
 	}
 	return v, err
 }
+
+// OwnEtcd is the way to the cluster's own etcd that needs no API server: this node's member first, then those of the
+// control planes that it knows or has known. It is nil on a node that has no member.
+func (n *Node) OwnEtcd() (cluster *etcd.Cluster, err error) {
+	err = n.WithAdmin(func(admin Admin) (err error) {
+		if admin.EtcdCA == nil {
+			return nil
+		}
+		urls := []string{admin.ownEtcd}
+		for _, peer := range slices.Concat(n.PeerAddresses(n.Cluster.Planes), n.State.FormerPeers) {
+			host, _, _ := net.SplitHostPort(peer)
+			urls = append(urls, "https://"+net.JoinHostPort(host, etcdClientPort))
+		}
+		cluster, err = etcd.New(n.Machine, domain.Distinct(urls), admin.EtcdCA, admin.EtcdClient)
+		return err
+	})
+	return cluster, err
+}
+
+// etcdClientPort is kubeadm's. A member that listens elsewhere is found through the list of members.
+const etcdClientPort = "2379"
 
 func runsMember(plane kube.ControlPlane, member etcd.Member) bool {
 	client, _ := url.Parse(plane.EtcdURL)

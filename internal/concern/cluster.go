@@ -1,6 +1,7 @@
 package concern
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,10 @@ type Cluster struct {
 	Cordoned bool
 	Live     settings.Shared
 	Record   Record
+	// Spare says that a worker has made no request in this pass, so that a room may make one.
+	Spare bool
+	// Ahead is how far the API server's clock was ahead of a worker's when it last answered.
+	Ahead time.Duration
 
 	// The rest is read on control planes only.
 
@@ -41,8 +46,12 @@ type Cluster struct {
 	APIServers []APIServer
 }
 
-// nodeCheck is how often a settled worker spends its request on its Node, to see that it still shows the right status.
-const nodeCheck = 10 * time.Minute
+const (
+	// nodeCheck is how often a settled worker spends its request on its Node, to see that it still shows the right status.
+	nodeCheck = 10 * time.Minute
+	// spareTime is how often it leaves its request to the rooms.
+	spareTime = 5 * time.Minute
+)
 
 // workerMemory lets a settled worker make one request a pass.
 type workerMemory struct {
@@ -51,6 +60,8 @@ type workerMemory struct {
 	// nodeRead is when the Node was last read. lastKubelet stands in for the cluster's settings in a pass that reads it instead.
 	nodeRead    time.Time
 	lastKubelet domain.Document
+	spared      time.Time
+	ahead       time.Duration
 }
 
 // LookAtCluster sets Cluster, and lets the rooms Ask until done is called.
@@ -66,7 +77,14 @@ func (n *Node) LookAtCluster(ctx context.Context) (done func()) {
 			n.client, err = admin.Client, n.lookAsControlPlane(ctx, admin)
 		}
 	default:
-		err = n.WithOwnAPI(func(client *kube.Client) error { return n.lookAsWorker(ctx, client) })
+		err = n.WithOwnAPI(func(client *kube.Client) error {
+			err := n.lookAsWorker(ctx, client)
+			if !n.Cluster.Spare {
+				n.memory.worker.ahead = client.Ahead()
+			}
+			n.Cluster.Ahead = n.memory.worker.ahead
+			return err
+		})
 	}
 	n.Cluster.APIError = ErrorText(err)
 	return func() {
@@ -109,9 +127,14 @@ func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error
 	changing := n.State.Member.Version.Before(n.Version) || n.State.Change != nil || n.State.Member.Adopted
 	settled := memory.settledWith == fingerprint.Of(n.Config.Node)
 	previous := memory.lastKubelet
-	if memory.lastKubelet = nil; settled && !changing && previous != nil && time.Since(memory.nodeRead) > nodeCheck {
+	switch memory.lastKubelet, memory.spared = nil, cmp.Or(memory.spared, time.Now()); {
+	case !settled || changing || previous == nil:
+	case time.Since(memory.nodeRead) > nodeCheck:
 		n.Cluster.Live.Kubelet = previous
 		return n.lookAtNode(ctx, client)
+	case time.Since(memory.spared) > spareTime:
+		n.Cluster.Live.Kubelet, n.Cluster.Spare, memory.spared = previous, true, time.Now()
+		return nil
 	}
 	if n.Cluster.Live.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return err

@@ -28,7 +28,7 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 		for len(asked) > 0 {
 			got = append(got, <-asked)
 		}
-		if err != nil || strings.Join(got, " ") != want || s.Cluster.Live.Kubelet.Get("maxPods") == nil || (s.Cluster.Node != nil) != strings.Contains(want, "worker1") {
+		if err != nil || strings.Join(got, " ") != want || s.Cluster.Live.Kubelet.Get("maxPods") == nil || s.Cluster.Spare != (want == "") || (s.Cluster.Node != nil) != strings.Contains(want, "worker1") {
 			t.Fatalf("asked for %v, want %s; learnt %+v, %v", got, want, s.Cluster, err)
 		}
 	}
@@ -36,5 +36,8 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 	pass("kubelet-config")
 	memory.worker.nodeRead = memory.worker.nodeRead.Add(-nodeCheck - time.Second)
 	pass("worker1")
+	pass("kubelet-config")
+	memory.worker.spared = memory.worker.spared.Add(-spareTime - time.Second)
+	pass("")
 	pass("kubelet-config")
 }

@@ -62,6 +62,14 @@ const (
 	ControlPlanesNotUpgraded api.Reason = "ControlPlanesNotUpgraded"
 )
 
+// NotChecked is the reason of a condition that is unknown.
+const NotChecked api.Reason = "NotChecked"
+
+// Unreadable is the verdict on what cannot be checked without the cluster.
+func Unreadable(name api.Subject) engine.Verdict {
+	return engine.Found(name, api.Unknown, NotChecked, "It cannot be checked while the cluster cannot be read.").Mend("Mend that first.")
+}
+
 // Blocks of several rooms.
 const (
 	VersionMismatch  api.Reason = "VersionMismatch"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,11 @@ import (
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/crash"
+	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/retry"
@@ -30,11 +35,38 @@ func (n *Node) HealthLimit() time.Duration {
 	return 4 * time.Minute
 }
 
+// Patience is how long a component may fail before a person is asked for. It outlasts the kubelet's longest pause between two starts.
+func (n *Node) Patience() time.Duration { return max(n.HealthLimit(), 5*time.Minute) + time.Minute }
+
 // OwnEtcdURL is that of this node's member for clients, or "".
 func (n *Node) OwnEtcdURL() string {
 	pod, _ := n.Manifest(part.Etcd)
 	first, _, _ := strings.Cut(pod.Annotations[kube.EtcdURLAnnotation], ",")
 	return first
+}
+
+// EtcdQuota is the size of the database at which this node's member refuses writes.
+func (n *Node) EtcdQuota() int64 {
+	if pod, err := n.Manifest(part.Etcd); err == nil {
+		return etcd.Quota(pod.EtcdSetting("quota-backend-bytes"))
+	}
+	return etcd.Quota("")
+}
+
+// BadManifests names a control plane's components whose manifest is no pod, or is gone although the node is of no use
+// without it. missing are the others that are gone, though the config does not leave them out.
+func (n *Node) BadManifests() (damaged, missing []part.Name) {
+	ownEtcd := n.Found.EtcdData == machine.Yes && n.ClusterDocument().Get("etcd", "external") == nil
+	for _, component := range part.StaticPods {
+		_, err := n.Manifest(component)
+		switch gone := errors.Is(err, fs.ErrNotExist); {
+		case errors.Is(err, staticpod.ErrDamaged), gone && (component == part.APIServer || component == part.Etcd && ownEtcd):
+			damaged = append(damaged, component)
+		case gone && component != part.Etcd && !slices.Contains(n.Config.NodeDocument().Texts("skipPhases"), strings.Join(kubeadm.PodPhase(component), "/")):
+			missing = append(missing, component)
+		}
+	}
+	return damaged, missing
 }
 
 // CheckStaticPod is nil if a component passes its own probe.
@@ -51,6 +83,16 @@ func (n *Node) Container(ctx context.Context, component part.Name) (containerd.C
 	return n.Runtime().Latest(ctx, string(component)+"-"+n.Name(), string(component))
 }
 
+// LastRun reports whether a component has exited, and returns that run's log if the present kubelet has started it.
+// What an earlier one has said, as before a reboot, may have nothing to do with why the component is down now.
+func (n *Node) LastRun(ctx context.Context, component part.Name) (log []string, exited bool) {
+	run, _ := n.Container(ctx, component)
+	if launched, err := n.Disk.Stat(filepath.Join(paths.Launched, string(part.Kubelet))); run.Exited && err == nil && !run.Created.Before(launched.ModTime()) {
+		log = n.Runtime().Log(ctx, run.ID)
+	}
+	return log, run.Exited
+}
+
 // CheckControlPlane names the first of this node's static pods that is not healthy.
 func (n *Node) CheckControlPlane(ctx context.Context) error {
 	for _, component := range part.StaticPods {
@@ -59,9 +101,8 @@ func (n *Node) CheckControlPlane(ctx context.Context) error {
 		if err == nil || errors.Is(err, fs.ErrNotExist) && component != part.APIServer {
 			continue
 		}
-		if run, _ := n.Container(ctx, component); run.Exited {
-			// A power cut may have taken its log.
-			if said := n.Runtime().LastWords(ctx, run.ID); said != "" {
+		if log, exited := n.LastRun(ctx, component); exited && !errors.Is(err, staticpod.ErrDamaged) {
+			if said := crash.FatalLine(log); said != "" {
 				return fmt.Errorf("%s is not running; it last said: %s", component, said)
 			}
 			return fmt.Errorf("%s is not running", component)

@@ -131,10 +131,7 @@ func (n *Node) observeEtcdData(disk *Found, files nodefiles.Files) {
 		return
 	}
 	disk.EtcdVersion = pod.Version()
-	log := filepath.Join(files.EtcdData(), "wal")
-	if moved := pod.EtcdSetting("wal-dir"); moved != "" || pod.EtcdSetting("config-file") != "" {
-		log = pod.OnHost(moved)
-	}
+	log := pod.EtcdLog(files.EtcdData())
 	disk.EtcdMissing = etcd.Missing(n.Disk, files.EtcdData(), log)
 	disk.EtcdUnborn = log != "" && etcd.Unborn(n.Disk, log)
 	disk.EtcdDisowned = n.Disk.Exists(filepath.Join(files.EtcdData(), Disowned)) == machine.Yes

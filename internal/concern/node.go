@@ -63,6 +63,8 @@ type Facts struct {
 	Address  Address
 	// Cluster is set for a member.
 	Cluster Cluster
+	// Reported are the conditions in the node's latest status.
+	Reported api.Conditions `json:"-"`
 
 	// Their rooms fill these in as they observe.
 
@@ -71,6 +73,8 @@ type Facts struct {
 	Images map[string]bool `json:"-"`
 	// ClockError says what Now is implausibly early for.
 	ClockError string
+	// DiskFails says that the disk is full or takes no writes, which explains whatever else fails.
+	DiskFails bool
 }
 
 // Memory is what is worth remembering between passes, and no longer.
@@ -135,6 +139,11 @@ func (f *Facts) Joined() bool { return f.Found.Kubeconfig == machine.Yes && f.St
 
 // Recorded reports whether it is a member that the state knows of.
 func (f *Facts) Recorded() bool { return f.Joined() && f.State.Member != nil }
+
+// InService reports whether it is a member that is not on its way out or back, so that its health means something.
+func (f *Facts) InService() bool {
+	return f.Recorded() && f.State.Reset == nil && f.State.Restore == nil
+}
 
 // IsControlPlane goes by the node's files, not by its role.
 func (f *Facts) IsControlPlane() bool { return f.Found.ControlPlane == machine.Yes }

@@ -27,6 +27,8 @@ type Concern[N, F any] struct {
 	// Actions carry out its decisions. Each may be killed at any point and run again.
 	// One that finds that it cannot begin yet returns an *api.Decision.
 	Actions Actions[F]
+	// Judge, if set, says how well things work. It is as pure as Decide, and follows it, whatever the conditions.
+	Judge func(F) []Verdict
 	// Show, if set, adds to the status.
 	Show func(F, *api.Status)
 }
@@ -37,7 +39,7 @@ type Actions[F any] map[api.Reason]func(F, context.Context) error
 // Rule is a Concern, whatever its facts.
 type Rule[N any] interface {
 	Outline() Outline
-	observe(context.Context, N, *Plan) (decide func())
+	observe(context.Context, N, *Plan) (decide func(Past))
 }
 
 // Outline is what a concern declares.
@@ -52,24 +54,33 @@ func (c Concern[N, F]) Outline() Outline {
 	return Outline{c.Name, c.Needs, c.Gives, slices.Sorted(maps.Keys(c.Actions))}
 }
 
-func (c Concern[N, F]) observe(ctx context.Context, node N, p *Plan) (decide func()) {
+func (c Concern[N, F]) observe(ctx context.Context, node N, p *Plan) (decide func(Past)) {
 	facts := c.Observe(ctx, node)
 	if p.Facts[c.Name] = facts; c.Show != nil {
 		c.Show(facts, &p.Status)
 	}
-	return func() {
-		if c.Needs != "" && !p.Holds(c.Needs) {
-			return
+	return func(past Past) {
+		mayDecide := c.Needs == "" || p.Holds(c.Needs)
+		if mayDecide && c.Decide != nil {
+			c.decide(facts, p)
 		}
-		first := len(p.Status.Concerns)
-		p.stopped = false
-		if c.Decide(facts, p); !p.stopped && c.Gives != "" {
-			p.Give(c.Gives)
-		}
-		for _, decision := range p.Status.Concerns[first:] {
-			if action := c.Actions[decision.Reason]; decision.Kind == api.KindAct {
-				p.actions[decision.Reason] = func(ctx context.Context) error { return action(facts, ctx) }
+		if c.Judge != nil {
+			for _, verdict := range c.Judge(facts) {
+				p.record(verdict, past, mayDecide)
 			}
+		}
+	}
+}
+
+func (c Concern[N, F]) decide(facts F, p *Plan) {
+	first := len(p.Status.Concerns)
+	p.stopped = false
+	if c.Decide(facts, p); !p.stopped && c.Gives != "" {
+		p.Give(c.Gives)
+	}
+	for _, decision := range p.Status.Concerns[first:] {
+		if action := c.Actions[decision.Reason]; decision.Kind == api.KindAct {
+			p.actions[decision.Reason] = func(ctx context.Context) error { return action(facts, ctx) }
 		}
 	}
 }
@@ -88,16 +99,16 @@ type Plan struct {
 }
 
 // Survey has every rule observe a node, and then decide in their order. It changes nothing.
-func Survey[N any](ctx context.Context, node N, rules ...Rule[N]) *Plan {
+func Survey[N any](ctx context.Context, node N, past Past, rules ...Rule[N]) *Plan {
 	p := &Plan{Facts: map[string]any{}, actions: map[api.Reason]func(context.Context) error{}}
-	decisions := make([]func(), len(rules))
+	decisions := make([]func(Past), len(rules))
 	for i, rule := range rules {
 		decisions[i] = rule.observe(ctx, node, p)
 	}
 	for _, decide := range decisions {
-		decide()
+		decide(past)
 	}
-	p.Status.Decision = api.Headline(p.Status.Concerns)
+	p.Status = p.Status.Headed(p.Status.Concerns)
 	return p
 }
 

@@ -26,6 +26,8 @@ type Loop struct {
 	ConfigRead func() time.Time
 	// Report gets each status that differs from the one before.
 	Report func(api.Status) error
+	// Stirred, if set, is asked every second of a pause, and ends it.
+	Stirred func() bool
 	// BeforeRest, if set, is called before a long pause.
 	BeforeRest func()
 	Desk       *Desk
@@ -91,7 +93,7 @@ func (l *Loop) Pass(ctx context.Context) time.Duration {
 
 func (l *Loop) report(s api.Status, concerns []api.Decision) {
 	// A copy, because progress changes the slice in place.
-	s.Decision, s.Concerns = api.Headline(concerns), slices.Clone(concerns)
+	s = s.Headed(slices.Clone(concerns))
 	s.LastError, s.ConfigRead, s.Since = l.lastError, l.configRead, l.reported.Since
 	if s.Kind != l.reported.Kind || s.Reason != l.reported.Reason {
 		s.Since = time.Now().Truncate(time.Second)
@@ -103,6 +105,11 @@ func (l *Loop) report(s api.Status, concerns []api.Decision) {
 		l.Log.WithFields(logrus.Fields{"state": s.Kind, "reason": s.Reason}).Info(s.Message)
 		for _, detail := range s.Details {
 			l.Log.Info(detail)
+		}
+	}
+	for _, now := range s.Conditions {
+		if before := l.reported.Conditions.Of(now.Name); now.Reason != before.Reason && (now.Health.Worse(api.Unknown) || before.Health.Worse(api.Unknown)) && now.Text() != s.Message {
+			l.Log.WithFields(logrus.Fields{"condition": now.Name, "health": now.Health}).Info(now.Text())
 		}
 	}
 	if err := l.Report(s); err != nil {
@@ -130,6 +137,9 @@ func (l *Loop) sleep(ctx context.Context, pause time.Duration) {
 		case <-l.Desk.wake:
 			return
 		case <-time.After(min(time.Until(end), time.Second)):
+			if l.Stirred != nil && l.Stirred() {
+				return
+			}
 		}
 	}
 }

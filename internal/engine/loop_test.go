@@ -63,7 +63,7 @@ func (w *worker) survey(ctx context.Context, _ func(string)) *Plan {
 			return w.act(reason)
 		}
 	}
-	p := Survey(ctx, w, Rule[*worker](rule))
+	p := Survey(ctx, w, Past{}, Rule[*worker](rule))
 	p.Rest = time.Minute
 	return p
 }

@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"time"
@@ -24,6 +26,25 @@ func (d Disk) ReadOptional(path string) ([]byte, error) {
 	data, err := d.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	}
+	return data, err
+}
+
+// Tail is the whole lines among the last bytes of a file.
+func (d Disk) Tail(path string, most int64) ([]byte, error) {
+	file, err := d.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	start := max(0, info.Size()-most)
+	data, err := io.ReadAll(io.NewSectionReader(file, start, most))
+	if start > 0 {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
 	}
 	return data, err
 }

@@ -78,7 +78,11 @@ type File interface {
 }
 
 // Space is a file system's, in bytes.
-type Space struct{ Free, Total int64 }
+type Space struct {
+	Free, Total int64
+	// OutOfFiles says that it can make no more, however much room is free.
+	OutOfFiles bool
+}
 
 // Programs are this process and those that it starts.
 type Programs interface {
@@ -100,6 +104,8 @@ type Network interface {
 	// BindAddress is wanted or, if that is nil or unspecified, the address of that family which kubeadm and the kubelet would choose.
 	BindAddress(wanted net.IP) (net.IP, error)
 	Lookup(ctx context.Context, name string) ([]string, error)
+	// AskDNS is nil if the name server at an address has one for a full name.
+	AskDNS(ctx context.Context, server, name string) error
 	// Reach is nil if something accepts connections at host:port.
 	Reach(ctx context.Context, address string) error
 	// Probe is nil if a GET of a URL on this machine answers 200.

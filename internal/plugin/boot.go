@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/stages"
@@ -20,7 +21,7 @@ import (
 )
 
 // ConfigDirs are where Kairos collects the cloud-config from.
-var ConfigDirs = []string{paths.OEM, paths.CloudConfigs}
+var ConfigDirs = kairos.Dirs
 
 func onBoot(ctx context.Context, stdin io.Reader) error {
 	for _, sentinel := range paths.InertBoots {

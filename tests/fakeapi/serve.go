@@ -174,7 +174,7 @@ func (s *Server) list(r *http.Request, collection string) (int, []byte) {
 			continue
 		}
 		for name, o := range objects {
-			fields := labels.Set{"spec.nodeName": o.Spec.NodeName, "type": strings.ReplaceAll(o.Type, "/", ".")}
+			fields := labels.Set{"spec.nodeName": o.Spec.NodeName, "source": o.Source.Component, "type": strings.ReplaceAll(o.Type, "/", ".")}
 			if byLabel.Matches(labels.Set(o.Metadata.Labels)) && byField.AsSelectorPreValidated().Matches(fields) {
 				found = append(found, within+"/"+name)
 			}

@@ -35,8 +35,9 @@ type object struct {
 		UID, ResourceVersion string
 		Labels               map[string]string
 	}
-	Type string
-	Spec struct{ NodeName string }
+	Type   string
+	Spec   struct{ NodeName string }
+	Source struct{ Component string }
 }
 
 func (s *Server) find(at string) *object { return s.collections[path.Dir(at)][path.Base(at)] }

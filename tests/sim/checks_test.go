@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,6 +18,7 @@ const (
 	quorumKept  promise = "etcd keeps its quorum"
 	kubeletSkew promise = "no kubelet is ahead of an API server"
 	oneAtATime  promise = "one control plane changes at a time"
+	truthful    promise = "all is good when every node says so"
 
 	// silenceBeforeInit is what the manual promises.
 	silenceBeforeInit = 15 * time.Second
@@ -50,6 +53,7 @@ func (w *world) checkAlways() {
 	if current == nil {
 		return
 	}
+	w.checkTruth(current)
 	for _, c := range w.clusters {
 		if c != current && c.served && !c.replaced {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)
@@ -62,6 +66,39 @@ func (w *world) checkAlways() {
 			}
 		}
 	}
+}
+
+// checkTruth gives the nodes a minute to notice what is wrong.
+func (w *world) checkTruth(c *cluster) {
+	praised := !slices.ContainsFunc(w.hosts, func(h *host) bool {
+		return !h.retired && (!h.on || h.unit(serviceUnit).process == nil || h.status() == nil || !h.status().Passes(true))
+	})
+	wrong := ""
+	if praised {
+		wrong = w.whatIsWrong(c)
+	}
+	if wrong == "" {
+		w.praisedSince = time.Time{}
+	} else if w.praisedSince = cmp.Or(w.praisedSince, time.Now()); time.Since(w.praisedSince) >= time.Minute {
+		w.violate(truthful, "every node has said for a minute that all is good, but %s", wrong)
+	}
+}
+
+// whatIsWrong is "" if a write would succeed, and every host runs with the settings that the cluster has.
+func (w *world) whatIsWrong(c *cluster) string {
+	if c.full || !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.serving() && h.servedCluster() == c }) {
+		return "no write succeeds"
+	}
+	option := ""
+	if bytes.Contains(c.api.Raw(configMaps+"kubelet-config"), []byte("/good")) {
+		option = "good"
+	}
+	for _, h := range w.hosts {
+		if !h.retired && !h.runsWith(option) {
+			return h.name + " does not run with the cluster's settings"
+		}
+	}
+	return ""
 }
 
 // noteSignOfLife records whether probes that work would find a cluster now.

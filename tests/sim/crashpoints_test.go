@@ -92,6 +92,8 @@ var crashTests = []crashTest{
 	{restoreBlank, size{1, 0}, alone},
 	{restoreSurvivor, size{3, 0}, alone},
 	{lostData, size{1, 0}, alone},
+	{fullEtcd, size{3, 0}, alone},
+	{emptyManifests, size{1, 0}, alone},
 	{adoption, size{1, 1}, alone},
 	{site, size{1, 0}, alone},
 	{vip, size{2, 0}, alone},

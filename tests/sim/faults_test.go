@@ -75,6 +75,12 @@ func (h *host) partition(side int, length time.Duration) {
 	})
 }
 
+// freeze leaves the service's last word standing, as a disk that hangs does.
+func (h *host) freeze(length time.Duration) {
+	h.fault("the service hangs")
+	h.frozenUntil = time.Now().Add(length)
+}
+
 func (h *host) failProbes(which probe, length time.Duration) {
 	h.world.log(h.name, "FAULT: probes begin to fail")
 	h.flaky, h.flakyUntil = which, time.Now().Add(length)

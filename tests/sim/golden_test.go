@@ -152,11 +152,20 @@ var situations = []situation{
 	{"a worker's own settings", lone, 1, edited("kubeletConfiguration: {maxPods: 50}")},
 	{"encryption", lone, 0, edited("hardening: {profile: cis, encryptSecrets: true}", ownSecret)},
 	{"add-ons, GitOps, a hub and S3", lone, 0, edited(append(slices.Clone(workloadSections), hubSection, s3Section)...)},
+	{"a full etcd", three, 0, func(w *world, _ *host) { w.current().fill() }},
+	{"an empty manifest", lone, 0, func(_ *world, h *host) { h.disk.Put(manifestPaths[schedulerPod], nil) }},
+	{"a full disk", lone, 1, func(_ *world, h *host) { h.free = 1 << 20 }},
+	{"one of three away", three, 0, func(w *world, _ *host) { w.hosts[2].switchOff(always(disk.Kept)) }},
+	{"a new token", three, 0, func(_ *world, h *host) { h.file.token = "another-simulated-cluster-token" }},
+	{"a worker with another token", lone, 1, func(_ *world, h *host) { h.file.token = "another-simulated-cluster-token" }},
+	{"changed settings for three", three, 0, edited(changedSettings("good")...)},
+	{"an unknown add-on to remove", lone, 0, edited("addons: {remove: [greting]}")},
 	{"no backups", lone, 0, all(without(backups), edited("backup: {enabled: false}"))},
 }
 
 // moments, and so which certificate expires first, depend on how long each call has taken.
-var moments = regexp.MustCompile(`T\d\d:\d\d:\d\d(\.\d+)?Z|T\d{6}Z| \d\d:\d\d(:\d\d)?|, for \w+|(next certificate, |"nextExpiry":\{"name":")(apiserver|etcd|front)[\w-]*`)
+// A file's revision depends on the run's own key for backups.
+var moments = regexp.MustCompile(`T\d\d:\d\d:\d\d(\.\d+)?Z|T\d{6}Z| \d\d:\d\d(:\d\d)?|, for \w+|(next certificate, |"nextExpiry":\{"name":")(apiserver|etcd|front)[\w-]*|(, file |"file":")[0-9a-f]{6}`)
 
 func TestPlanStaysTheSame(t *testing.T) {
 	t.Parallel()
@@ -175,7 +184,7 @@ func TestPlanStaysTheSame(t *testing.T) {
 			fmt.Fprintf(&text, "== %s\n%s%s\n\n", s.name, planned.PlanText(), must(json.Marshal(planned)))
 		})
 	}
-	golden.Compare(t, "plan.txt", moments.ReplaceAllString(text.String(), "$3"))
+	golden.Compare(t, "plan.txt", moments.ReplaceAllString(text.String(), "$3$5"))
 }
 
 func TestStatusStaysTheSame(t *testing.T) {
@@ -192,5 +201,5 @@ func TestStatusStaysTheSame(t *testing.T) {
 			fmt.Fprintf(&text, "== %s on %s\n%s\n", sc.name, h.name, h.status().Text(w.now))
 		}
 	}
-	golden.Compare(t, "status.txt", moments.ReplaceAllString(text.String(), "$3"))
+	golden.Compare(t, "status.txt", moments.ReplaceAllString(text.String(), "$3$5"))
 }

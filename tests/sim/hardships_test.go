@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -111,6 +112,23 @@ var hardships = []struct {
 		})
 	}}, size{1, 0}},
 
+	// The worker's last word is that all is good.
+	{scenario{name: "change-past-a-hung-worker", reached: goodChange.reached, start: func(w *world) {
+		w.later(10*time.Second, func() {
+			w.hosts[1].freeze(4 * time.Minute)
+			goodChange.start(w)
+		})
+	}}, size{1, 1}},
+
+	{scenario{name: "restore-of-a-full-etcd", reached: restored, start: func(w *world) {
+		first := w.hosts[0]
+		earlier := first.newestBackup()
+		w.current().fill()
+		first.insist(backupCommand, func() bool { return first.wiped || first.newestBackup() != earlier })
+		w.when(func() bool { return first.newestBackup() != earlier }, func() { restoreBlank.start(w) })
+	}}, size{1, 0}},
+
+	{fullEtcd, size{1, 1}},
 	{brokenFile, size{2, 1}},
 	{upgrade, size{3, 1}},
 }
@@ -125,4 +143,26 @@ func TestHardships(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASettledClusterIsGoodAndLeftAlone(t *testing.T) {
+	t.Parallel()
+	const minutes = 60
+	w := play(t, scenario{}, size{3, 1}, 1, func(w *world) {
+		good := func() bool {
+			return !slices.ContainsFunc(w.hosts, func(h *host) bool { return !h.status().Passes(true) })
+		}
+		time.Sleep(2 * time.Minute)
+		var writes, requests, effects int
+		worker := w.hosts[3]
+		count := func() (int, int, int) { return w.current().api.Writes(), worker.requests, len(w.history) }
+		w.locked(func() { writes, requests, effects = count() })
+		spoiled := w.waitUntil(minutes*time.Minute, func() bool { return !good() })
+		w.locked(func() {
+			if writesNow, requestsNow, effectsNow := count(); spoiled || writesNow != writes || effectsNow != effects || requestsNow-requests > minutes {
+				t.Errorf("not all good: %t; %d writes, %d effects or lines of log, and %d requests of the worker", spoiled, writesNow-writes, effectsNow-effects, requestsNow-requests)
+			}
+		})
+	})
+	mustHold(t, w, "a settled cluster")
 }

@@ -5,12 +5,16 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -23,6 +27,8 @@ const (
 	clusterInfo    = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 	adminBinding   = rbac + "/clusterrolebindings/kubeadm:cluster-admins"
 	kubeletBinding = rbac + "/clusterrolebindings/kubeadm:apiserver-kubelet-client"
+	nodeLeases     = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/"
+	joinEvents     = rbac + "/namespaces/default/rolebindings/kairos-kubeadm-join-events"
 	ourLease       = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kairos-kubeadm"
 )
 
@@ -47,9 +53,14 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 		return answer(http.StatusOK, []byte(`{"gitVersion":"`+run.manifest.version.String()+`"}`))
 	case r.URL.Path == "/readyz", strings.HasPrefix(r.URL.Path, "/apis/") && strings.Count(r.URL.Path, "/") == 3 && c.api.Raw(r.URL.Path) == nil:
 		return answer(http.StatusOK, []byte("{}"))
+	case r.URL.Path == nodeLeases+t.name:
+		// A stored one would have the controllers run every second.
+		return answer(http.StatusOK, must(json.Marshal(coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: c.renewed[t.index]}}})))
 	case r.Method == http.MethodGet:
 		t.requests++
 		return answer(c.api.Answer(r))
+	case c.full:
+		return answer(http.StatusInternalServerError, []byte(`{"message":"etcdserver: mvcc: database space exceeded"}`))
 	}
 	body := must(io.ReadAll(r.Body))
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -90,6 +101,7 @@ func (c *cluster) authorize(client *x509.Certificate, r *http.Request) int {
 	case slices.Contains(user.Organization, "kubeadm:cluster-admins") && c.api.Raw(adminBinding) != nil:
 	case user.CommonName == "system:kube-controller-manager" && path == system:
 	case joins && reads && (shared() || path == secrets+"kubeadm-certs" || strings.HasPrefix(path, nodes+"/") || strings.HasPrefix(path, "/apis/")):
+	case joins && !reads && strings.HasSuffix(path, "/events") && c.api.Raw(joinEvents) != nil:
 	case isNode && (reads && (shared() || path == "/api/v1/pods") || path == nodes+"/"+node && r.Method != http.MethodDelete):
 	case isNode && (strings.HasSuffix(path, "/eviction") || strings.HasSuffix(path, "/events")):
 	default:

@@ -47,8 +47,12 @@ type cluster struct {
 
 	ca, etcdCA authority
 	api        *fakeapi.Server
-	// heard is when each host's kubelet last was.
-	heard [mostHosts]time.Time
+	// full says that etcd has raised its alarm, until each database that is bloated has been compacted and defragmented.
+	full, compacted bool
+	bloated         [mostHosts]bool
+	alarmed         uint64
+	// heard is when each host's kubelet last was, as the controller manager counts, and renewed when it has last written its Lease.
+	heard, renewed [mostHosts]time.Time
 	// controlled is the count of writes that the controllers have dealt with.
 	controlled int
 }
@@ -95,7 +99,10 @@ func (c *cluster) changeNode(name string, change func(*corev1.Node)) {
 
 // hear registers a kubelet's Node, and keeps it and the mirrors of its static pods up to date.
 func (c *cluster) hear(h *host) {
-	c.heard[h.index] = time.Now()
+	if c.full {
+		return
+	}
+	c.heard[h.index], c.renewed[h.index] = time.Now(), time.Now()
 	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() {
 		c.changeNode(h.name, func(node *corev1.Node) {
 			node.Name, node.UID = h.name, cmp.Or(node.UID, types.UID(fmt.Sprint("node-", h.world.next())))
@@ -121,7 +128,7 @@ func (c *cluster) hear(h *host) {
 
 // control is the work of the controller manager, the scheduler and the pods that they start.
 func (w *world) control(c *cluster) {
-	if !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.up(managerPod) && h.pods[etcdPod].data.Cluster == c.id && h.serving() }) {
+	if c.full || !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.up(managerPod) && h.pods[etcdPod].data.Cluster == c.id && h.serving() }) {
 		for i := range c.heard {
 			c.heard[i] = c.heard[i].Add(time.Second)
 		}

@@ -22,24 +22,40 @@ type etcdClient struct {
 	tls     *tls.Config
 }
 
-// serve has the member's cluster answer, if the member is in touch with a quorum.
-func (e etcdClient) serve(ctx context.Context, method string, answer func(*cluster) error) error {
+// serve has the member's cluster answer, if the member is in touch with a quorum or the request is local.
+func (e etcdClient) serve(ctx context.Context, method string, local bool, answer func(*host, *cluster) error) error {
 	return e.connect(ctx, e.address, method, func(server *host) error {
 		switch {
 		case !server.up(etcdPod):
 			return refused
 		case !server.authority("etcd/ca").admits(clientOf(e.tls)):
 			return errors.New("tls: bad certificate")
-		case !server.etcdHealthy():
+		case !local && !server.etcdHealthy():
 			return errNoAnswer
 		}
-		return answer(server.servedCluster())
+		return answer(server, server.servedCluster())
 	})
 }
 
 func (e etcdClient) Invoke(ctx context.Context, method string, request, answer any, _ ...grpc.CallOption) error {
-	return e.serve(ctx, method, func(c *cluster) error {
+	_, local := request.(*pb.StatusRequest)
+	if list, lists := request.(*pb.MemberListRequest); lists {
+		local = !list.Linearizable
+	}
+	return e.serve(ctx, method, local, func(server *host, c *cluster) error {
 		switch request := request.(type) {
+		case *pb.StatusRequest:
+			*answer.(*pb.StatusResponse) = server.etcdStatus(c)
+		case *pb.CompactionRequest:
+			return e.effect("compact etcd", func() error { c.compacted = true; return nil })
+		case *pb.DefragmentRequest:
+			return e.effect("defragment etcd on "+server.name, func() error { c.bloated[server.index] = c.bloated[server.index] && !c.compacted; return nil })
+		case *pb.AlarmRequest:
+			// The next write would raise it again.
+			return e.effect("disarm etcd's alarm", func() error {
+				c.full = request.MemberID != c.alarmed || slices.ContainsFunc(c.members, func(m member) bool { return c.bloated[m.host] && e.world.runs(c, m) })
+				return nil
+			})
 		case *pb.MemberListRequest:
 			for _, m := range c.members {
 				h := e.world.hosts[m.host]
@@ -64,10 +80,32 @@ func (e etcdClient) Invoke(ctx context.Context, method string, request, answer a
 	})
 }
 
+func (h *host) etcdStatus(c *cluster) pb.StatusResponse {
+	status := pb.StatusResponse{Header: &pb.ResponseHeader{MemberId: h.pods[etcdPod].data.Member}}
+	if h.etcdHealthy() {
+		status.Leader = c.members[0].id
+	}
+	if c.bloated[h.index] {
+		status.DbSize = 2 << 30
+	}
+	if c.full {
+		status.Errors = []string{(&pb.AlarmMember{MemberID: c.alarmed, Alarm: pb.AlarmType_NOSPACE}).String()}
+	}
+	return status
+}
+
+// fill has every member's database reach its quota with old versions of objects.
+func (c *cluster) fill() {
+	for _, e := range c.members {
+		c.bloated[e.host] = true
+	}
+	c.full, c.compacted, c.alarmed = true, false, c.members[0].id
+}
+
 // NewStream is for a snapshot.
 func (e etcdClient) NewStream(ctx context.Context, _ *grpc.StreamDesc, method string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
 	stream := &snapshotStream{}
-	return stream, e.serve(ctx, method, func(c *cluster) error {
+	return stream, e.serve(ctx, method, false, func(_ *host, c *cluster) error {
 		e.world.snapshots = append(e.world.snapshots, c.clone())
 		content := must(json.Marshal(etcdData{Snapshot: len(e.world.snapshots)}))
 		sum := sha256.Sum256(content)

@@ -37,6 +37,8 @@ type host struct {
 	flaky      probe
 	flakyUntil time.Time
 	unreadable string
+	// Until frozenUntil, the service gets no time to run.
+	frozenUntil time.Time
 
 	units       map[string]*unit
 	processes   []*process

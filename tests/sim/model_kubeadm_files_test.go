@@ -193,6 +193,7 @@ func (k *kubeadm) manifest(i int, flags ...string) []byte {
 	switch i {
 	case etcdPod:
 		pod.Annotations = map[string]string{"kubeadm.kubernetes.io/etcd.advertise-client-urls": "https://" + k.ip + ":2379"}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "etcd-data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: paths.EtcdData}}}}
 		if tag := k.cluster.Text("etcd", "local", "imageTag"); tag != "" {
 			container.Image = "registry.k8s.io/etcd:" + tag
 		}

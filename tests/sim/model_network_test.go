@@ -60,6 +60,15 @@ func (n network) BindAddress(wanted net.IP) (net.IP, error) {
 
 func (network) Lookup(_ context.Context, name string) ([]string, error) { return []string{name}, nil }
 
+func (n network) AskDNS(ctx context.Context, server, _ string) error {
+	return n.ask(ctx, server, networkLatency, func() error {
+		if c := n.world.current(); c == nil || c.api.Raw(pods+"/coredns-0") == nil && c.api.Raw(pods+"/coredns-1") == nil {
+			return refused
+		}
+		return nil
+	})
+}
+
 // route is the host behind host:port, or nil.
 func (h *host) route(address string) *host {
 	ip, port, _ := net.SplitHostPort(address)
@@ -106,7 +115,7 @@ var podPorts = []int{2381, 6443, 10257, 10259}
 func (n network) Reach(ctx context.Context, address string) error {
 	return n.connect(ctx, address, "reach", func(server *host) error {
 		_, port, _ := net.SplitHostPort(address)
-		if (port == "10250" || port == "10256") && server.kubeletRuns() || port == "2380" && server.up(etcdPod) {
+		if (port == "10250" || port == "10256") && server.kubeletRuns() || port == "2380" && server.up(etcdPod) || port == "6443" && server.up(apiServerPod) {
 			return nil
 		}
 		return refused

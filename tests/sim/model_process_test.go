@@ -141,6 +141,12 @@ func (p *process) ask(ctx context.Context, kind string, limit time.Duration, do 
 	if err := p.pause(ctx, kind, limit); err != nil {
 		return err
 	}
+	var frozen time.Duration
+	if p.world.locked(func() { frozen = time.Until(p.frozenUntil) }); frozen > 0 && p.unit == serviceUnit {
+		// Nor does it notice that its time is up.
+		_ = p.pause(context.Background(), kind, limit)
+		_ = p.sleep(context.Background(), frozen)
+	}
 	return p.now(do)
 }
 

@@ -37,6 +37,8 @@ type world struct {
 
 	began   time.Time
 	history []entry
+	// praisedSince is when every node began to say that all is good although it is not, or zero.
+	praisedSince time.Time
 	// broken has the first breach of each promise.
 	broken []violation
 	// beyondLimit says that the run has left what the product promises; see checkFounding.

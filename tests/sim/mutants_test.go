@@ -106,6 +106,16 @@ var mutants = []mutant{
 		"Hardships/token-revoked-in-a-join", converges,
 	},
 	{
+		"a control plane says when the API takes no writes", "concern/health/health.go",
+		"verdicts = append(verdicts, n.writes())", "if !MUTATED {\nverdicts = append(verdicts, n.writes())\n}",
+		"Hardships/full-etcd", truthful,
+	},
+	{
+		"a control plane says when a node lacks the settings", "concern/revisions/revisions.go",
+		"case len(n.Behind) > 0:", "case len(n.Behind) > 0 && !MUTATED:",
+		"Hardships/change-past-a-hung-worker", truthful,
+	},
+	{
 		"the sync of a file", "machine/durable.go",
 		"temp.Sync()", "map[bool]func() error{false: temp.Sync, true: func() error { return nil }}[MUTATED]()",
 		"Hardships/cut-after-init", converges,

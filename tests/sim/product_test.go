@@ -54,6 +54,10 @@ func backupCommand(ctx context.Context, p *process) error {
 	return submitting(api.Request{Command: api.CreateBackup})(ctx, p)
 }
 
+func repairCommand(ctx context.Context, p *process) error {
+	return submitting(api.Request{Command: api.Repair})(ctx, p)
+}
+
 func removeNodeCommand(name string) func(context.Context, *process) error {
 	return submitting(api.Request{Command: api.RemoveNode, Subject: name})
 }

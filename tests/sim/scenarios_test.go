@@ -76,6 +76,24 @@ var (
 		w.when(func() bool { return first.status() != nil && first.status().Reason == "EtcdDataLost" }, func() { first.restore("latest") })
 	}}
 
+	// The operator takes longer than the minute for which a status may be wrong.
+	fullEtcd = scenario{name: "full-etcd", start: func(w *world) {
+		w.later(45*time.Second, func() { w.current().fill() })
+		w.later(3*time.Minute, func() {
+			// One that was wiped cannot have joined again.
+			i := max(0, slices.IndexFunc(w.hosts, func(h *host) bool { return h.controlPlane && h.serving() }))
+			w.hosts[i].repairWhen("EtcdFull", func() bool { return !w.current().full })
+		})
+	}}
+
+	emptyManifests = scenario{name: "empty-manifests", start: func(w *world) {
+		first := w.hosts[0]
+		first.disk.Put(manifestPaths[etcdPod], nil)
+		first.disk.Remove(manifestPaths[apiServerPod])
+		first.disk.SyncAll()
+		first.repairWhen("ManifestDamaged", func() bool { return first.on && first.serving() })
+	}}
+
 	restoreBlank    = scenario{name: "restore-blank", start: loseAndRestore(true), reached: restored}
 	restoreSurvivor = scenario{name: "restore-survivor", least: 3, start: loseAndRestore(false), reached: restored}
 
@@ -165,6 +183,11 @@ func (h *host) resetAndRejoin(force bool) {
 		h.wiped = true
 		h.world.when(func() bool { return !h.stores(`"reset"`) }, func() { h.apply(h.file.with("upgrade: {drainTimeout: 4m}")) })
 	})
+}
+
+// repairWhen runs that command once the host is blocked for a reason.
+func (h *host) repairWhen(reason api.Reason, done func() bool) {
+	h.world.when(func() bool { return done() || h.on && h.status() != nil && h.status().Reason == reason }, func() { h.insist(repairCommand, done) })
 }
 
 const usbStick = "/mnt/usb/backup.tar.gz"

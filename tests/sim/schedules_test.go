@@ -100,7 +100,7 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 func runSchedule(t *testing.T, seed uint64) (w *world, name string) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	sc := oneOf(random, form, form, formEncrypted, rejoinInit, restoreBlank, restoreSurvivor, upgrade, upgrade, goodChange, badChange,
-		renewal, expiry, brokenFile, leave, adoption, encryptLater, newSecrets, workloads)
+		renewal, expiry, brokenFile, leave, adoption, encryptLater, newSecrets, workloads, fullEtcd)
 	s := oneOf(random, size{1, 0}, size{1, 1}, size{1, 1}, size{2, 1}, size{3, 0}, size{3, 0}, size{3, 0}, size{3, 1}, size{5, 0})
 	s.controlPlanes = max(s.controlPlanes, sc.least)
 	// A wiped machine has only its file to join with, and these scenarios spoil it.

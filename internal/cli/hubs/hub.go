@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/cli/terminal"
@@ -77,64 +75,33 @@ func (f *hubFlags) checkEntries() error {
 	return nil
 }
 
-// kubeContext is one context of a kubeconfig, ready for use.
-type kubeContext struct {
-	name   string
-	config *rest.Config
-	client *kube.Client
-}
-
-// openContext takes an empty file or name as kubectl does. The result has its name even on an error.
-func openContext(file, name string) (opened kubeContext, err error) {
-	opened.name = name
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = file, nil
-	loaded, err := rules.Load()
-	if err != nil {
-		return opened, err
-	}
-	if name == "" {
-		opened.name = loaded.CurrentContext
-	}
-	if opened.name == "" {
-		return opened, errors.New("the kubeconfig is missing or has no current context")
-	} else if loaded.Contexts[opened.name] == nil {
-		return opened, fmt.Errorf("the kubeconfig has no context %q; see `kubectl config get-contexts`", opened.name)
-	}
-	if opened.config, err = clientcmd.NewNonInteractiveClientConfig(*loaded, opened.name, &clientcmd.ConfigOverrides{}, rules).ClientConfig(); err != nil {
-		return opened, err
-	}
-	opened.client, err = kube.AsKubectl(opened.config)
-	return opened, err
-}
-
 func (f *hubFlags) openHub() (*kube.Client, error) {
 	file := f.hubKubeconfig
 	if file == "" {
 		file = f.kubeconfig
 	}
-	opened, err := openContext(file, f.hubContext)
+	opened, err := terminal.OpenContext(file, f.hubContext)
 	if err != nil {
 		return nil, fmt.Errorf("the hub: %w", err)
 	}
-	return opened.client, nil
+	return opened.Client, nil
 }
 
 // eachContext goes on past a context that fails, and fails at the end.
-func (f *hubFlags) eachContext(command *cobra.Command, hubAPI *kube.Client, work func(context.Context, hub.Link, kubeContext) error) (err error) {
+func (f *hubFlags) eachContext(command *cobra.Command, hubAPI *kube.Client, work func(context.Context, hub.Link, terminal.KubeContext) error) (err error) {
 	names := domain.Distinct(f.contexts)
 	if len(names) == 0 {
 		names = []string{""}
 	}
 	for _, name := range names {
-		member, failure := openContext(f.kubeconfig, name)
+		member, failure := terminal.OpenContext(f.kubeconfig, name)
 		prefix := ""
-		if member.name != "" {
-			prefix = member.name + ": "
+		if member.Name != "" {
+			prefix = member.Name + ": "
 		}
 		if failure == nil {
-			failure = work(command.Context(), hub.Link{Member: member.client, Hub: hubAPI, Patience: f.timeout, Say: sayTo(command, prefix)}, member)
-			member.client.Close()
+			failure = work(command.Context(), hub.Link{Member: member.Client, Hub: hubAPI, Patience: f.timeout, Say: sayTo(command, prefix)}, member)
+			member.Client.Close()
 		}
 		if failure != nil {
 			command.PrintErrf("error: %s%v\n", prefix, failure)

@@ -43,7 +43,7 @@ Run it again to change them. The exit code is 1 if any cluster fails.`,
 			return err
 		}
 		defer hubAPI.Close()
-		return f.eachContext(command, hubAPI, func(ctx context.Context, link hub.Link, member kubeContext) error {
+		return f.eachContext(command, hubAPI, func(ctx context.Context, link hub.Link, member terminal.KubeContext) error {
 			request, err := requestFor(f.registration, member)
 			if err != nil {
 				return err
@@ -92,28 +92,28 @@ func (f *hubFlags) checkJoin(labels []string) (err error) {
 }
 
 // requestFor fills in from a context what the flags leave open.
-func requestFor(r domain.Registration, member kubeContext) (request hub.Request, err error) {
+func requestFor(r domain.Registration, member terminal.KubeContext) (request hub.Request, err error) {
 	request = hub.Request{Registration: r, ByCommand: true}
 	if r.Name == "" {
 		// As in kubernetes-admin@shop-12.
-		if request.Name = member.name[strings.LastIndexAny(member.name, "@/")+1:]; !hubaccess.ValidName(request.Name) {
+		if request.Name = member.Name[strings.LastIndexAny(member.Name, "@/")+1:]; !hubaccess.ValidName(request.Name) {
 			return request, errors.New("the context's name cannot name a cluster; give --name, and " + hubaccess.NameRule)
 		}
 	}
 	if r.Address != "" {
 		return request, nil
 	}
-	if request.Address, err = hubaccess.ParseServer(member.client.Server()); err != nil {
+	if request.Address, err = hubaccess.ParseServer(member.Client.Server()); err != nil {
 		return request, fmt.Errorf("the hub cannot use the context's server: %w; give --address", err)
 	}
 	if server, _ := url.Parse(request.Address); server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback() {
 		return request, fmt.Errorf("the hub cannot reach %s, which is this computer; give --address", request.Address)
 	}
-	if member.config.Insecure {
+	if member.Config.Insecure {
 		return request, nil
 	}
 	// At the context's address, the hub meets the certificate that we have met.
-	config := rest.CopyConfig(member.config)
+	config := rest.CopyConfig(member.Config)
 	err = rest.LoadTLSFiles(config)
 	request.Trust = &hub.Trust{CA: config.CAData, ServerName: config.ServerName}
 	return request, err

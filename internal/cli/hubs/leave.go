@@ -52,7 +52,7 @@ func (f *hubFlags) leave(command *cobra.Command) error {
 			defer hubAPI.Close()
 		}
 	}
-	return f.eachContext(command, hubAPI, func(ctx context.Context, link hub.Link, _ kubeContext) error {
+	return f.eachContext(command, hubAPI, func(ctx context.Context, link hub.Link, _ terminal.KubeContext) error {
 		if err := link.Revoke(ctx); err != nil {
 			return fmt.Errorf("the hub's access may not be revoked: %w; if the cluster is gone, see --name", err)
 		}

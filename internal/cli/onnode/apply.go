@@ -1,10 +1,13 @@
 package onnode
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
@@ -14,7 +17,12 @@ import (
 
 // collect reads the node's cloud-config as Kairos would at the next boot.
 func collect(command *cobra.Command) (config.Result, error) {
-	sources := kairos.Sources{Dirs: plugin.ConfigDirs, CommandLine: "/proc/cmdline", Warn: func(message string) { command.PrintErrln("warning:", message) }}
+	return collectFrom(command, kairos.Sources{})
+}
+
+func collectFrom(command *cobra.Command, sources kairos.Sources) (config.Result, error) {
+	sources.Dirs, sources.CommandLine = plugin.ConfigDirs, "/proc/cmdline"
+	sources.Warn = func(message string) { command.PrintErrln("warning:", message) }
 	merged, err := sources.Merge(command.Context())
 	if err != nil {
 		return config.Result{}, err
@@ -22,11 +30,26 @@ func collect(command *cobra.Command) (config.Result, error) {
 	return plugin.Load(command.Context(), []byte(merged)), nil
 }
 
+func readConfigCommand() *cobra.Command {
+	command := &cobra.Command{Use: agent.ReadCommand, Short: "Print what the cloud-config would hand over, secrets too (run by the service)", Hidden: true, Args: cobra.NoArgs}
+	offline := command.Flags().Bool(agent.OfflineFlag, false, "print null rather than fetch a config_url")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		var desired *domain.Desired
+		if loaded, err := collectFrom(command, kairos.Sources{Offline: *offline, Whole: true}); err == nil {
+			desired = new(loaded.Desired())
+		} else if !errors.Is(err, kairos.ErrRemote) {
+			return err
+		}
+		return terminal.WriteJSON(command.OutOrStdout(), desired)
+	}
+	return command
+}
+
 func planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what the cloud-config in /oem would change and restart",
-		Long:  "Show what the cloud-config in /oem would change and restart on this node. Nothing is changed.\nThe exit code is 1 if the node would be blocked, otherwise 0.",
+		Long:  "Show what the cloud-config in /oem would change, restart and revoke, on this node and then on the others. Nothing is changed.\nThe exit code is 1 if the node would be blocked, otherwise 0.",
 		Example: `  vi /oem/90_custom.yaml
   kairos-kubeadm plan`,
 		Args: cobra.NoArgs,
@@ -70,7 +93,7 @@ func applyCommand() *cobra.Command {
 			return err
 		}
 		if desired := loaded.Desired(); desired.Cluster == nil {
-			return printStatus(command, api.Status{Decision: *api.Unusable(desired)}, output)
+			return printStatus(command, api.Status{Decision: *api.Unusable(desired)}, false, output)
 		}
 		if err := plugin.WriteStages(loaded); err != nil {
 			return err
@@ -78,7 +101,7 @@ func applyCommand() *cobra.Command {
 		if _, err := submit(command, api.Request{Command: api.Apply, Desired: loaded.Desired()}); err != nil {
 			return err
 		}
-		return printStatus(command, waitForStatus(command, *timeout), output)
+		return printStatus(command, waitForStatus(command, *timeout, false), false, output)
 	}
 	return command
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,8 +27,8 @@ func supportBundleCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "support-bundle [FILE]",
 		Short: "Write an archive of this node's state and logs, without secrets",
-		Long: `Write one .tar.gz with this node's status, facts, redacted config, journals, control-plane logs
-and versions, and print its path. It needs neither the API nor a good cloud-config.
+		Long: `Write one .tar.gz with this node's status, facts, redacted config, journals, logs, pods, events,
+network and versions, and print its path. It needs neither the API nor a good cloud-config.
 FILE must not exist; "-" is standard output. Default: a new file in this directory.`,
 		Example: `  kairos-kubeadm support-bundle
   ssh cp1 sudo kairos-kubeadm support-bundle - >cp1.tar.gz`,
@@ -74,11 +75,24 @@ func gather(command *cobra.Command) bundle.Node {
 
 	ctx, cancel := context.WithTimeout(command.Context(), bundlePatience)
 	defer cancel()
-	known.Facts, known.Rooms = machine.Facts(ctx)
+	// Together, since each may spend all its time on an API that is down.
+	var looks sync.WaitGroup
+	looks.Go(func() { known.Doctor = machine.Doctor(ctx, known.OnDisk) })
+	looks.Go(func() {
+		facts, plan := machine.Survey(ctx)
+		known.Facts, known.Rooms, known.Etcd = facts, plan.Facts, plan.Status.Etcd
+	})
+	if machine.IsMember() {
+		var err error
+		if known.API, err = machine.API(ctx); err != nil {
+			known.Missing = append(known.Missing, "pods.txt and events.txt: "+err.Error())
+		}
+	}
 	if overview, err := machine.Overview(ctx); err == nil {
 		known.Cluster = &overview
 	} else if !errors.Is(err, agent.ErrNotControlPlane) {
 		known.Missing = append(known.Missing, "cluster.json: "+err.Error())
 	}
+	looks.Wait()
 	return known
 }

@@ -17,7 +17,7 @@ func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check that this machine is fit to be a node",
-		Long:    "Check this machine against the cloud-config in /oem, before or after it joins, and give a fix for each finding.\nWith --image, check the OS image that this runs in instead, as the last step of its build.\nNothing is changed. The exit code is 1 if a check fails, otherwise 0.",
+		Long:    "Check this machine against the cloud-config in /oem, before or after it joins, and give a fix for each finding.\nThat includes every condition that \"status\" shows.\nWith --image, check the OS image that this runs in instead, as the last step of its build.\nNothing is changed. The exit code is 1 if a check fails, otherwise 0.",
 		Example: "  kairos-kubeadm doctor\n  kairos-kubeadm doctor --image --air-gap   # in a Dockerfile",
 		Args:    cobra.NoArgs,
 	}
@@ -48,11 +48,15 @@ func doctorCommand() *cobra.Command {
 			return err
 		}
 		var text strings.Builder
+		width := 9
+		for _, finding := range findings {
+			width = max(width, len(finding.Check))
+		}
 		for i, finding := range findings {
 			findings[i].Message = api.Redact(finding.Message)
-			fmt.Fprintf(&text, "%-5s %-9s %s\n", finding.Result, finding.Check, findings[i].Message)
+			fmt.Fprintf(&text, "%-5s %-*s %s\n", finding.Result, width, finding.Check, findings[i].Message)
 			if finding.Fix != "" {
-				fmt.Fprintf(&text, "%-15s fix: %s\n", "", finding.Fix)
+				fmt.Fprintf(&text, "%-*s fix: %s\n", width+6, "", finding.Fix)
 			}
 		}
 		if output.JSON() {

@@ -17,34 +17,47 @@ import (
 	"kairos-kubeadm/internal/report/logging"
 )
 
-// Commands are those that run on a node, as root.
+// Commands are those that run on a node, as root. `status --cluster` also runs elsewhere.
 func Commands() []*cobra.Command {
-	commands := []*cobra.Command{statusCommand(), planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), caHashCommand(), doctorCommand()}
-	commands = append(commands, supportBundleCommand())
-	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand())
+	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), caHashCommand(), doctorCommand()}
+	commands = append(commands, supportBundleCommand(), addonsCommand())
+	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand(), readConfigCommand())
 	commands = append(commands, backupCommands()...)
 	for _, command := range commands {
 		onNode(command)
 	}
-	return commands
+	return append(commands, statusCommand())
 }
+
+type runner = func(*cobra.Command, []string) error
 
 // onNode has a command, and those below it, need root and end on a signal.
 func onNode(command *cobra.Command) {
 	for _, sub := range command.Commands() {
 		onNode(sub)
 	}
-	run := command.RunE
-	if run == nil {
-		return
+	if run := command.RunE; run != nil {
+		command.RunE = interruptible(func(command *cobra.Command, args []string) error {
+			if err := needsNode(); err != nil {
+				return err
+			}
+			return run(command, args)
+		})
 	}
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if runtime.GOOS != "linux" {
-			return errors.New("this command works only on a node, and a node runs Linux; log in to one and run it there")
-		}
-		if os.Geteuid() != 0 {
-			return errors.New("run this as root, on a node")
-		}
+}
+
+func needsNode() error {
+	if runtime.GOOS != "linux" {
+		return errors.New("this command works only on a node, and a node runs Linux; log in to one and run it there")
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("run this as root, on a node")
+	}
+	return nil
+}
+
+func interruptible(run runner) runner {
+	return func(command *cobra.Command, args []string) error {
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		// A second signal ends the process at once.

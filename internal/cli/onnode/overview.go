@@ -4,50 +4,71 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/utils/retry"
 )
 
-// waitForOverview returns the first overview in which all nodes are converged or one is blocked, or else the last.
-func waitForOverview(command *cobra.Command, limit time.Duration) (publish.Overview, error) {
-	machine := ThisNode(command)
-	_ = retry.Until(command.Context(), limit, 2*time.Second, func(ctx context.Context) error {
-		overview, err := machine.Overview(ctx)
-		if errors.Is(err, agent.ErrNotControlPlane) || err == nil && (overview.Converged() || overview.Blocked()) {
-			return nil
+type overviewReader func(context.Context) (publish.Overview, error)
+
+// reader uses a member's own credentials unless a flag names others, and elsewhere the user's kubeconfig.
+func (f statusFlags) reader(command *cobra.Command) (overviewReader, error) {
+	named := f.kubeconfig != "" || f.context != ""
+	if node := ThisNode(command); !named && needsNode() == nil && (node.IsMember() || node.HasUnfinishedWork()) {
+		return node.Overview, nil
+	}
+	opened, err := terminal.OpenContext(f.kubeconfig, f.context)
+	if err != nil && !named {
+		return nil, fmt.Errorf("%w; give --kubeconfig, or run this as root on a control plane", err)
+	}
+	return func(ctx context.Context) (publish.Overview, error) {
+		overview, err := publish.Read(ctx, opened.Client, nil)
+		switch {
+		case err == nil:
+			return overview, nil
+		case kube.Is(err, http.StatusUnauthorized, http.StatusForbidden):
+			return overview, fmt.Errorf("%s may not list the nodes: %w; `kairos-kubeadm kubeconfig` issues a new certificate", opened.Name, err)
+		case kube.Is(opened.Client.Check(ctx, "/readyz/etcd"), http.StatusInternalServerError):
+			return overview, fmt.Errorf("the API server of %s answers, but its etcd does not, as when quorum is lost; `kairos-kubeadm status` on a control plane names the machines", opened.Name)
 		}
-		return errors.New("not yet")
-	})
-	return machine.Overview(command.Context())
+		return overview, fmt.Errorf("cannot read the nodes of %s: %w; check the network, then `kairos-kubeadm status` on a control plane", opened.Name, err)
+	}, err
 }
 
-func printOverview(command *cobra.Command, overview publish.Overview, output *terminal.OutputFormat) (err error) {
-	if output.JSON() {
-		err = terminal.WriteJSON(command.OutOrStdout(), overview)
-	} else {
-		_, err = fmt.Fprint(command.OutOrStdout(), overview.Text())
-	}
-	if err == nil && !overview.Converged() {
-		return terminal.ExitError{Code: terminal.ExitFailure}
-	}
-	return err
-}
-
-func clusterStatus(command *cobra.Command, wait bool, limit time.Duration, output *terminal.OutputFormat) (err error) {
-	var overview publish.Overview
-	if wait {
-		overview, err = waitForOverview(command, limit)
-	} else {
-		overview, err = ThisNode(command).Overview(command.Context())
-	}
+func (f statusFlags) clusterStatus(command *cobra.Command) error {
+	read, err := f.reader(command)
 	if err != nil {
 		return err
 	}
-	return printOverview(command, overview, output)
+	overview, err := read(command.Context())
+	over := func() bool {
+		return errors.Is(err, agent.ErrNotControlPlane) || err == nil && (overview.Passes(f.strict) || overview.Blocked())
+	}
+	if f.wait && !over() {
+		_ = retry.Until(command.Context(), f.timeout, 2*time.Second, func(context.Context) error {
+			// The limit must not cut the last look short, which is the one to print.
+			if overview, err = read(command.Context()); !over() {
+				return errors.New("not yet")
+			}
+			return nil
+		})
+	}
+	switch {
+	case err != nil:
+	case f.output.JSON():
+		err = terminal.WriteJSON(command.OutOrStdout(), overview)
+	default:
+		_, err = fmt.Fprint(command.OutOrStdout(), overview.Text())
+	}
+	if err == nil && !overview.Passes(f.strict) {
+		return terminal.ExitError{Code: terminal.ExitFailure}
+	}
+	return err
 }

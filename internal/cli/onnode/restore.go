@@ -50,7 +50,7 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		} else if err != nil {
 			return fmt.Errorf("the restore is begun, and goes on after `kairos-kubeadm apply` or a reboot: %w", err)
 		}
-		outcome := printStatus(command, waitForStatus(command, *timeout), output)
+		outcome := printStatus(command, waitForStatus(command, *timeout, false), false, output)
 		if outcome == nil {
 			command.PrintErr("\nThe cluster is restored. ")
 		} else {

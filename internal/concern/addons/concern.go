@@ -26,7 +26,8 @@ const (
 
 // Blocks.
 const (
-	AddonFailed api.Reason = "AddonFailed"
+	AddonFailed      api.Reason = "AddonFailed"
+	AddonUnavailable api.Reason = "AddonUnavailable"
 )
 
 var backoff = engine.Backoff{First: 2 * time.Second, Longest: 5 * time.Minute}
@@ -45,6 +46,8 @@ type facts struct {
 	*concern.Node `json:"-"`
 	attempts      *attempts
 	Addons        Progress
+	// Workloads is nil if the cluster has no add-on, or was not read.
+	Workloads *Workloads
 }
 
 // Concern is the room's.
@@ -52,7 +55,7 @@ func Concern() concern.Rule {
 	remembered := &attempts{turns: concern.WorkloadTurns()}
 	return concern.Of[facts]{
 		Name: "add-ons", Needs: concern.ClusterReadable,
-		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide,
+		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide, Judge: facts.judge,
 		Show:    func(n facts, s *api.Status) { s.Addons = n.Addons.Summary() },
 		Actions: engine.Actions[facts]{ApplyAddons: facts.apply, RecordAddons: facts.recordAddons},
 	}
@@ -71,10 +74,10 @@ func observe(ctx context.Context, node *concern.Node, attempts *attempts) facts 
 		return n
 	}
 	own := n.ownAddons()
-	if len(own.Addons) > 0 {
-		var err error
-		n.Addons, _, err = own.Observe(ctx, n.Admin())
-		n.Addons.Error = concern.ErrorText(err)
+	if ledger, err := shared.Open(ctx, n.Admin()); err == nil {
+		n.Addons, n.Workloads = own.review(ledger.Value).facts, observeWorkloads(ctx, n.Admin(), ledger.Value)
+	} else if len(own.Addons) > 0 {
+		n.Addons.Error = err.Error()
 	}
 	n.Addons.Failed = append(n.Addons.Failed, own.Unreadable...)
 	if attempts.Goal != n.Goal() || n.Addons.Error == "" && !n.Addons.Unfinished {

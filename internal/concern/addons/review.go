@@ -100,6 +100,12 @@ func (r *review) add(n Node, addon Addon, stored entry) {
 		f.Failed = append(f.Failed, fmt.Sprintf("%s: %v", addon, addon.err))
 		return
 	}
+	if addon.Revision == removed && !addon.hides && stored.Latest() == "" {
+		if len(n.Unreadable) == 0 {
+			f.Failed = append(f.Failed, addon.Name+": addons.remove names it, but neither the cluster nor this node has an add-on of that name; see `kairos-kubeadm addons list`")
+		}
+		return
+	}
 	standing, seen := n.judge(addon, stored)
 	if seen.Revision != "" {
 		r.seen[addon.Name] = seen

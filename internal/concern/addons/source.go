@@ -38,6 +38,8 @@ type Addon struct {
 	File string
 	text string
 	err  error
+	// hides says that a removed one has a file.
+	hides bool
 }
 
 // String names the add-on and where to mend it.
@@ -63,7 +65,7 @@ func Collect(disk machine.Disk, section domain.Addons, imageDirectory string) (a
 		byName[name] = Addon{Name: name, Revision: fromConfig + fingerprint.Short(text), text: text}
 	}
 	for _, name := range section.Remove {
-		byName[name] = Addon{Name: name, Revision: removed}
+		byName[name] = Addon{Name: name, Revision: removed, hides: byName[name].File != "" || byName[name].hides}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		addons = append(addons, byName[name])

@@ -30,7 +30,7 @@ type facts struct {
 // Concern is the room's.
 var Concern = concern.Of[*facts]{
 	Name: "backup", Needs: concern.Backable,
-	Observe: observe, Decide: (*facts).decide,
+	Observe: observe, Decide: (*facts).decide, Judge: (*facts).judge,
 	Show:    func(n *facts, s *api.Status) { s.Backup = n.Backups.Summary() },
 	Actions: engine.Actions[*facts]{TakeBackup: (*facts).takeBackup, UploadBackup: (*facts).uploadBackup},
 }
@@ -95,7 +95,7 @@ func (b Backups) Summary() *api.BackupSummary {
 	return summary
 }
 
-// decide never holds up a later rule. A failure is a note, so that the node can still converge.
+// decide never holds up a later rule. A failure is only a note and a degraded condition, since the node still does its job.
 func (n *facts) decide(p *engine.Plan) {
 	b := n.Backups
 	if b.Take.Error != "" {

@@ -53,7 +53,7 @@ type facts struct {
 // Concern renews them.
 var Concern = concern.Of[*facts]{
 	Name: "certificates", Needs: concern.FilesWhole,
-	Observe: func(_ context.Context, n *concern.Node) *facts { return observe(n) }, Decide: (*facts).decide,
+	Observe: func(_ context.Context, n *concern.Node) *facts { return observe(n) }, Decide: (*facts).decide, Judge: (*facts).judge,
 	Show: func(n *facts, s *api.Status) { s.NextExpiry = n.Certificates.Next() },
 	Actions: engine.Actions[*facts]{
 		RenewCertificates: (*facts).renewCertificates, BootstrapKubelet: (*facts).bootstrapKubelet, DropBootstrapToken: (*facts).dropBootstrapToken,
@@ -66,9 +66,10 @@ var Clock = concern.Of[*facts]{
 	Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{Node: n} },
 	Decide: func(n *facts, p *engine.Plan) {
 		if n.ClockError != "" {
-			p.Stop(api.Wait(concern.ClockImplausible, "The clock says %s, which is %s. Nothing is issued or changed until it is right; check NTP and the clock's battery.", api.Day(n.Now), n.ClockError))
+			p.Hold()
 		}
 	},
+	Judge: func(n *facts) []engine.Verdict { return []engine.Verdict{n.clock()} },
 }
 
 // JudgeClock sets the node's ClockError, outside a pass.
@@ -133,7 +134,10 @@ func (n *facts) read() {
 			found.Leaves = append(found.Leaves, certificate)
 		}
 	}
-	found.Kubelet, _ = describe("kubelet.conf", kube.ClientCertificate(n.Disk, paths.KubeletKubeconfig))
+	own := kube.ClientCertificate(n.Disk, paths.KubeletKubeconfig)
+	from, until := pki.Validity(own)
+	found.Kubelet, _ = describe("kubelet.conf", own)
+	found.KubeletValidity = until.Sub(from)
 	validity, _ := time.ParseDuration(n.ClusterDocument().Text("certificateValidityPeriod"))
 	if found.Validity = defaultValidity; validity > 0 && n.Version.AtLeast(render.FirstV1Beta4Minor) {
 		found.Validity = validity
@@ -154,7 +158,8 @@ type Certificates struct {
 	// Validity is how long a renewed one lasts.
 	Validity time.Duration
 	// Kubelet is its client certificate, which it renews itself. It is zero if unreadable.
-	Kubelet api.Certificate
+	Kubelet         api.Certificate
+	KubeletValidity time.Duration
 	// BootstrapToken is the ID of the token in the kubelet's bootstrap kubeconfig; empty if there is none.
 	BootstrapToken string
 }
@@ -177,31 +182,22 @@ type Renewal struct {
 
 // decide needs no cluster, since the certificates may be why none can be reached.
 func (n *facts) decide(p *engine.Plan) {
-	for _, ca := range n.Certificates.CAs {
-		switch left := ca.Expires.Sub(n.Now); {
-		case left <= 0:
-			// More likely a clock that has jumped ahead, whose certificates would be useless once it is right again.
-			p.Add(api.Blocked(CAExpired, "The CA %s expired on %s, so nothing is renewed. Check the clock; if it is right, the CA must be replaced by hand.", ca.Name, api.Day(ca.Expires)))
-			return
-		case left < caWarning:
-			p.Note("The CA %s expires on %s. It is never renewed automatically: replace it before then.", ca.Name, api.Day(ca.Expires))
-		}
+	if n.caVerdict().Health == api.Failing {
+		// More likely a clock that has jumped ahead, whose certificates would be useless once it is right again.
+		return
 	}
 	n.kubeletCertificate(p)
 
-	var external []string
 	for _, leaf := range n.Certificates.Leaves {
-		switch left := leaf.Expires.Sub(n.Now); {
-		case left > n.Certificates.Validity/3:
-		case leaf.External:
-			external = append(external, leaf.Name+" on "+api.Day(leaf.Expires))
-		default:
+		if left := leaf.Expires.Sub(n.Now); left <= n.Certificates.Validity/3 && !leaf.External {
 			n.Renewal.Names = append(n.Renewal.Names, leaf.Name)
 			n.Renewal.Urgent = n.Renewal.Urgent || left < n.Certificates.Validity/12
 		}
 	}
-	if len(external) > 0 {
-		p.Note("Certificates of an external CA expire, and only you can renew them: %s.", strings.Join(external, ", "))
+	for _, verdict := range []engine.Verdict{n.caVerdict(), n.externalVerdict()} {
+		if verdict.Health == api.Degraded {
+			p.Note("%s", verdict.Text())
+		}
 	}
 	if len(n.Renewal.Names) > 0 && !n.Version.IsZero() {
 		p.Add(api.Act(RenewCertificates, "Renewing certificates: %s.", strings.Join(n.Renewal.Names, ", ")))

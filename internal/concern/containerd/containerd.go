@@ -32,6 +32,7 @@ const (
 // Blocks.
 const (
 	RegistriesIgnored api.Reason = "RegistriesIgnored"
+	RuntimeFailing    api.Reason = "RuntimeFailing"
 )
 
 const (
@@ -51,7 +52,7 @@ type facts struct {
 // Concern is the room's.
 var Concern = concern.Of[*facts]{
 	Name: "containerd", Needs: concern.Fitted, Gives: concern.RuntimeUp,
-	Observe: observe, Decide: (*facts).decide,
+	Observe: observe, Decide: (*facts).decide, Judge: (*facts).judge,
 	Actions: engine.Actions[*facts]{StartRuntime: (*facts).start},
 }
 
@@ -82,8 +83,20 @@ func (n *facts) decide(p *engine.Plan) {
 	case unit.Outdated:
 		p.Stop(api.Act(StartRuntime, "Restarting containerd with its new settings; containers keep running."))
 	case unit.Error != "":
-		p.Stop(api.Wait(RuntimeNotReady, "containerd does not answer: %s. If this lasts, see `journalctl -t containerd`.", unit.Error))
+		p.Hold()
 	}
+}
+
+func (n *facts) judge() []engine.Verdict {
+	verdict := engine.Good(api.Runtime, "containerd answers.")
+	switch unit := n.Unit; {
+	case unit.Wanted == machine.No || unit.Outdated:
+		return nil
+	case unit.Error != "":
+		verdict = engine.Found(api.Runtime, api.Failing, RuntimeFailing, "containerd does not answer: %s.", unit.Error).
+			Mend("If this lasts, see `journalctl -t containerd`.").Waiting(RuntimeNotReady, n.Patience())
+	}
+	return []engine.Verdict{verdict}
 }
 
 func (n *facts) unitName() string {

@@ -1,9 +1,7 @@
-// Package disk keeps a node that cannot read its own files from changing anything.
+// Package disk keeps a node that cannot read its own files from changing anything, and watches the room that is left.
 package disk
 
 import (
-	"context"
-
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/engine"
@@ -18,16 +16,19 @@ const (
 // Blocks.
 const (
 	StateUnreadable api.Reason = "StateUnreadable"
+	DiskFull        api.Reason = "DiskFull"
+	DiskReadOnly    api.Reason = "DiskReadOnly"
 )
 
 type facts struct {
 	*concern.Node `json:"-"`
+	Places        []Place
 }
 
 // Concern is the room's.
 var Concern = concern.Of[facts]{
 	Name: "disk", Gives: concern.StateReadable,
-	Observe: func(_ context.Context, n *concern.Node) facts { return facts{n} }, Decide: facts.decide,
+	Observe: observe, Decide: facts.decide, Judge: facts.judge,
 }
 
 func (n facts) decide(p *engine.Plan) {

@@ -1,5 +1,5 @@
-// Package dns keeps the cluster's DNS pods on different nodes. kubeadm starts them all on the first node, and
-// their anti-affinity counts only when one is scheduled, so evicting one is all that it takes.
+// Package dns checks that the cluster's DNS answers, and keeps its pods on different nodes. kubeadm starts them all on
+// the first node, and their anti-affinity counts only when one is scheduled, so evicting one is all that it takes.
 package dns
 
 import (

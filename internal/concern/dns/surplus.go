@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/internal/driver/kube"
 )
@@ -13,13 +14,13 @@ import (
 // Surplus returns a pod that shares its node with another and could run on a node that has none, or nil.
 // settled says that nothing is left to spread, rather than that it cannot be done just now.
 func Surplus(ctx context.Context, client *kube.Client) (surplus *corev1.Pod, settled bool, err error) {
-	list, err := kube.Get[corev1.PodList](ctx, client, "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns")
+	pods, err := client.Pods(ctx, metav1.NamespaceSystem, kube.DNSPods)
 	if err != nil {
 		return nil, false, err
 	}
-	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil || !kube.ShouldLeave(pod) })
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kube.ShouldLeave(pod) })
 	// One that is starting may be the last eviction's successor.
-	if len(pods) < 2 || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !ready(pod) }) {
+	if len(pods) < 2 || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !kube.Ready(pod) }) {
 		return nil, false, nil
 	}
 	// Every control plane must choose the same one, or two would go at once.
@@ -40,10 +41,6 @@ func Surplus(ctx context.Context, client *kube.Client) (surplus *corev1.Pod, set
 		return nil, err == nil, err
 	}
 	return surplus, false, nil
-}
-
-func ready(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 func fits(pod corev1.PodSpec, node corev1.Node) bool {

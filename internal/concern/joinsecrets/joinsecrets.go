@@ -11,32 +11,57 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Actions.
 const (
 	PublishJoinSecrets api.Reason = "PublishJoinSecrets"
 	RecordJoinSecrets  api.Reason = "RecordJoinSecrets"
+	LetJoinersReport   api.Reason = "LetJoinersReport"
 )
+
+// SecretsStale is the reason of a node that could not join again with its file's secrets.
+const SecretsStale api.Reason = "SecretsStale"
 
 type facts struct {
 	*concern.Node `json:"-"`
 	Published     Published
-	// Update is set by decide.
+	// Muted says that a machine which is stuck in its join may not tell the cluster.
+	Muted bool
+	// Accepted says whether the cluster knows a worker's token.
+	Accepted machine.Answer
+	// Update and Stale are set by decide. Stale is zero unless the cluster has other secrets than the file.
 	Update Update
+	Stale  engine.Verdict
 }
 
 // Concern is the room's.
-var Concern = concern.Of[*facts]{
-	Name: "join secrets", Needs: concern.Healthy,
-	Observe: observe, Decide: (*facts).decide,
-	Actions: engine.Actions[*facts]{PublishJoinSecrets: (*facts).publishJoinSecrets, RecordJoinSecrets: (*facts).recordJoinSecrets},
+func Concern(knock Knock) concern.Rule {
+	last := tokenCheck{knock: knock}
+	return concern.Of[*facts]{
+		Name: "join secrets", Needs: concern.Healthy,
+		Observe: func(ctx context.Context, n *concern.Node) *facts { return observe(ctx, n, &last) }, Decide: (*facts).decide, Judge: (*facts).judge,
+		Actions: engine.Actions[*facts]{
+			PublishJoinSecrets: (*facts).publishJoinSecrets, RecordJoinSecrets: (*facts).recordJoinSecrets, LetJoinersReport: (*facts).letJoinersReport,
+		},
+	}
 }
 
-func observe(ctx context.Context, n *concern.Node) *facts {
+func observe(ctx context.Context, n *concern.Node, last *tokenCheck) *facts {
 	found := &facts{Node: n}
-	if n.Config.Token != "" {
-		n.Ask(func(client *kube.Client) error { return found.read(ctx, client) })
+	if n.Config.Token == "" {
+		return found
+	}
+	n.Ask(func(client *kube.Client) error {
+		mayReport, err := client.JoinersMayReport(ctx)
+		if found.Muted = !mayReport; err != nil {
+			return err
+		}
+		return found.read(ctx, client)
+	})
+	if n.InService() && !n.IsControlPlane() && n.Cluster.APIError == "" {
+		found.Accepted = last.refresh(ctx, n)
 	}
 	return found
 }
@@ -67,9 +92,13 @@ func (n *facts) decide(p *engine.Plan) {
 	own := concern.JoinSecrets{Token: n.Config.Token.ID(), Key: n.Config.CertificateKeyID()}
 	protects := n.Config.Security.ControlPlaneSecret != ""
 	update := Update{Own: own}
+	stale := func(cause, remedy string) {
+		n.Stale = engine.Found(api.JoinSecrets, api.Degraded, SecretsStale, "%s", cause).Mend("%s", remedy)
+		p.Note("%s", n.Stale.Text())
+	}
 
 	if slices.Contains(record.RevokedTokens, own.Token) {
-		p.Note("This file's cluster_token has been revoked. Give it the one that the other control planes have.")
+		stale("This file's cluster_token has been revoked.", "Give it the one that the other control planes have.")
 	} else {
 		update.PutToken = !found.Token
 		if before.Token != own.Token {
@@ -81,24 +110,41 @@ func (n *facts) decide(p *engine.Plan) {
 	switch {
 	case found.Uploaded && found.Opens:
 	case record.Protected && !protects:
-		p.Note("The cluster uses security.controlPlaneSecret and this file has none. Add it, or this machine cannot rejoin if it is wiped.")
+		stale("The cluster uses security.controlPlaneSecret and this file has none.", "Add it, or this machine cannot rejoin if it is wiped.")
 	case slices.Contains(record.RetiredKeys, own.Key):
-		p.Note("This file's join secrets have been replaced. Give it those that the other control planes have.")
+		stale("This file's join secrets have been replaced.", "Give it those that the other control planes have.")
 	case !found.Uploaded || changed || protects && !record.Protected:
 		if update.Upload = true; changed {
 			update.Replaced.Key = before.Key
 		}
 	default:
-		p.Note("The uploaded certificates do not open with this file's secrets, so a control plane with it cannot join. " +
+		stale("The uploaded certificates do not open with this file's secrets, so a control plane with it cannot join.",
 			"If this file is right, delete the Secret kube-system/kubeadm-certs.")
 	}
 
 	if update.PutToken || update.Upload || before != own || protects && found.Opens && !record.Protected {
 		n.Update = update
-		p.Add(api.Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with."))
+		p.Add(api.Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with.").With(update.revocations()))
 	} else if !n.State.Member.GivenUp.Covers(record) {
 		p.Add(api.Act(RecordJoinSecrets, "Recording which join secrets are given up, so that no restore brings them back."))
 	}
+	if n.Muted {
+		p.Add(api.Act(LetJoinersReport, "Letting a machine that is stuck in its join say so in an event."))
+	}
+}
+
+func (u Update) revocations() (details []string) {
+	if u.Replaced.Token != "" {
+		details = append(details, "revokes the former cluster_token (ID "+u.Replaced.Token+") for good: a machine whose file still has it can no longer join, or come back after its certificate has expired")
+	}
+	if u.Replaced.Key != "" {
+		details = append(details, "retires the former key to the certificates for good: a control plane whose file still has the former secrets can no longer join")
+	}
+	return details
+}
+
+func (n *facts) letJoinersReport(ctx context.Context) error {
+	return n.WithOwnAPI(func(client *kube.Client) error { return client.LetJoinersReport(ctx) })
 }
 
 func (n *facts) read(ctx context.Context, client *kube.Client) error {

@@ -180,3 +180,27 @@ func Knock(ctx context.Context, n *concern.Node) Entry {
 	}
 	return entry
 }
+
+// Probe is a knock that asks nothing more.
+func Probe(ctx context.Context, n *concern.Node) discovery.Result {
+	_, result := (&facts{Node: n}).knock(ctx, "")
+	return result
+}
+
+// JoinerClient has the rights of the token at this node's cluster, for a machine that is out to join it.
+func JoinerClient(ctx context.Context, n *concern.Node) (*kube.Client, error) {
+	entrance, result := (&facts{Node: n}).knock(ctx, "")
+	if entrance == nil {
+		return nil, result.Err
+	}
+	return entrance.client, nil
+}
+
+// Joining reports whether a machine is out to join a cluster. One that may found it is not, until its join has begun.
+func Joining(n *concern.Node) bool {
+	role := n.Config.Role
+	if n.State.Intent != nil {
+		role = n.State.Intent.Cluster.Role
+	}
+	return n.Configured() && !n.Joined() && n.State.Restore == nil && (role != domain.RoleInit || n.Config.NeverFound)
+}

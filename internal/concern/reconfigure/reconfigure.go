@@ -4,6 +4,8 @@ package reconfigure
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,7 +96,7 @@ func (n *facts) decide(p *engine.Plan) {
 		return
 	}
 	n.review = review
-	if len(review.Overruled) > 0 {
+	if p.Status.Revisions.FileDiffers = len(review.Overruled) > 0; len(review.Overruled) > 0 {
 		p.Note("The cluster's settings differ from this file's, and are kept: %s. Changing a setting in this file changes it for the cluster.",
 			strings.Join(review.Overruled, ", "))
 	}
@@ -113,10 +115,34 @@ func (n *facts) decide(p *engine.Plan) {
 		for i, change := range review.Changes {
 			details[i] = change.String()
 		}
-		p.Add(api.Act(Reconfigure, "Applying changed settings.").With(details))
+		p.Add(api.Act(Reconfigure, "Applying changed settings.").With(append(details, n.elsewhere(review)...)))
 	case n.unrecorded(review):
 		p.Add(api.Act(RecordSettings, "Recording the settings that this node runs with."))
 	}
+}
+
+// elsewhere says what the other nodes restart once this one has published its change.
+func (n *facts) elsewhere(review settings.Review) (details []string) {
+	if review.Publish == nil {
+		return nil
+	}
+	var others, restarted []string
+	for _, server := range n.Cluster.APIServers {
+		if server.Node != n.Name() {
+			others = append(others, server.Node)
+		}
+	}
+	for _, component := range n.Cluster.Live.Elsewhere(*review.Publish) {
+		if component == part.Kubelet || component == part.KubeProxy {
+			details = append(details, fmt.Sprintf("then every other node restarts %s; pods keep running", component))
+		} else if slices.Contains(part.StaticPods, component) {
+			restarted = append(restarted, string(component))
+		}
+	}
+	if len(others) > 0 && len(restarted) > 0 {
+		details = slices.Insert(details, 0, fmt.Sprintf("then the other control planes (%s) restart %s, one node at a time", api.Some(others), strings.Join(restarted, ", ")))
+	}
+	return details
 }
 
 func (n *facts) compare(file domain.ClusterContext) (settings.Review, error) {

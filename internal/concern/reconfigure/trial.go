@@ -2,6 +2,7 @@ package reconfigure
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,28 +17,22 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/crash"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/utils/retry"
 )
 
-// certificatePhases and podPhases are the `kubeadm init phase` commands that make each component.
-var (
-	certificatePhases = []struct {
-		component   part.Name
-		phase, file string
-	}{
-		{part.APIServerCertificate, "apiserver", "apiserver"},
-		{part.EtcdCertificates, "etcd-server", "etcd/server"},
-		{part.EtcdCertificates, "etcd-peer", "etcd/peer"},
-	}
-	podPhases = map[part.Name][]string{
-		part.Etcd:              {"etcd", "local"},
-		part.APIServer:         {"control-plane", "apiserver"},
-		part.ControllerManager: {"control-plane", "controller-manager"},
-		part.Scheduler:         {"control-plane", "scheduler"},
-	}
-)
+// certificatePhases are the `kubeadm init phase certs` commands that make each component.
+var certificatePhases = []struct {
+	component   part.Name
+	phase, file string
+}{
+	{part.APIServerCertificate, "apiserver", "apiserver"},
+	{part.EtcdCertificates, "etcd-server", "etcd/server"},
+	{part.EtcdCertificates, "etcd-peer", "etcd/peer"},
+}
 
 // reconfigure tries settings on this node, and publishes them only if they work here.
 func (n *facts) reconfigure(ctx context.Context) error {
@@ -111,7 +106,7 @@ func (n *facts) tryChanges(ctx context.Context, client *kube.Client, documents r
 	}
 	for _, component := range part.StaticPods {
 		if settings.Reached(review.Changes, component) {
-			if err := n.replacePod(ctx, component, func() error { return n.Phase(ctx, documents, podPhases[component]...) }); err != nil {
+			if err := n.replacePod(ctx, component, func() error { return n.Phase(ctx, documents, kubeadm.PodPhase(component)...) }); err != nil {
 				return err
 			}
 		}
@@ -225,7 +220,7 @@ func (n *facts) waitForNewPod(ctx context.Context, component part.Name, before c
 		case run.PodUID == before.PodUID || run.ID == "":
 			return fmt.Errorf("the kubelet has not started %s from its new manifest", component)
 		case run.Exited:
-			err := fmt.Errorf("%s exits with the new settings, saying: %s", component, n.Runtime().LastWords(ctx, run.ID))
+			err := fmt.Errorf("%s exits with the new settings, saying: %s", component, cmp.Or(crash.FatalLine(n.Runtime().Log(ctx, run.ID)), "nothing"))
 			if crashes[run.ID] = true; len(crashes) >= concern.CrashesAllowed {
 				return retry.Stop(err)
 			}

@@ -1,6 +1,7 @@
 package reset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,7 +105,15 @@ func (n *facts) leaveAsWorker(ctx context.Context) error {
 	if n.Found.Kubeconfig != machine.Yes {
 		return nil
 	}
-	if err := n.WithOwnAPI(func(client *kube.Client) error { return n.Drain(ctx, client) }); err != nil {
+	if err := n.WithOwnAPI(func(client *kube.Client) error {
+		drained := n.Drain(ctx, client)
+		// Kubernetes would go on calling the Node Ready, and then take the machine for a dead one.
+		node, err := client.Node(ctx, n.Name())
+		if err == nil {
+			err = client.Annotate(ctx, n.Name(), map[string]string{api.ResetAnnotation: api.ResetMark(node)})
+		}
+		return cmp.Or(drained, err)
+	}); err != nil {
 		return err
 	}
 	n.Progress(fmt.Sprintf("A worker may not delete its own Node. Unless it will join again, run `kubectl delete node %s`.", n.Name()))

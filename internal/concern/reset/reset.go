@@ -18,11 +18,6 @@ const (
 	FinishReset api.Reason = "FinishReset"
 )
 
-// Blocks.
-const (
-	WasReset api.Reason = "WasReset"
-)
-
 // Room has what other rooms do for this one.
 type Room struct{ StartRuntime, StopVIP, ForgetEncryption, UndoSite concern.Work }
 
@@ -47,7 +42,7 @@ func (n *facts) decide(p *engine.Plan) {
 	case n.State.Reset != nil:
 		p.Stop(api.Act(FinishReset, "Finishing a reset that was interrupted."))
 	case n.Held:
-		p.Stop(api.Blocked(WasReset, "This node was reset. Reboot it, or run `kairos-kubeadm apply`, to have it join again."))
+		p.Stop(api.Blocked(api.WasReset, "This node was reset. Reboot it, or run `kairos-kubeadm apply`, to have it join again."))
 	case n.Requested:
 		// Other work would compete with it for the Lease.
 		p.Hold()

@@ -18,7 +18,7 @@ const (
 
 // Room has what other rooms do for this one.
 type Room struct {
-	StartRuntime, StartVIP, ImportAll, ForgetEncryption concern.Work
+	StartRuntime, StartVIP, ImportAll, ForgetEncryption, FreeEtcd concern.Work
 	// FindAddress and JudgeClock set the node's facts of those.
 	FindAddress, JudgeClock func(*concern.Node)
 	// GiveUpSecrets takes the join secrets that were given up after the backup out of the restored cluster.

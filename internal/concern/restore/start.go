@@ -40,6 +40,9 @@ func (n *facts) startRestored(ctx context.Context, restore *concern.Restore) err
 	if err := cmp.Or(n.Units().Start(ctx, systemd.Kubelet), n.room.StartVIP(ctx, n.Node)); err != nil {
 		return err
 	}
+	if err := n.room.FreeEtcd(ctx, n.Node); err != nil {
+		return n.WithControlPlaneError(ctx, err)
+	}
 	// As soon as the API server takes requests, since it takes the backup's tokens from then on.
 	if err := retry.Until(ctx, n.HealthLimit(), 250*time.Millisecond, func(ctx context.Context) error {
 		return n.WithOwnAPI(func(client *kube.Client) error {

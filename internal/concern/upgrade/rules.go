@@ -145,18 +145,10 @@ func (n *facts) addons(p *engine.Plan) {
 	case !m.Record.Addons.Before(n.Version):
 		return
 	case len(n.NodesBehind) > 0:
-		p.Stop(api.Wait(AddonsWaitForNodes, "CoreDNS, kube-proxy and changed settings wait until every node has %s. That needs the new image on %s.", n.Version, someOf(n.NodesBehind)))
+		p.Stop(api.Wait(AddonsWaitForNodes, "CoreDNS, kube-proxy and changed settings wait until every node has %s. That needs the new image on %s.", n.Version, api.Some(n.NodesBehind)))
 		return
 	}
 	p.Stop(api.Act(UpgradeAddons, "Upgrading CoreDNS and kube-proxy."))
-}
-
-func someOf(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and others"
-	}
-	return strings.Join(names, ", ")
 }
 
 // etcdSteps are the moves of etcd's minor version that kubeadm makes, and the release that etcd's guide asks for before each.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
@@ -26,17 +27,24 @@ const (
 	VIPNotReady api.Reason = "VIPNotReady"
 )
 
+// Blocks.
+const (
+	VIPNotHeld api.Reason = "VIPNotHeld"
+)
+
 type facts struct {
 	*concern.Node `json:"-"`
 	// Settings is the fingerprint of what keepalived runs with; empty if we run none.
 	Settings string
 	Error    string
+	// Holder says whether any machine answers at the address. It is asked only beside a healthy API server, which could hold it.
+	Holder machine.Answer
 }
 
 // Concern runs before the node has joined and whatever its health: the cluster may be reachable only once it does.
 var Concern = concern.Of[facts]{
 	Name: "vip", Needs: concern.Fitted,
-	Observe: observe, Decide: facts.decide,
+	Observe: observeWithAddress, Decide: facts.decide, Judge: facts.judge,
 	Actions: engine.Actions[facts]{StartVIP: facts.start, StopVIP: facts.stop},
 }
 
@@ -54,6 +62,32 @@ func observe(ctx context.Context, n *concern.Node) facts {
 		found.Error = "keepalived keeps exiting"
 	}
 	return found
+}
+
+func observeWithAddress(ctx context.Context, n *concern.Node) facts {
+	found := observe(ctx, n)
+	if vip := n.Config.VIP; vip != nil && n.InService() && n.IsControlPlane() && n.Cluster.ControlPlaneError == "" {
+		found.Holder = machine.Known(n.HasAddress(vip.Address.String()) || n.Answers(ctx, vip.Address.String(), n.Config.Endpoint.Port))
+	}
+	return found
+}
+
+func (n facts) judge() []engine.Verdict {
+	vip := n.Config.VIP
+	if vip == nil || !n.InService() || !n.IsControlPlane() {
+		return nil
+	}
+	verdict := engine.Good(api.FloatingAddress, "A control plane holds %s.", vip.Address)
+	switch {
+	case n.Holder == machine.Unknown || n.Settings != fingerprint.Of(vip):
+		verdict = engine.Found(api.FloatingAddress, api.Unknown, concern.NotChecked, "It is checked only beside a ready control plane and its keepalived.").Mend("Mend those first.")
+	case n.Holder == machine.No:
+		verdict = engine.Found(api.FloatingAddress, api.Failing, VIPNotHeld, "No control plane holds %s, so workers and users cannot reach the API.", vip.Address).
+			Mend("See `journalctl -u kairos-kubeadm-vip`, and check that no other router of the network has the ID %d.", vip.RouterID).Waiting(VIPNotReady, 2*time.Minute)
+	case n.Error != "":
+		verdict = engine.Found(api.FloatingAddress, api.Degraded, VIPNotReady, "This node cannot hold %s: %s.", vip.Address, n.Error).Mend("See `journalctl -u kairos-kubeadm-vip`.")
+	}
+	return []engine.Verdict{verdict}
 }
 
 func (n facts) decide(p *engine.Plan) {

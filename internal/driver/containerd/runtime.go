@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +59,7 @@ type Container struct {
 	Running, Exited bool
 	// Attempt counts the earlier runs in this pod.
 	Attempt uint32
+	Created time.Time
 }
 
 // Latest is the newest run of a container in a kube-system pod. It is zero if there is none.
@@ -75,7 +75,7 @@ func (r Runtime) Latest(ctx context.Context, pod, container string) (latest Cont
 			if run.GetCreatedAt() > created {
 				created = run.GetCreatedAt()
 				latest = Container{
-					ID: run.GetId(), PodUID: run.GetLabels()["io.kubernetes.pod.uid"], Attempt: run.GetMetadata().GetAttempt(),
+					ID: run.GetId(), PodUID: run.GetLabels()["io.kubernetes.pod.uid"], Attempt: run.GetMetadata().GetAttempt(), Created: time.Unix(0, created),
 					Running: run.GetState() == cri.ContainerState_CONTAINER_RUNNING, Exited: run.GetState() == cri.ContainerState_CONTAINER_EXITED,
 				}
 			}
@@ -97,28 +97,27 @@ func (r Runtime) stop(ctx context.Context, id string, graceSeconds int64) error 
 	})
 }
 
-// LastWords is the last line that a container logged, or "".
-func (r Runtime) LastWords(ctx context.Context, id string) string {
+// Log has the lines at the end of one run's log. A power cut may have taken them.
+func (r Runtime) Log(ctx context.Context, id string) (lines []string) {
 	var log []byte
 	_ = r.with(ctx, callTimeout, func(ctx context.Context, connection machine.Connection) error {
 		status, err := cri.NewRuntimeServiceClient(connection).ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id})
 		if err == nil {
-			log, err = r.Machine.Disk.ReadFile(status.GetStatus().GetLogPath())
+			log, err = r.Machine.Disk.Tail(status.GetStatus().GetLogPath(), 1<<20)
 		}
 		return err
 	})
-	// A line is "time stream tag text". etcd prints its whole usage after a bad flag.
-	const fields = 4
-	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "flag provided but not defined") }); i >= 0 {
-		lines = lines[:i+1]
-	}
-	for _, line := range slices.Backward(lines) {
-		if parts := strings.SplitN(line, " ", fields); len(parts) == fields && strings.TrimSpace(parts[fields-1]) != "" {
-			return parts[fields-1]
+	// A line is "time stream tag text", where the tag P says that the next goes on with it.
+	var text strings.Builder
+	for line := range strings.Lines(string(log)) {
+		if parts := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 4); len(parts) == 4 {
+			if text.WriteString(parts[3]); parts[2] != "P" {
+				lines = append(lines, text.String())
+				text.Reset()
+			}
 		}
 	}
-	return ""
+	return lines
 }
 
 // RemovePods stops and removes every pod. The kubelet must be stopped.

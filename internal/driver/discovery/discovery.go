@@ -24,6 +24,9 @@ import (
 	"kairos-kubeadm/internal/machine"
 )
 
+// ErrUnknownToken is the Err of a DoorForeign that has shown which tokens it knows.
+var ErrUnknownToken = errors.New("cluster-info is not signed with our token")
+
 // Result is what a probe found.
 type Result struct {
 	Door Door
@@ -48,7 +51,7 @@ func Probe(ctx context.Context, network machine.Network, address, token string, 
 	}
 	id, secret, _ := strings.Cut(token, ".")
 	if !signed(info.Data["kubeconfig"], info.Data["jws-kubeconfig-"+id], secret) {
-		return Result{Door: DoorForeign, Err: errors.New("cluster-info is not signed with our token")}
+		return Result{Door: DoorForeign, Err: ErrUnknownToken}
 	}
 	config, err := clientcmd.Load([]byte(info.Data["kubeconfig"]))
 	if err != nil {

@@ -101,12 +101,7 @@ func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
 	members := make([]Member, len(list.Members))
 	var checks sync.WaitGroup
 	for i, listed := range list.Members {
-		members[i] = Member{ID: listed.ID, Name: listed.Name, Learner: listed.IsLearner}
-		for _, peerURL := range listed.PeerURLs {
-			if peer, err := url.Parse(peerURL); err == nil {
-				members[i].Host = peer.Hostname()
-			}
-		}
+		members[i] = Member{ID: listed.ID, Name: listed.Name, Host: peerHost(listed), Learner: listed.IsLearner}
 		if !listed.IsLearner && len(listed.ClientURLs) > 0 {
 			checks.Go(func() {
 				members[i].Healthy = c.call(ctx, listed.ClientURLs[0], "KV/Range", &pb.RangeRequest{Key: []byte("health")}, &pb.RangeResponse{}) == nil
@@ -115,6 +110,15 @@ func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
 	}
 	checks.Wait()
 	return members, nil
+}
+
+func peerHost(listed *pb.Member) (host string) {
+	for _, peerURL := range listed.PeerURLs {
+		if peer, err := url.Parse(peerURL); err == nil {
+			host = peer.Hostname()
+		}
+	}
+	return host
 }
 
 // Remove takes a member out of the cluster. etcd refuses for a few seconds after any member has reconnected.

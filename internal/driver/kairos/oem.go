@@ -37,7 +37,12 @@ type Sources struct {
 	CommandLine string
 	// Warn is told of what is left out, which Kairos does in silence.
 	Warn func(message string)
+	// Offline has Merge return ErrRemote rather than fetch anything. Whole has it fail rather than leave anything out.
+	Offline, Whole bool
 }
+
+// ErrRemote says that a part of the cloud-config is behind a config_url.
+var ErrRemote = errors.New("the cloud-config has a config_url")
 
 // Merge returns the text that the Kairos agent would send.
 func (s Sources) Merge(ctx context.Context) (string, error) {
@@ -82,6 +87,8 @@ func (s Sources) addRemote(ctx context.Context, part *collector.Config, hopsLeft
 	switch {
 	case url == "":
 		return nil
+	case s.Offline:
+		return ErrRemote
 	case strings.Contains(url, "{{") || strings.Contains(url, "}}"):
 		return fmt.Errorf("%s: config_url is a template, which only Kairos fills in; reboot to have the cloud-config read, or write the URL out", part.Sources[0])
 	case hopsLeft == 0:
@@ -89,6 +96,9 @@ func (s Sources) addRemote(ctx context.Context, part *collector.Config, hopsLeft
 	}
 	text, ok := fetch(ctx, url)
 	if !ok || !collector.HasValidHeader(string(text)) {
+		if s.Whole {
+			return errors.New(part.Sources[0] + ": config_url gives no cloud-config now")
+		}
 		s.Warn(part.Sources[0] + ": config_url gives no cloud-config now, so it is left out, as it would be at boot")
 		return ctx.Err()
 	}

@@ -44,18 +44,38 @@ func (c *Client) bind(ctx context.Context, name, role string, subject rbacv1.Sub
 
 // LetNodesRead lets every node, and every machine that joins, read a ConfigMap of kube-system.
 func (c *Client) LetNodesRead(ctx context.Context, name string) error {
-	const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system"
+	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{name}, Verbs: []string{"get"}}
+	return c.grant(ctx, metav1.NamespaceSystem, name, rule, "system:nodes", joinGroup)
+}
+
+// joinEvents names the role with which a machine that has only the token says why it has not joined. A node may do as much.
+const joinEvents = "kairos-kubeadm-join-events"
+
+// LetJoinersReport makes that role and its binding.
+func (c *Client) LetJoinersReport(ctx context.Context) error {
+	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create"}}
+	return c.grant(ctx, metav1.NamespaceDefault, joinEvents, rule, joinGroup)
+}
+
+// JoinersMayReport reports whether they are there.
+func (c *Client) JoinersMayReport(ctx context.Context) (bool, error) {
+	err := c.Check(ctx, namespacedRBAC+metav1.NamespaceDefault+"/rolebindings/"+joinEvents)
+	return err == nil, ignore(err, http.StatusNotFound)
+}
+
+const namespacedRBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/"
+
+// grant makes a role and its binding, and leaves those alone that are there.
+func (c *Client) grant(ctx context.Context, namespace, name string, rule rbacv1.PolicyRule, groups ...string) error {
 	meta := metav1.ObjectMeta{Name: name}
-	_, err := write(ctx, c, http.MethodPost, rbac+"/roles", rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{name}, Verbs: []string{"get"},
-	}}})
+	_, err := Create(ctx, c, namespacedRBAC+namespace+"/roles", rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}})
 	if err := ignore(err, http.StatusConflict); err != nil {
 		return err
 	}
-	_, err = write(ctx, c, http.MethodPost, rbac+"/rolebindings", rbacv1.RoleBinding{
-		ObjectMeta: meta,
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:nodes"}, {Kind: rbacv1.GroupKind, Name: joinGroup}},
-	})
+	binding := rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}}
+	for _, group := range groups {
+		binding.Subjects = append(binding.Subjects, rbacv1.Subject{Kind: rbacv1.GroupKind, Name: group})
+	}
+	_, err = Create(ctx, c, namespacedRBAC+namespace+"/rolebindings", binding)
 	return ignore(err, http.StatusConflict)
 }

@@ -40,6 +40,8 @@ type Client struct {
 	mu sync.Mutex
 	// servers are base URLs; the one that last answered is first.
 	servers []string
+	// ahead is how far the clock of the last server to answer is known to be ahead of this machine's.
+	ahead time.Duration
 }
 
 // New makes a client for config's host, TLS settings and bearer token.
@@ -196,6 +198,7 @@ func (c *Client) sendTo(ctx context.Context, method, target string, body []byte)
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
+	sent := time.Now()
 	response, err := c.http.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("%s: %w", request.URL.Host, wrapped.Err)
@@ -203,6 +206,7 @@ func (c *Client) sendTo(ctx context.Context, method, target string, body []byte)
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
+	c.noteClock(response, sent)
 	answer, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return answer, err

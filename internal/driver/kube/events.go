@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,16 +19,23 @@ func (c *Client) Annotate(ctx context.Context, name string, values map[string]st
 	return c.PatchNode(ctx, name, map[string]any{"metadata": map[string]any{"annotations": fields}})
 }
 
-// NodeEvent records an event about a Node, in the namespace where the kubelet's are.
-func (c *Client) NodeEvent(ctx context.Context, node corev1.Node, kind, reason, message string) error {
-	const component = "kairos-kubeadm"
+// nodeEvents is in the namespace where the kubelet's are.
+const nodeEvents = "/api/v1/namespaces/default/events"
+
+// NodeEvent records an event about a Node, which need not exist. Of event it takes the type, the reason, the action and the message.
+func (c *Client) NodeEvent(ctx context.Context, node corev1.Node, event corev1.Event) error {
 	now := metav1.Now()
-	_, err := Create(ctx, c, "/api/v1/namespaces/default/events", corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: component + "-"},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID},
-		Source:         corev1.EventSource{Component: component, Host: node.Name},
-		Type:           kind, Reason: reason, Message: message,
-		Count: 1, FirstTimestamp: now, LastTimestamp: now,
-	})
+	event.ObjectMeta = metav1.ObjectMeta{GenerateName: ourName + "-"}
+	event.InvolvedObject = corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
+	event.Source = corev1.EventSource{Component: ourName, Host: node.Name}
+	event.Count, event.FirstTimestamp, event.LastTimestamp = 1, now, now
+	_, err := Create(ctx, c, nodeEvents, event)
 	return err
+}
+
+// NodeEvents lists those, oldest first by the API servers' clocks.
+func (c *Client) NodeEvents(ctx context.Context) ([]corev1.Event, error) {
+	list, err := Get[corev1.EventList](ctx, c, nodeEvents+"?fieldSelector=source%3D"+ourName)
+	slices.SortStableFunc(list.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return list.Items, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -68,4 +69,20 @@ func (c *Client) kubeProxyPods(ctx context.Context, node string) ([]corev1.Pod, 
 	query := url.Values{"labelSelector": {"k8s-app=kube-proxy"}, "fieldSelector": {"spec.nodeName=" + node}}
 	pods, err := Get[corev1.PodList](ctx, c, systemPods+"?"+query.Encode())
 	return pods.Items, err
+}
+
+// KubeProxyBehind names the nodes whose kube-proxy has yet to be replaced after SetKubeProxy.
+func (c *Client) KubeProxyBehind(ctx context.Context) (behind []string, err error) {
+	set, err := Get[struct{ Spec corev1.PodTemplate }](ctx, c, kubeProxySet)
+	wanted := set.Spec.Template.Annotations[revisionAnnotation]
+	if wanted == "" {
+		return nil, ignore(err, http.StatusNotFound)
+	}
+	pods, err := Get[corev1.PodList](ctx, c, systemPods+"?labelSelector=k8s-app%3Dkube-proxy")
+	for _, pod := range pods.Items {
+		if pod.Annotations[revisionAnnotation] != wanted || pod.Status.Phase == corev1.PodPending {
+			behind = append(behind, pod.Spec.NodeName)
+		}
+	}
+	return behind, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/version"
@@ -143,15 +144,15 @@ func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
 	return planes, nil
 }
 
-// ReadyVersion is the version of the API server at host:port, or zero if it is not ready.
-func (c *Client) ReadyVersion(ctx context.Context, address string) domain.Version {
+// ReadyVersion is the version of the API server at host:port, or zero if it is not ready, and how far its clock is Ahead.
+func (c *Client) ReadyVersion(ctx context.Context, address string) (running domain.Version, ahead time.Duration) {
 	server := c.At(address)
 	if address == "" || server.Check(ctx, "/readyz") != nil {
-		return domain.Version{}
+		return running, 0
 	}
 	info, _ := Get[version.Info](ctx, server, "/version")
-	running, _ := domain.ParseVersion(info.GitVersion)
-	return running
+	running, _ = domain.ParseVersion(info.GitVersion)
+	return running, server.Ahead()
 }
 
 // PatchNode merges fields into a Node.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
@@ -97,4 +98,12 @@ func explain(err error) error {
 	}
 	cause := advice.ReplaceAllString(failed.Stderr[start[0]:], "")
 	return fmt.Errorf("kubeadm: %s", strings.TrimPrefix(strings.Join(strings.Fields(cause), " "), "error: "))
+}
+
+// PodPhase is the `kubeadm init phase` that writes a static pod's manifest.
+func PodPhase(component part.Name) []string {
+	if component == part.Etcd {
+		return []string{"etcd", "local"}
+	}
+	return []string{"control-plane", strings.TrimPrefix(string(component), "kube-")}
 }

@@ -4,6 +4,7 @@ package staticpod
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -24,6 +25,9 @@ import (
 func Path(dir string, component part.Name) string {
 	return filepath.Join(dir, string(component)+".yaml")
 }
+
+// ErrDamaged is the error for a manifest that is empty or cannot be parsed.
+var ErrDamaged = errors.New("is not a pod")
 
 // Pod is a manifest with at least one container. It must not be changed.
 type Pod struct{ *corev1.Pod }
@@ -57,7 +61,7 @@ func read(disk machine.Disk, path string) (Pod, error) {
 	}
 	pod, err := parse(data)
 	if err != nil || len(pod.Spec.Containers) == 0 {
-		return Pod{&corev1.Pod{}}, fmt.Errorf("%s is not a pod", path)
+		return Pod{&corev1.Pod{}}, fmt.Errorf("%s %w", path, ErrDamaged)
 	}
 	return Pod{pod}, nil
 }
@@ -137,6 +141,14 @@ func (p Pod) EtcdSetting(name string) (value string) {
 		}
 	}
 	return value
+}
+
+// EtcdLog is where the host has etcd's write-ahead log, given the directory `member`. It is "" if that is not known.
+func (p Pod) EtcdLog(member string) string {
+	if moved := p.EtcdSetting("wal-dir"); moved != "" || p.EtcdSetting("config-file") != "" {
+		return p.OnHost(moved)
+	}
+	return filepath.Join(member, "wal")
 }
 
 // Check runs the pod's own readiness probe, or else its liveness probe.

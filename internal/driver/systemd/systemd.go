@@ -2,7 +2,10 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,14 +72,33 @@ func (u Units) Show(ctx context.Context, unit string) (Unit, error) {
 	}, nil
 }
 
-// LastError is the unit's latest journal line that reports a failure, or "".
+// journalLine is "seconds.fraction host name[pid]: text".
+var journalLine = regexp.MustCompile(`^(\d+)\.\d+ \S+ [^\s\[]+\[(\d+)\]: (.*)`)
+
+// justEnded is how long a run's failure still counts beside a newer run, which in a loop of crashes has yet to meet it.
+const justEnded = 20 * time.Second
+
+// LastError is the journal line in which the unit's present run reports a failure, or "".
 func (u Units) LastError(ctx context.Context, unit string) string {
 	identifier := strings.TrimSuffix(unit, ".service")
-	out, _ := u.Programs.Run(ctx, command.Command{Name: "journalctl", Args: []string{"-q", "-r", "-n", "400", "-o", "cat", "-t", identifier}})
-	for line := range strings.Lines(out) {
-		for _, sign := range []string{"command failed", "Error: ", "error: ", "level=fatal", "containerd: "} {
-			if i := strings.Index(line, sign); i == 0 || (i > 0 && !strings.HasSuffix(sign, ": ")) {
-				return strings.TrimSpace(line[i:])
+	out, _ := u.Programs.Run(ctx, command.Command{Name: "journalctl", Args: []string{"-q", "-b", "-r", "-n", "400", "-o", "short-unix", "-t", identifier}})
+	return lastError(out, time.Now())
+}
+
+func lastError(newestFirst string, now time.Time) string {
+	var present string
+	for line := range strings.Lines(newestFirst) {
+		fields := journalLine.FindStringSubmatch(line)
+		if fields == nil {
+			continue
+		}
+		seconds, _ := strconv.ParseInt(fields[1], 10, 64)
+		if present = cmp.Or(present, fields[2]); fields[2] != present && now.Sub(time.Unix(seconds, 0)) > justEnded {
+			break
+		}
+		for _, sign := range []string{"command failed", "Error: ", "error: ", "level=fatal", "containerd: ", "panic: "} {
+			if i := strings.Index(fields[3], sign); i == 0 || (i > 0 && !strings.HasSuffix(sign, ": ")) {
+				return strings.TrimSpace(fields[3][i:])
 			}
 		}
 	}

@@ -50,7 +50,7 @@ func (f Files) Space(path string) (machine.Space, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(f.at(path), &stat)
 	block := int64(stat.Bsize) //nolint:unconvert // It is narrower on some processors.
-	return machine.Space{Free: int64(stat.Bavail) * block, Total: int64(stat.Blocks) * block}, err
+	return machine.Space{Free: int64(stat.Bavail) * block, Total: int64(stat.Blocks) * block, OutOfFiles: stat.Files > 0 && stat.Ffree == 0}, err
 }
 
 func (f Files) Writable(dir string) error { return unix.Access(f.at(dir), unix.W_OK) }

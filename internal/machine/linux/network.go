@@ -49,6 +49,14 @@ func (Network) Lookup(ctx context.Context, name string) ([]string, error) {
 	return net.DefaultResolver.LookupHost(ctx, name)
 }
 
+func (Network) AskDNS(ctx context.Context, server, name string) error {
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(server, "53"))
+	}}
+	_, err := resolver.LookupNetIP(ctx, "ip", name)
+	return err
+}
+
 func (Network) Reach(ctx context.Context, address string) error {
 	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err == nil {

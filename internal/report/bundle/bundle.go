@@ -18,6 +18,8 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/report/doctor"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/internal/report/scrub"
 )
@@ -38,6 +40,11 @@ type Node struct {
 	Handed, OnDisk domain.Desired
 	// Cluster is nil if it was not read.
 	Cluster *publish.Overview
+	// Etcd is nil on a node that has no member.
+	Etcd   *api.EtcdSummary
+	Doctor []doctor.Finding
+	// API has the node's best credentials, and is nil on a machine that has none.
+	API *kube.Client
 	// Missing says what the caller could not find out.
 	Missing []string
 }
@@ -59,6 +66,11 @@ func Write(ctx context.Context, w io.Writer, dir string, n Node) error {
 	if n.Cluster != nil {
 		addJSON(a, "cluster.json", n.Cluster)
 	}
+	if n.Etcd != nil {
+		addJSON(a, "etcd.json", n.Etcd)
+	}
+	addJSON(a, "doctor.json", n.Doctor)
+	n.addObjects(ctx, a)
 	n.addMachine(ctx, a)
 	n.addJournals(ctx, a)
 	n.addPodLogs(a)

@@ -193,7 +193,7 @@ func TestAMachineWhereNothingWorksGetsABundle(t *testing.T) {
 		Root: paths.Root(t.TempDir()), OnDisk: domain.Desired{Problems: []string{"/oem/a.yaml:4: a mistake"}}, Missing: []string{"cluster.json: refused"},
 		Run: func(_ context.Context, name string, _ ...string) (string, error) { return "", errors.New("no " + name) },
 	})
-	want := []string{"config/handed.json", "config/on-disk.json", "facts.json", "machine.txt", "missing.txt", "status.json", "versions.txt"}
+	want := []string{"config/handed.json", "config/on-disk.json", "doctor.json", "facts.json", "machine.txt", "missing.txt", "network.txt", "status.json", "versions.txt"}
 	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

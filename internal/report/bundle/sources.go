@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/machine/linux"
 )
 
 // The bounds keep a bundle small enough for a ship's link.
@@ -28,6 +28,9 @@ func (n Node) addMachine(ctx context.Context, a *archive) {
 		for _, line := range commands {
 			words := strings.Fields(line)
 			out, err := n.Run(ctx, words[0], words[1:]...)
+			if len(out) > podLogBytes {
+				out = out[:strings.LastIndexByte(out[:podLogBytes], '\n')+1] + "(the rest is left out)\n"
+			}
 			fmt.Fprintf(&text, "$ %s\n%s", line, out)
 			if err != nil {
 				fmt.Fprintf(&text, "(%v)\n", err)
@@ -45,6 +48,8 @@ func (n Node) addMachine(ctx context.Context, a *archive) {
 	a.addText("versions.txt", versions)
 	a.addText("machine.txt", transcript("date -u", "uptime", "free -m", "df -hl -x overlay -x tmpfs", "ip address", "ip route", "ip -6 route",
 		"systemctl --no-pager --failed", "journalctl --no-pager --list-boots"))
+	a.addText("network.txt", transcript("ip -s link", "ip address", "ip rule", "ip route show table all", "ip neighbour", "ss -ltunp", "cat /etc/resolv.conf",
+		"ls -l /etc/cni/net.d /opt/cni/bin/", "conntrack -S", "nft list ruleset", "iptables-save", "ip6tables-save"))
 }
 
 func (n Node) addJournals(ctx context.Context, a *archive) {
@@ -73,38 +78,19 @@ func (n Node) addPodLogs(a *archive) {
 		}
 		return time.Time{}
 	}
-	for _, component := range part.StaticPods {
+	for _, component := range append(slices.Clone(part.StaticPods), part.KubeProxy, "coredns") {
 		files, _ := filepath.Glob(n.Root.Join(paths.PodLogs, "kube-system_"+string(component)+"-*", string(component), "*.log"))
 		slices.SortFunc(files, func(a, b string) int { return modified(b).Compare(modified(a)) })
 		for _, file := range files[:min(len(files), podLogFiles)] {
 			name := "pods/" + strings.TrimPrefix(filepath.Base(filepath.Dir(filepath.Dir(file))), "kube-system_") + "/" + filepath.Base(file)
-			if text, err := tail(file); err != nil {
+			// Whole lines, since half a secret would not be recognised.
+			if text, err := linux.Disk.Tail(file, podLogBytes); err != nil {
 				a.lacks(name, err)
 			} else {
-				a.addText(name, wholeLines(text))
+				a.addText(name, wholeLines(string(text)))
 			}
 		}
 	}
-}
-
-// tail starts at the start of a line, since half a secret would not be recognised.
-func tail(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return "", err
-	}
-	start := max(0, info.Size()-podLogBytes)
-	data, err := io.ReadAll(io.NewSectionReader(file, start, podLogBytes))
-	text := string(data)
-	if start > 0 {
-		_, text, _ = strings.Cut(text, "\n")
-	}
-	return text, err
 }
 
 // wholeLines joins the parts that the runtime cuts a long line into, for the same reason. A line is "TIME STREAM P|F TEXT".

@@ -8,11 +8,9 @@ import (
 	"net"
 	"net/url"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -43,12 +41,16 @@ type Finding struct {
 // Machine is what the node has already found out about itself.
 type Machine struct {
 	concern.Facts
+	// Status is from a look of its own, with the rules that the service has.
+	Status api.Status
 	// OtherFirewall is firewalld or ufw, if one is active.
 	OtherFirewall string
 	// Door is what answers at the endpoint. KubeletConfig is that cluster's, or else the file's.
 	Door          discovery.Door
 	DoorError     string
 	KubeletConfig domain.Document
+	// Ours says that what answers there has the CA of this member, and takes its certificate.
+	Ours bool
 	// Images are those in containerd or in an archive; NeededImages are kubeadm's.
 	Images       map[string]bool
 	NeededImages []string
@@ -61,11 +63,11 @@ var checks = []struct {
 	run  func(Machine, context.Context) Finding
 }{
 	{"config", Machine.config}, {"programs", Machine.programs}, {"images", Machine.images}, {"cgroups", Machine.cgroups},
-	{"disk", Machine.disk}, {"clock", Machine.clock}, {"address", Machine.address}, {"ports", Machine.ports},
+	{"disk", shared(api.Disk)}, {"clock", shared(api.Clock)}, {"address", Machine.address}, {"ports", Machine.ports},
 	{"firewall", Machine.firewall}, {"names", Machine.names}, {"endpoint", Machine.endpoint}, {"proxy", Machine.proxy},
 }
 
-// Examine runs every check.
+// Examine runs every check, and adds the conditions and the blocks of the status.
 func Examine(ctx context.Context, m Machine) []Finding {
 	findings := make([]Finding, len(checks))
 	for i, check := range checks {
@@ -74,7 +76,27 @@ func Examine(ctx context.Context, m Machine) []Finding {
 		findings[i].Check = check.name
 		cancel()
 	}
+	for _, c := range m.Status.Conditions {
+		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Check == string(c.Name) }) {
+			findings = append(findings, findingOf(c))
+		}
+	}
+	for _, d := range m.Status.Concerns {
+		if m.Joined() && d.Kind == api.KindBlocked && !slices.ContainsFunc(m.Status.Conditions, func(c api.Condition) bool { return c.Health == api.Failing && c.Reason == d.Reason }) {
+			findings = append(findings, Finding{Check: "state", Result: Fail, Message: strings.Join(append([]string{d.Message}, d.Details...), " "), Fix: "`kairos-kubeadm status` shows it as " + string(d.Reason)})
+		}
+	}
 	return findings
+}
+
+func findingOf(c api.Condition) Finding {
+	results := map[api.Health]Result{api.Good: OK, api.Failing: Fail}
+	return Finding{Check: string(c.Name), Result: cmp.Or(results[c.Health], Warn), Message: cmp.Or(c.Cause, "not checked"), Fix: c.Remedy}
+}
+
+// shared is a check that the service makes.
+func shared(name api.Subject) func(Machine, context.Context) Finding {
+	return func(m Machine, _ context.Context) Finding { return findingOf(m.Status.Conditions.Of(name)) }
 }
 
 func fine(format string, args ...any) Finding {
@@ -88,6 +110,9 @@ func found(result Result, message, fix string) Finding {
 func (m Machine) config(context.Context) Finding {
 	if m.Desired.Cluster == nil {
 		return found(Fail, api.Unusable(m.Desired).Message, "`kairos-kubeadm validate` on the file lists every mistake")
+	}
+	if c := m.Status.Conditions.Of(api.Config); c.Health.Worse(api.Good) {
+		return findingOf(c)
 	}
 	return fine("valid, for the role %s", m.Config.Role)
 }
@@ -148,32 +173,6 @@ func (m Machine) cgroups(context.Context) Finding {
 		}
 	}
 	return fine("v2")
-}
-
-func (m Machine) disk(context.Context) Finding {
-	const fix = "free some space, or use a larger persistent partition"
-	for _, dir := range []string{"/var/lib/containerd", "/var/lib/kubelet", "/var/lib/etcd"} {
-		var stats syscall.Statfs_t
-		for at := dir; syscall.Statfs(at, &stats) != nil && at != "/"; at = filepath.Dir(at) {
-			continue
-		}
-		free := stats.Bavail * uint64(stats.Bsize) //nolint:gosec // A block size is positive.
-		message := fmt.Sprintf("%s has %d MiB free", dir, free>>20)
-		if free < 1<<30 {
-			return found(Fail, message, fix)
-		} else if stats.Bavail*100 < stats.Blocks*15 {
-			return found(Warn, message+", under the 15% at which the kubelet evicts pods by default", fix)
-		}
-	}
-	return fine("enough space")
-}
-
-func (m Machine) clock(context.Context) Finding {
-	now := m.Now.UTC().Format(time.DateTime)
-	if m.ClockError != "" {
-		return found(Fail, now+" is "+m.ClockError, "set the clock, and check NTP and the clock's battery")
-	}
-	return fine("%s UTC is plausible", now)
 }
 
 func (m Machine) address(context.Context) Finding {
@@ -244,6 +243,9 @@ func (m Machine) endpoint(context.Context) Finding {
 		return fine("%s answers and knows the token", at)
 	case door == discovery.DoorSilent && m.Config.Role == domain.RoleInit && !m.Joined():
 		return fine("nothing answers at %s, so this node would found the cluster", at)
+	case door == discovery.DoorForeign && m.Ours:
+		// The condition join-secrets has the token.
+		return fine("%s answers as this node's cluster", at)
 	case door == discovery.DoorForeign || door == discovery.DoorWrongCA:
 		return found(Fail, at+" is another cluster: "+m.DoorError, "check control_plane_host, cluster_token and security.caHash")
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -25,6 +26,8 @@ func TestText(t *testing.T) {
 	got := string(Text(api.Status{
 		Decision: blocked, Concerns: []api.Decision{*api.Wait("LockHeld", "Wait."), blocked, blocked}, Since: time.Unix(100, 0),
 		Node: "cp\"1\\\n", Role: domain.RoleInit, KubernetesVersion: domain.Version{Major: 1, Minor: 34, Patch: 3},
+		Conditions: api.Conditions{{Name: api.Etcd, Health: api.Degraded}}, Revisions: api.Revisions{Settings: "a-b", File: "c"},
+		Etcd:       &api.EtcdSummary{Members: []api.EtcdMember{{Serves: true}, {}, {Learner: true}}, Tolerates: -1},
 		NextExpiry: &api.Certificate{Name: "apiserver", Expires: time.Unix(300, 0)},
 		Backup:     &api.BackupSummary{Scheduled: true, Error: "disk full", Uploaded: new(false)},
 	}, "v1.0.0"))
@@ -33,6 +36,20 @@ func TestText(t *testing.T) {
 	}
 	if got := string(Text(api.Status{Decision: api.Headline(nil)}, "")); strings.Contains(got, "backup") || strings.Contains(got, "concern") {
 		t.Errorf("a converged worker has\n%s", got)
+	}
+}
+
+func TestTheSampleAlertsNameMetricsThatExist(t *testing.T) {
+	alerts, errAlerts := os.ReadFile("../../../examples/monitoring/alerts.yaml")
+	page, errPage := os.ReadFile("testdata/blocked.prom")
+	names := regexp.MustCompile(`kairos_kubeadm_\w+`).FindAllString(string(alerts), -1)
+	if errAlerts != nil || errPage != nil || len(names) == 0 {
+		t.Fatal(errAlerts, errPage, names)
+	}
+	for _, name := range names {
+		if !strings.Contains(string(page), "# TYPE "+name+" ") {
+			t.Errorf("there is no metric %s", name)
+		}
 	}
 }
 

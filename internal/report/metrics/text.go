@@ -31,6 +31,22 @@ func Text(s api.Status, release string) []byte {
 	slices.Sort(concerns)
 	p.gauge("concern", "1 for each reason that the node is not converged.", slices.Compact(concerns)...)
 
+	var conditions []string
+	for _, c := range s.Conditions {
+		for _, health := range api.Degrees {
+			conditions = append(conditions, labelled(flag(c.Health == health), "name", string(c.Name), "health", string(health)))
+		}
+	}
+	p.gauge("condition", "1 for the health that each condition has.", conditions...)
+	if s.Etcd != nil {
+		_, voters := s.Etcd.Votes()
+		p.gauge("etcd_members", "How many of etcd's members vote.", labelled(int64(voters)))
+		p.gauge("etcd_failures_tolerated", "How many more may fail before quorum is lost; negative once it is.", labelled(int64(s.Etcd.Tolerates)))
+	}
+	if r := s.Revisions; r.Settings != "" {
+		p.gauge("revision_info", "The revisions that the node runs.", labelled(1, "settings", string(r.Settings), "file", string(r.File)))
+	}
+
 	if s.NextExpiry != nil {
 		p.gauge("certificate_expiry_timestamp_seconds", "When the first of the node's certificates expires.", labelled(seconds(s.NextExpiry.Expires), "name", s.NextExpiry.Name))
 	}

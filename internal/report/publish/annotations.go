@@ -4,6 +4,8 @@
 package publish
 
 import (
+	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,13 +13,17 @@ import (
 )
 
 const (
-	prefix        = "kairos-kubeadm.io/"
-	stateKey      = prefix + "state"
-	reasonKey     = prefix + "reason"
-	messageKey    = prefix + "message"
-	sinceKey      = prefix + "since"
-	expiryKey     = prefix + "certificate-expiry"
-	lastBackupKey = prefix + "last-backup"
+	prefix         = api.AnnotationPrefix
+	stateKey       = prefix + "state"
+	reasonKey      = prefix + "reason"
+	messageKey     = prefix + "message"
+	sinceKey       = prefix + "since"
+	expiryKey      = prefix + "certificate-expiry"
+	lastBackupKey  = prefix + "last-backup"
+	healthKey      = prefix + "health"
+	conditionsKey  = prefix + "conditions"
+	fileKey        = prefix + "file-revision"
+	fileDiffersKey = prefix + "file-differs"
 
 	// longestMessage is what the API allows an event.
 	longestMessage = 1024
@@ -29,10 +35,19 @@ func sameState(s api.Status, present map[string]string) bool {
 }
 
 // changes are the annotations to set, or with "" to remove, for a Node to show s.
-func changes(s api.Status, present map[string]string) map[string]string {
+func changes(s api.Status, boot string, present map[string]string) map[string]string {
 	wanted := map[string]string{
 		stateKey: string(s.Kind), reasonKey: string(s.Reason), messageKey: shortened(s.Message),
 		sinceKey: stamp(s.Since), expiryKey: "", lastBackupKey: "",
+		api.BootAnnotation: boot, healthKey: string(s.Health), conditionsKey: encoded(s.Conditions),
+		api.SettingsAnnotation: string(s.Revisions.Settings), fileKey: string(s.Revisions.File), fileDiffersKey: "",
+	}
+	if s.Revisions.FileDiffers {
+		wanted[fileDiffersKey] = "true"
+	}
+	// A node has no role while it is being reset.
+	if s.Role != "" {
+		wanted[api.ResetAnnotation] = ""
 	}
 	if sameState(s, present) && present[sinceKey] != "" {
 		// A restart of the service is no change.
@@ -50,6 +65,19 @@ func changes(s api.Status, present map[string]string) map[string]string {
 		}
 	}
 	return wanted
+}
+
+// encoded leaves out the times, which a restart of the service may change.
+func encoded(conditions api.Conditions) string {
+	if len(conditions) == 0 {
+		return ""
+	}
+	shown := slices.Clone(conditions)
+	for i, c := range shown {
+		shown[i].Cause, shown[i].Remedy, shown[i].Since = shortened(c.Cause), shortened(c.Remedy), time.Time{}
+	}
+	text, _ := json.Marshal(shown) // It holds only strings.
+	return string(text)
 }
 
 func stamp(t time.Time) string {

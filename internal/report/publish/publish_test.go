@@ -40,15 +40,15 @@ func (c *cluster) Annotate(_ context.Context, _ string, values map[string]string
 	return nil
 }
 
-func (c *cluster) NodeEvent(_ context.Context, _ corev1.Node, kind, reason, message string) error {
-	c.events = append(c.events, kind+" "+reason+" "+message)
+func (c *cluster) NodeEvent(_ context.Context, _ corev1.Node, event corev1.Event) error {
+	c.events = append(c.events, event.Type+" "+event.Reason+" "+event.Message)
 	return nil
 }
 
 func (*cluster) Close() {}
 
 func (c *cluster) publisher(t *testing.T) *Publisher {
-	p := New(func() (Cluster, error) { return c, nil }, logging.New(io.Discard))
+	p := New(func() (Cluster, error) { return c, nil }, "a-boot", logging.New(io.Discard))
 	go p.Run(t.Context())
 	return p
 }
@@ -125,7 +125,7 @@ func TestARefusedWriteBacksOffAndIsMadeLater(t *testing.T) {
 
 func TestAHangingClusterHoldsNobodyUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := New(func() (Cluster, error) { <-t.Context().Done(); return nil, ErrNoCluster }, logging.New(io.Discard))
+		p := New(func() (Cluster, error) { <-t.Context().Done(); return nil, ErrNoCluster }, "a-boot", logging.New(io.Discard))
 		go p.Run(t.Context())
 		for i := range 10 {
 			started := time.Now()
@@ -138,38 +138,20 @@ func TestAHangingClusterHoldsNobodyUp(t *testing.T) {
 	})
 }
 
-func TestOverview(t *testing.T) {
-	day := time.Date(2027, 3, 2, 8, 14, 0, 0, time.UTC)
-	row := func(name string, ready corev1.ConditionStatus, s api.Status) Row {
-		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: changes(s, nil)}}
-		if s.Backup != nil {
-			node.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
+func TestAMachineThatIsStuckInItsJoinSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, joined := &cluster{}, time.Now().Add(8*time.Minute)
+		p := New(func() (Cluster, error) { return nil, ErrNoCluster }, "a-boot", logging.New(io.Discard))
+		p.Offer(now(*api.Wait("RuntimeNotReady", "containerd does not answer.")))
+		go p.Announce(t.Context(), func() bool { return time.Now().After(joined.Add(-8*time.Minute)) && time.Now().Before(joined) }, func(context.Context) (Cluster, error) { return c, nil })
+		for _, step := range []struct {
+			after  time.Duration
+			events int
+		}{{90 * time.Second, 0}, {time.Minute, 1}, {4 * time.Minute, 1}, {time.Minute, 2}, {time.Hour, 2}} {
+			time.Sleep(step.after)
+			if synctest.Wait(); len(c.events) != step.events {
+				t.Fatalf("at %s: got %q, want %d", time.Now().Format(time.TimeOnly), c.events, step.events)
+			}
 		}
-		node.Status.NodeInfo.KubeletVersion = "v1.34.3"
-		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
-		return RowOf(node)
-	}
-	overview := Overview{Nodes: []Row{
-		row("cp1", corev1.ConditionTrue, api.Status{Decision: api.Headline(nil), NextExpiry: &api.Certificate{Expires: day.AddDate(1, 0, 0)}, Backup: &api.BackupSummary{Created: day}}),
-		row("dead", corev1.ConditionUnknown, api.Status{Decision: api.Headline(nil)}),
-		row("old", corev1.ConditionTrue, api.Status{}),
-		row("typo", corev1.ConditionFalse, api.Status{Decision: *api.Blocked("ConfigInvalid", "Line\n4\x1b.")}),
-	}}
-	const want = `NODE  ROLE          READY  VERSION  STATE      REASON         NEXT EXPIRY  LAST BACKUP (UTC)
-cp1   controlplane  yes    v1.34.3  Converged  -              2028-03-02   2027-03-02 08:14
-dead  worker        no     v1.34.3  Unknown    NodeSilent     -            -
-old   worker        yes    v1.34.3  Unknown    NotReported    -            -
-typo  worker        no     v1.34.3  Blocked    ConfigInvalid  -            -
-
-dead: The cluster no longer hears from it. Check its power and network, then ` + "`status`" + ` on it.
-old: It has reported no state. It may run another provider; if not, see ` + "`status`" + ` on it.
-typo: Line 4 .
-`
-	if got := overview.Text(); got != want {
-		t.Errorf("got\n%s", got)
-	}
-	first := func(n int) Overview { return Overview{Nodes: overview.Nodes[:n]} }
-	if first(0).Converged() || !first(1).Converged() || first(2).Converged() || first(3).Blocked() || !overview.Blocked() {
-		t.Error("the verdict on the whole cluster is wrong")
-	}
+	})
 }

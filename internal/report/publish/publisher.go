@@ -28,13 +28,14 @@ type Cluster interface {
 	Node(ctx context.Context, name string) (corev1.Node, error)
 	// Annotate removes the annotations whose value is "".
 	Annotate(ctx context.Context, name string, annotations map[string]string) error
-	NodeEvent(ctx context.Context, node corev1.Node, kind, reason, message string) error
+	NodeEvent(ctx context.Context, node corev1.Node, event corev1.Event) error
 	Close()
 }
 
 // Publisher makes requests only after a change, and only in Run, so no caller waits for the API.
 type Publisher struct {
 	connect func() (Cluster, error)
+	boot    string
 	log     logrus.FieldLogger
 	wake    chan struct{}
 
@@ -44,17 +45,20 @@ type Publisher struct {
 	failing bool
 }
 
-// New returns a publisher that connects anew for each write, since credentials are renewed.
-func New(connect func() (Cluster, error), log logrus.FieldLogger) *Publisher {
-	return &Publisher{connect: connect, log: log, wake: make(chan struct{}, 1)}
+// New returns a publisher that connects anew for each write, since credentials are renewed. boot is the ID of the machine's.
+func New(connect func() (Cluster, error), boot string, log logrus.FieldLogger) *Publisher {
+	return &Publisher{connect: connect, boot: boot, log: log, wake: make(chan struct{}, 1)}
 }
 
 // Offer replaces the status to show.
 func (p *Publisher) Offer(s api.Status) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	before := changes(p.latest, nil)
-	p.latest = s.Redacted()
+	before, hadRole := changes(p.latest, p.boot, nil), p.latest.Role != ""
+	if p.latest = s.Redacted(); !hadRole {
+		// It may have been written by a reset that was then called off.
+		before[api.ResetAnnotation] = "maybe"
+	}
 	p.wakeUnlessShown(before)
 }
 
@@ -68,7 +72,7 @@ func (p *Publisher) Saw(annotations map[string]string) {
 }
 
 func (p *Publisher) wakeUnlessShown(annotations map[string]string) {
-	if len(changes(p.latest, annotations)) == 0 {
+	if len(changes(p.latest, p.boot, annotations)) == 0 {
 		return
 	}
 	select {
@@ -128,7 +132,7 @@ func (p *Publisher) write(ctx context.Context, s api.Status) error {
 	if err != nil {
 		return err
 	}
-	due := changes(s, node.Annotations)
+	due := changes(s, p.boot, node.Annotations)
 	if len(due) == 0 {
 		return nil
 	}
@@ -136,19 +140,19 @@ func (p *Publisher) write(ctx context.Context, s api.Status) error {
 		return err
 	}
 	// An event is not tried again: the annotations are the record.
-	kind, message := event(s)
-	if err := cluster.NodeEvent(ctx, node, kind, string(s.Reason), message); err != nil && ctx.Err() == nil {
+	if err := cluster.NodeEvent(ctx, node, event(s)); err != nil && ctx.Err() == nil {
 		p.log.WithError(err).Warn("The cluster did not take an event.")
 	}
 	return nil
 }
 
-func event(s api.Status) (kind, message string) {
+func event(s api.Status) corev1.Event {
+	kind, message := corev1.EventTypeNormal, s.Message
 	switch {
 	case s.Kind == api.KindBlocked:
-		return corev1.EventTypeWarning, shortened(s.Message)
+		kind = corev1.EventTypeWarning
 	case s.Kind == api.KindWait && s.LastError != "":
-		return corev1.EventTypeWarning, shortened(s.Message + " Last error: " + s.LastError)
+		kind, message = corev1.EventTypeWarning, message+" Last error: "+s.LastError
 	}
-	return corev1.EventTypeNormal, shortened(s.Message)
+	return corev1.Event{Type: kind, Reason: string(s.Reason), Message: shortened(message)}
 }

@@ -3,7 +3,12 @@
 package kubeconfig
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"net"
+	"net/url"
+	"strings"
 	"time"
 
 	v1 "k8s.io/client-go/tools/clientcmd/api/v1"
@@ -18,6 +23,34 @@ type Cluster struct {
 	Name     string
 	Endpoint domain.Endpoint
 	CA       pki.Pair
+	// Through, if set, is another way to the Endpoint.
+	Through domain.Endpoint
+}
+
+// ParseServer reads a host with or without a port, or its https:// URL. Without a port, a host has Kubernetes's and a URL has 443.
+func ParseServer(text string) (domain.Endpoint, error) {
+	const want = "write host:port or https://host:port, with no path"
+	if strings.Contains(text, "://") {
+		u, err := url.Parse(text)
+		if err != nil || u.Scheme != "https" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+			return domain.Endpoint{}, errors.New(want)
+		}
+		text = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
+	}
+	server, err := domain.ParseEndpoint(text)
+	if err != nil {
+		return server, fmt.Errorf("%w; %s", err, want)
+	}
+	return server, nil
+}
+
+// entry checks the API server's certificate for the endpoint, which it names, whichever way leads there.
+func (c Cluster) entry() v1.Cluster {
+	entry := v1.Cluster{Server: "https://" + c.Endpoint.String(), CertificateAuthorityData: c.CA.Cert}
+	if c.Through.Host != "" {
+		entry.Server, entry.TLSServerName = "https://"+c.Through.String(), c.Endpoint.Host
+	}
+	return entry
 }
 
 // Access is one user's way into one cluster.
@@ -33,7 +66,7 @@ func (c Cluster) Issue(user string, groups []string, until time.Time) (Access, e
 	}
 	pair, err := pki.ClientUntil(c.CA, until, user, groups...)
 	return Access{
-		cluster: v1.NamedCluster{Name: c.Name, Cluster: v1.Cluster{Server: "https://" + c.Endpoint.String(), CertificateAuthorityData: c.CA.Cert}},
+		cluster: v1.NamedCluster{Name: c.Name, Cluster: c.entry()},
 		user:    v1.NamedAuthInfo{Name: user + "@" + c.Name, AuthInfo: v1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
 	}, err
 }

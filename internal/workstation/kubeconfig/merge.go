@@ -103,7 +103,8 @@ func (a Access) addTo(config *v1.Config) error {
 	case !slices.Equal(pki.Pins(config.Clusters[i].Cluster.CertificateAuthorityData), pki.Pins(ca)):
 		return fmt.Errorf("a cluster with another CA has the name %s", a.cluster.Name)
 	default:
-		config.Clusters[i].Cluster.Server = a.cluster.Cluster.Server
+		present := &config.Clusters[i].Cluster
+		present.Server, present.TLSServerName = a.cluster.Cluster.Server, cmp.Or(a.cluster.Cluster.TLSServerName, present.TLSServerName)
 	}
 
 	switch i := slices.IndexFunc(config.AuthInfos, func(u v1.NamedAuthInfo) bool { return u.Name == a.user.Name }); {

@@ -1,0 +1,63 @@
+package onnode
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
+)
+
+func addonsCommand() *cobra.Command {
+	group := &cobra.Command{Use: "addons", Short: "Show the cluster's add-ons"}
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List the add-ons of the cluster and of this control plane",
+		Long:    "List every add-on that the cluster has, also one that is gone from this node's config, and what is wrong with each.\nRun it on a control plane.",
+		Example: "  kairos-kubeadm addons list\n  kairos-kubeadm addons list -o json | jq -r '.[].name'",
+		Args:    cobra.NoArgs,
+	}
+	output := terminal.OutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		addons, err := ThisNode(command).Addons(command.Context())
+		switch {
+		case err != nil:
+			return err
+		case output.JSON():
+			return terminal.WriteJSON(command.OutOrStdout(), append([]api.Addon{}, addons...))
+		case len(addons) == 0:
+			command.PrintErrln("There are no add-ons.")
+			return nil
+		}
+		return writeAddons(command.OutOrStdout(), addons)
+	}
+	group.AddCommand(command)
+	return group
+}
+
+func writeAddons(w io.Writer, addons []api.Addon) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NAME\tIN THE CLUSTER\tOBJECTS\tON THIS NODE")
+	var remarks []string
+	for _, addon := range addons {
+		source := addon.Source
+		if addon.Differs {
+			source += " (differs)"
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", addon.Name, addon.State, addon.Objects, source)
+		for _, problem := range addon.Problems {
+			remarks = append(remarks, addon.Name+": "+problem+".")
+		}
+		if addon.Source == api.SourceNone && addon.State != api.AddonRemoved {
+			remarks = append(remarks, addon.Name+": It stays in the cluster until addons.remove names it.")
+		}
+	}
+	if len(remarks) > 0 {
+		_, _ = fmt.Fprintln(table, "\n"+strings.Join(remarks, "\n"))
+	}
+	return table.Flush()
+}

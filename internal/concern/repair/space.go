@@ -1,0 +1,66 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/etcd"
+	"kairos-kubeadm/utils/retry"
+)
+
+// everyMember is the gate for work that stalls each member in turn.
+func everyMember(peers []concern.Peer) *api.Decision {
+	if i := slices.IndexFunc(peers, func(peer concern.Peer) bool { return !peer.Healthy }); i >= 0 {
+		return api.Wait(concern.ClusterUnhealthy, "%s does not answer, and stalling another member would stop the cluster. Bring it back first; see `status` there.", peers[i].Name)
+	}
+	return nil
+}
+
+// shrink drops old versions of objects, and gives their space back on one member after another.
+func shrink(ctx context.Context, n *concern.Node, cluster *etcd.Cluster) error {
+	serving := slices.DeleteFunc(cluster.Survey(ctx, n.Name()).Members, func(member etcd.Report) bool { return !member.Led || member.Learner })
+	if len(serving) == 0 {
+		return errors.New("etcd has no quorum; see `kairos-kubeadm status`")
+	}
+	n.Progress("Dropping old versions of objects from etcd.")
+	if err := cluster.Compact(ctx, serving[0]); err != nil {
+		return err
+	}
+	for _, member := range serving {
+		n.Progress("Defragmenting etcd on " + member.Name + ".")
+		if err := cluster.Defragment(ctx, member); err != nil {
+			return err
+		}
+	}
+	after, quota := cluster.Survey(ctx, n.Name()), n.EtcdQuota()
+	for _, member := range after.Members {
+		if member.Size >= quota {
+			return fmt.Errorf("the cluster's present data fills etcd's quota of %d MiB on %s. Delete objects that you can spare, which etcd allows, and run this again; "+
+				"then raise quota-backend-bytes in clusterConfiguration.etcd.local.extraArgs", quota>>20, member.Name)
+		}
+	}
+	return cluster.Disarm(ctx, after.Alarms)
+}
+
+// FreeRestored waits for a restored etcd, and frees it if its backup was taken while it was full, and so has brought the alarm along.
+func FreeRestored(ctx context.Context, n *concern.Node) error {
+	cluster, err := n.OwnEtcd()
+	if cluster == nil {
+		return err
+	}
+	var found etcd.Survey
+	if err := retry.Until(ctx, n.HealthLimit(), 250*time.Millisecond, func(ctx context.Context) error {
+		if found = cluster.Survey(ctx, n.Name()); !slices.ContainsFunc(found.Members, func(m etcd.Report) bool { return m.Own && m.Led }) {
+			return errors.New("the restored etcd does not serve")
+		}
+		return nil
+	}); err != nil || !found.Raised(etcd.NoSpace) {
+		return err
+	}
+	return shrink(ctx, n, cluster)
+}

@@ -1,0 +1,57 @@
+// Package crash finds in a program's log why it has died.
+package crash
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const longestLine = 400
+
+var (
+	// fatal matches how Go, klog, cobra, etcd and Go's flag parser begin the line that ends a program.
+	fatal = regexp.MustCompile(`^(panic: |fatal error: |unexpected fault address |F\d{4} |Error: |flag provided but not defined|invalid value )|` +
+		`^E\d{4} .*"command failed"|^\{"level":"(fatal|panic|dpanic)"`)
+	// harmless matches the lines that a program writes in good health too.
+	harmless = regexp.MustCompile(`^[IW]\d{4} |^\{"level":"(debug|info|warn)"|^\[(INFO|WARNING)\]|^\s`)
+	// klogHeader has the time and the process, which differ from one crash to the next.
+	klogHeader = regexp.MustCompile(`^[EF]\d{4} [\d:.]+ +\d+ \S+\] `)
+)
+
+// FromFatalLine is the end of one run's log, from the first line that is known to end a program. A stack or a usage may follow that.
+func FromFatalLine(log []string) []string {
+	if i := slices.IndexFunc(log, fatal.MatchString); i >= 0 {
+		return log[i:]
+	}
+	return nil
+}
+
+// FatalLine says why a run has ended, or is "". Without a known line it is the last, unless that is harmless.
+func FatalLine(log []string) string {
+	if end := FromFatalLine(log); end != nil {
+		return plain(end[0])
+	}
+	for _, line := range slices.Backward(log) {
+		if harmless.MatchString(line) {
+			break
+		} else if line != "" {
+			return plain(line)
+		}
+	}
+	return ""
+}
+
+// plain gives a line's words without what surrounds them.
+func plain(line string) string {
+	var entry struct{ Msg, Error, Err string }
+	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
+		line = strings.TrimSuffix(entry.Msg+": "+entry.Error+entry.Err, ": ")
+	}
+	line = strings.Join(strings.Fields(klogHeader.ReplaceAllString(line, "")), " ")
+	if len(line) > longestLine {
+		line = line[:longestLine] + "…"
+	}
+	return strings.ToValidUTF8(line, "")
+}
