@@ -2,6 +2,8 @@ package lab
 
 import (
 	"context"
+	"io"
+	"net"
 	"os/exec"
 	"path/filepath"
 
@@ -19,4 +21,29 @@ func (l *Lab) Operate(ctx context.Context, args ...string) (string, error) {
 		return "", err
 	}
 	return command.Output(exec.CommandContext(ctx, binary, args...))
+}
+
+// Tunnel leads from a port on the host's loopback to an address in the lab, as a site's NAT does, until ctx ends.
+func (l *Lab) Tunnel(ctx context.Context, target string) (address string, err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer client.Close()
+				if server, err := l.Dial(ctx, "tcp", target); err == nil {
+					go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
+					_, _ = io.Copy(client, server)
+				}
+			}()
+		}
+	}()
+	return listener.Addr().String(), nil
 }
