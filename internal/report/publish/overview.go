@@ -151,6 +151,11 @@ func (o *Overview) compareSettings(e evidence) api.Condition {
 	var behind []string
 	for i := range o.Nodes {
 		row := &o.Nodes[i]
+		// A control plane's own view of this is older.
+		if row.Conditions.Of(api.Settings).Name != "" {
+			row.Conditions = slices.DeleteFunc(slices.Clone(row.Conditions), func(c api.Condition) bool { return c.Name == api.Settings })
+			row.Health = row.Conditions.Worst()
+		}
 		var waits *api.Decision
 		if own := row.Revisions.Settings; own != "" && !e.settings.Includes(own) {
 			waits = api.Wait(api.SettingsPending, "It has yet to take the cluster's changed settings.")

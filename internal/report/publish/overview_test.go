@@ -91,6 +91,11 @@ func TestOverview(t *testing.T) {
 		{"changed settings", func(s site) {
 			fakeapi.Put(s.Server, systemMaps+"kubeadm-config", `{"data": {"ClusterConfiguration": "clusterName: z"}}`)
 		}, false, false, false},
+		{"a control plane has yet to see that they have landed", func(s site) {
+			s.show("cp1", func(s *api.Status, _ *corev1.Node) {
+				s.Conditions = append(s.Conditions, api.Condition{Name: api.Settings, Health: api.Degraded, Reason: api.SettingsPending})
+			})
+		}, true, true, false},
 		{"an older kube-proxy", func(s site) {
 			fakeapi.Put(s.Server, "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy", `{"spec": {"template": {"metadata": {"annotations": {"kairos-kubeadm.io/configuration": "new"}}}}}`)
 			fakeapi.Put(s.Server, "/api/v1/namespaces/kube-system/pods/proxy", `{"metadata": {"labels": {"k8s-app": "kube-proxy"}}, "spec": {"nodeName": "worker1"}}`)
