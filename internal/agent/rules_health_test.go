@@ -62,6 +62,8 @@ func TestHealth(t *testing.T) {
 		{"two are left", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members = e.Members[:2] }), api.Etcd, "degraded EtcdFewMembers", "a, b", "Converged", "Converged"},
 		{"a learner has no vote", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members[2].Learner = true }), api.Etcd, "degraded EtcdFewMembers", "(a, b)", "Converged", "Converged"},
 		{"two are down", threeMembers("a", nil), api.Etcd, "failing QuorumLost", "b, c|Only if they are destroyed", "ControlPlaneNotReady", "QuorumLost"},
+		{"a recent heartbeat does not vouch for writes without a quorum", threeMembers("a", func(w *world, _ *health.Etcd) { w.Member.APIError = "" }),
+			api.APIWrites, "failing ControlPlaneNotReady", "no quorum", "ControlPlaneNotReady", "QuorumLost"},
 		{"two are slow to answer, and the API serves", threeMembers("a", func(w *world, _ *health.Etcd) { w.Member.ControlPlaneError, w.Member.APIError = "", "" }),
 			api.Etcd, "unknown NotChecked", "", "Converged", "Converged"},
 		{"it is full", threeMembers("abc", func(w *world, e *health.Etcd) {

@@ -179,6 +179,9 @@ func (n facts) writes() engine.Verdict {
 	case n.Etcd.raised(etcd.NoSpace):
 		return failing(EtcdFull, "etcd has reached its quota of %d MiB, and refuses every write (alarm NOSPACE).", n.Etcd.Quota>>20).
 			Mend("Run `kairos-kubeadm repair` on one control plane, which frees the space that old versions of objects take.")
+	case n.Etcd != nil && n.quorum().Health == api.Failing:
+		// The last heartbeat stays recent for a while, and an API server goes on answering from its cache.
+		return failing(ControlPlaneNotReady, "The API takes no writes here while etcd has no quorum.").Mend("See the condition etcd.").Waiting(ControlPlaneNotReady, engine.Forever)
 	case c.APIError != "" && (n.Kubelet.Error != "" || c.ControlPlaneError != ""):
 		return concern.Unreadable(api.APIWrites)
 	case c.APIError != "":
