@@ -47,6 +47,8 @@ type site struct {
 	office
 	cp1, cp2, cp3, worker1, worker2 *node
 	checkData                       func(via *node)
+	// whole outlasts the test of each fault.
+	whole *testing.T
 }
 
 func (s site) planes() []*node { return []*node{s.cp1, s.cp2, s.cp3} }
@@ -68,7 +70,8 @@ func (s site) mayBlock(reasons ...lab.Reason) {
 func TestTruth(t *testing.T) {
 	c := newCluster(t, lab.BalancerHost)
 	s := site{
-		cp1: c.add("cp1", roleInit, current), cp2: c.add("cp2", roleControlPlane, current), cp3: c.add("cp3", roleControlPlane, current),
+		whole: t,
+		cp1:   c.add("cp1", roleInit, current), cp2: c.add("cp2", roleControlPlane, current), cp3: c.add("cp3", roleControlPlane, current),
 		worker1: c.add("worker1", roleWorker, current), worker2: c.add("worker2", roleWorker, current),
 	}
 	for _, n := range s.planes() {
@@ -79,14 +82,23 @@ func TestTruth(t *testing.T) {
 	s.office, s.checkData = s.cp1.openOffice(), s.cp1.plantData()
 	s.green()
 
-	for _, fault := range []func(site){
-		site.fullEtcd, site.slowChange, site.threeAtOnce, site.addonWithoutImage, site.failingUploads, site.editedFiles,
-		site.emptyManifest, site.corruptDatabase, site.fullDisk, site.lostQuorum, site.resetAndRevoked,
+	for _, fault := range []struct {
+		name  string
+		cause func()
+	}{
+		{"FullEtcd", s.fullEtcd}, {"SlowChange", s.slowChange}, {"ThreeAtOnce", s.threeAtOnce}, {"AddonWithoutImage", s.addonWithoutImage},
+		{"FailingUploads", s.failingUploads}, {"EditedFiles", s.editedFiles}, {"EmptyManifest", s.emptyManifest}, {"CorruptDatabase", s.corruptDatabase},
+		{"FullDisk", s.fullDisk}, {"LostQuorum", s.lostQuorum}, {"ResetAndRevoked", s.resetAndRevoked}, {"Bundle", s.checkBundle},
 	} {
-		fault(s)
-		s.green()
+		passed := t.Run(fault.name, func(part *testing.T) {
+			c.t = part
+			fault.cause()
+			s.green()
+		})
+		if c.t = t; !passed {
+			return
+		}
 	}
-	s.checkBundle()
 }
 
 func (n *node) fillEtcd() {
@@ -189,10 +201,10 @@ func (s site) failingUploads() {
 	s.contains("the overview", text, "(UploadFailed)", "cp2: backups is degraded: The last copy to S3 failed")
 	s.contains("the Node", s.cp1.sh("kubectl describe node cp2"), "kairos-kubeadm.io/health: degraded")
 
-	storage := s.t.TempDir()
+	storage := s.whole.TempDir()
 	_, stop, err := s.lab.ServeS3(s.ctx, storage)
 	s.must(err)
-	s.t.Cleanup(stop)
+	s.whole.Cleanup(stop)
 	s.cp2.follow(backups.Remedy, "", "kairos-kubeadm backup create")
 	copies, _ := filepath.Glob(filepath.Join(storage, s3server.Bucket, "*.age"))
 	s.equal("there is a copy", len(copies) > 0, true)
