@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -116,7 +117,7 @@ func (n edits) verdict() engine.Verdict {
 	case n.Files.Error != "":
 		return engine.Found(api.Config, api.Unknown, concern.NotChecked, "The files in /oem cannot be checked: %s.", n.Files.Error).Mend("`kairos-kubeadm plan` reads them too.")
 	case onDisk != nil && len(onDisk.Problems) > 0:
-		return degraded(api.ConfigInvalid, "The cloud-config has been edited, and has a mistake that would block this node at its next boot: %s", onDisk.Problems[0]).
+		return degraded(api.ConfigInvalid, "The cloud-config has been edited, and has a mistake that would block this node at its next boot: %s.", strings.TrimSuffix(onDisk.Problems[0], ".")).
 			Mend("Correct it, then run `kairos-kubeadm apply`.")
 	case onDisk != nil && onDisk.Cluster == nil:
 		return degraded(api.ConfigMissing, "The cloud-config has lost its `cluster:` block, which would block this node at its next boot.").Mend("Put it back.")

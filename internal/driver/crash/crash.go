@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -18,6 +19,8 @@ var (
 	harmless = regexp.MustCompile(`^[IW]\d{4} |^\{"level":"(debug|info|warn)"|^\[(INFO|WARNING)\]|^\s`)
 	// klogHeader has the time and the process, which differ from one crash to the next.
 	klogHeader = regexp.MustCompile(`^[EF]\d{4} [\d:.]+ +\d+ \S+\] `)
+	// failedCommand is how Kubernetes's programs quote their last error.
+	failedCommand = regexp.MustCompile(`^"command failed" err=(".*")$`)
 )
 
 // FromFatalLine is the end of one run's log, from the first line that is known to end a program. A stack or a usage may follow that.
@@ -31,25 +34,31 @@ func FromFatalLine(log []string) []string {
 // FatalLine says why a run has ended, or is "". Without a known line it is the last, unless that is harmless.
 func FatalLine(log []string) string {
 	if end := FromFatalLine(log); end != nil {
-		return plain(end[0])
+		return Plain(end[0])
 	}
 	for _, line := range slices.Backward(log) {
 		if harmless.MatchString(line) {
 			break
 		} else if line != "" {
-			return plain(line)
+			return Plain(line)
 		}
 	}
 	return ""
 }
 
-// plain gives a line's words without what surrounds them.
-func plain(line string) string {
+// Plain gives a line's words without what surrounds them.
+func Plain(line string) string {
 	var entry struct{ Msg, Error, Err string }
 	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
 		line = strings.TrimSuffix(entry.Msg+": "+entry.Error+entry.Err, ": ")
 	}
-	line = strings.Join(strings.Fields(klogHeader.ReplaceAllString(line, "")), " ")
+	line = klogHeader.ReplaceAllString(line, "")
+	if quoted := failedCommand.FindStringSubmatch(line); quoted != nil {
+		if cause, err := strconv.Unquote(quoted[1]); err == nil {
+			line = cause
+		}
+	}
+	line = strings.Join(strings.Fields(line), " ")
 	if len(line) > longestLine {
 		line = line[:longestLine] + "…"
 	}

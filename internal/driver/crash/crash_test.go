@@ -17,7 +17,7 @@ func TestFatalLine(t *testing.T) {
 		etcdInfo: "",
 		etcdInfo + "\npanic: page 7 already freed\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:31 +0x28":                    "panic: page 7 already freed",
 		etcdInfo + "\n" + `{"level":"fatal","ts":"x","msg":"failed to save","error":"no space left on device","stacktrace":"a.go:1"}`: "failed to save: no space left on device",
-		klogInfo + "\n" + `E0302 08:14:08.000001       1 run.go:72] "command failed" err="bad"` + "\n" + klogInfo:                     `"command failed" err="bad"`,
+		klogInfo + "\n" + `E0302 08:14:08.000001       1 run.go:72] "command failed" err="bad"` + "\n" + klogInfo:                     "bad",
 		"flag provided but not defined: -x\nUsage:\n  etcd [flags]\nExperimental flags":                                               "flag provided but not defined: -x",
 		"/etc/coredns/Corefile:2 - Error during parsing: Unknown directive 'x'\n":                                                     "/etc/coredns/Corefile:2 - Error during parsing: Unknown directive 'x'",
 	} {

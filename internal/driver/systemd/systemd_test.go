@@ -24,7 +24,7 @@ func TestOnlyThePresentRunIsQuoted(t *testing.T) {
 995.100000 cp1 kubelet[20]: E0302 run.go:72] "command failed" err="unknown flag: --x"
 995.000000 cp1 kubelet[20]: I0302 Starting
 `
-	if got := lastError(journal, time.Unix(1001, 0)); got != `command failed" err="unknown flag: --x"` {
+	if got := lastError(journal, time.Unix(1001, 0)); got != "unknown flag: --x" {
 		t.Errorf("in a loop of crashes: got %q", got)
 	}
 	if got := lastError(journal, time.Unix(1900, 0)); got != "" {

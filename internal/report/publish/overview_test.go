@@ -107,6 +107,14 @@ func TestOverview(t *testing.T) {
 				s.Conditions[1] = api.Condition{Name: api.Etcd, Health: api.Degraded, Cause: "cp2 is down.", Nodes: []string{"cp2"}}
 			})
 		}, false, false, false},
+		{"one fault that every control plane reports", func(s site) {
+			for _, name := range []string{"cp1", "cp2"} {
+				s.show(name, func(s *api.Status, _ *corev1.Node) {
+					dns := api.Condition{Name: api.DNS, Health: api.Failing, Reason: "DNSFailing", Cause: "Its pods exit.", Remedy: "Correct it."}
+					s.Decision, s.Conditions = *api.Blocked(dns.Reason, "%s", dns.Text()), append(s.Conditions, dns)
+				})
+			}
+		}, false, false, true},
 		{"failing uploads", func(s site) {
 			s.show("cp2", func(s *api.Status, _ *corev1.Node) {
 				s.Conditions = append(s.Conditions, api.Condition{Name: api.Backups, Health: api.Degraded, Reason: "UploadFailed", Cause: "S3 is away.", Remedy: "Check it."})

@@ -52,7 +52,9 @@ func (o Overview) Text() string {
 
 func (o Overview) remarks() (lines []string) {
 	for _, r := range o.Nodes {
-		if r.Kind != api.KindConverged {
+		if i := slices.IndexFunc(o.Conditions, func(c api.Condition) bool { return r.Message != "" && strings.HasSuffix(c.Text(), ": "+r.Message) }); i >= 0 {
+			lines = append(lines, r.Node+": See the cluster's "+string(o.Conditions[i].Name)+", below.")
+		} else if r.Kind != api.KindConverged {
 			lines = append(lines, r.Node+": "+r.Message)
 		} else if len(r.Conditions) == 0 {
 			lines = append(lines, r.Node+": It reports no health. It has just booted, or runs an older release.")
