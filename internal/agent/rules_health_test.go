@@ -72,6 +72,9 @@ func TestHealth(t *testing.T) {
 		{"it is nearly full", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members[1].Size = 1900 << 20 }), api.APIWrites, "degraded EtcdNearlyFull", "quota-backend-bytes", "Converged", "Converged"},
 		{"its members differ", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Alarms = []etcd.Alarm{{Type: etcd.Corrupt, Member: "b"}} }), api.APIWrites, "failing EtcdInconsistent", "on b", "EtcdInconsistent", "EtcdInconsistent"},
 		{"no heartbeat is stored", withFacts(settled(controlPlane), "health", map[string]any{"Heartbeat": machine.No}), api.APIWrites, "degraded WritesFailing", "", "Converged", "WritesFailing"},
+		{"nor is one, through an API server that is not ready", threeMembers("abc", func(w *world, _ *health.Etcd) {
+			w.More["health"]["Heartbeat"], w.Member.ControlPlaneError = machine.No, "kube-apiserver is not ready"
+		}), api.APIWrites, "unknown NotChecked", "control-plane", "ControlPlaneNotReady", "ControlPlaneFailing"},
 		{"damaged data beside a quorum", threeMembers("bc", damage), api.ControlPlane, "failing EtcdDamaged", "page 7|reset --force", "EtcdDamaged", "EtcdDamaged"},
 		{"damaged data is not deleted without one", threeMembers("b", damage), api.ControlPlane, "failing EtcdDamaged", "bring them back first|restore|!reset", "EtcdDamaged", "EtcdDamaged"},
 		{"nor on a learner's word", threeMembers("c", func(w *world, e *health.Etcd) {

@@ -83,6 +83,15 @@ func (n *Node) Container(ctx context.Context, component part.Name) (containerd.C
 	return n.Runtime().Latest(ctx, string(component)+"-"+n.Name(), string(component))
 }
 
+// KillContainer ends a component at once, if it runs.
+func (n *Node) KillContainer(ctx context.Context, component part.Name) error {
+	run, err := n.Container(ctx, component)
+	if err != nil || !run.Running {
+		return err
+	}
+	return n.Runtime().Kill(ctx, run.ID)
+}
+
 // LastRun reports whether a component has exited, and returns that run's log if the present kubelet has started it.
 // What an earlier one has said, as before a reboot, may have nothing to do with why the component is down now.
 func (n *Node) LastRun(ctx context.Context, component part.Name) (log []string, exited bool) {

@@ -86,9 +86,9 @@ func TestTruth(t *testing.T) {
 		name  string
 		cause func()
 	}{
+		{"EmptyManifest", s.emptyManifest}, {"CorruptDatabase", s.corruptDatabase}, {"FullDisk", s.fullDisk}, {"LostQuorum", s.lostQuorum},
 		{"FullEtcd", s.fullEtcd}, {"SlowChange", s.slowChange}, {"ThreeAtOnce", s.threeAtOnce}, {"AddonWithoutImage", s.addonWithoutImage},
-		{"FailingUploads", s.failingUploads}, {"EditedFiles", s.editedFiles}, {"EmptyManifest", s.emptyManifest}, {"CorruptDatabase", s.corruptDatabase},
-		{"FullDisk", s.fullDisk}, {"LostQuorum", s.lostQuorum}, {"ResetAndRevoked", s.resetAndRevoked}, {"Bundle", s.checkBundle},
+		{"FailingUploads", s.failingUploads}, {"EditedFiles", s.editedFiles}, {"ResetAndRevoked", s.resetAndRevoked}, {"Bundle", s.checkBundle},
 	} {
 		passed := t.Run(fault.name, func(part *testing.T) {
 			c.t = part

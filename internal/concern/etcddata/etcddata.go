@@ -100,11 +100,7 @@ func (n facts) holdKubelet(ctx context.Context) error {
 		return err
 	}
 	for _, component := range part.StaticPods[:2] {
-		run, err := n.Container(ctx, component)
-		if err == nil && run.Running {
-			err = n.Runtime().Kill(ctx, run.ID)
-		}
-		if err != nil {
+		if err := n.KillContainer(ctx, component); err != nil {
 			return err
 		}
 	}

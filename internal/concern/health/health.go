@@ -187,8 +187,8 @@ func (n facts) writes() engine.Verdict {
 	case c.APIError != "":
 		return failing(engine.ClusterUnreachable, "Cannot read the cluster: %s.", c.APIError).
 			Mend("Pods keep running; check the control planes and the network.").Waiting(engine.ClusterUnreachable, engine.Forever)
-	case n.Heartbeat == machine.Unknown || n.Heartbeat == machine.No && n.Kubelet.Error != "":
-		return engine.Found(api.APIWrites, api.Unknown, concern.NotChecked, "There is no heartbeat of this node's kubelet to go by.").Mend("See the condition kubelet.")
+	case n.Heartbeat == machine.Unknown || n.Heartbeat == machine.No && (n.Kubelet.Error != "" || c.ControlPlaneError != ""):
+		return engine.Found(api.APIWrites, api.Unknown, concern.NotChecked, "There is no heartbeat of this node's kubelet to go by.").Mend("See the conditions kubelet and control-plane.")
 	case n.Heartbeat == machine.No:
 		// A kubelet that has just started has yet to send one.
 		return failing(WritesFailing, "The API has not stored the latest heartbeats of this node's kubelet, so it may take no writes.").

@@ -56,6 +56,12 @@ func rewrite(ctx context.Context, n *concern.Node, damaged []part.Name) error {
 			return err
 		}
 	}
+	if slices.Contains(damaged, part.Etcd) {
+		// Without etcd it keeps each of the kubelet's requests waiting, and so etcd's start; and it would try etcd again only after minutes.
+		if err := n.KillContainer(ctx, part.APIServer); err != nil {
+			return err
+		}
+	}
 	// A kubelet that has not reached an API server since it started may never start the successor of a static pod.
 	return n.Units().Restart(ctx, systemd.Kubelet)
 }
