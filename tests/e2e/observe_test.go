@@ -79,6 +79,9 @@ func TestObserve(t *testing.T) {
 		`curl -sSf --max-time 5 http://%s:9478/metrics | grep -x 'kairos_kubeadm_backup_timestamp_seconds %d'`, firstNode, rows[0].LastBackup.Unix())))
 	c.equal("the textfile", worker.sh("cat "+textfile), worker.sh("curl -sSf http://127.0.0.1:9478/metrics"))
 
+	c.wait("DNS has spread", short, cp.succeeds("kubectl -n kube-system get pods -l k8s-app=kube-dns -o wide | grep 'Running.*worker1'"))
+	cp.mustCLI("status --cluster --wait --strict")
+
 	// A pass that mends the annotations shows that passes alone write nothing else.
 	const events = "kubectl get events --field-selector source=kairos-kubeadm,involvedObject.name="
 	written := cp.sh("stat -c '%i %y' " + textfile)
