@@ -86,7 +86,7 @@ func TestTruth(t *testing.T) {
 		name  string
 		cause func()
 	}{
-		{"EmptyManifest", s.emptyManifest}, {"CorruptDatabase", s.corruptDatabase}, {"FullDisk", s.fullDisk}, {"LostQuorum", s.lostQuorum},
+		{"FullDisk", s.fullDisk}, {"LostQuorum", s.lostQuorum}, {"EmptyManifest", s.emptyManifest}, {"CorruptDatabase", s.corruptDatabase},
 		{"FullEtcd", s.fullEtcd}, {"SlowChange", s.slowChange}, {"ThreeAtOnce", s.threeAtOnce}, {"AddonWithoutImage", s.addonWithoutImage},
 		{"FailingUploads", s.failingUploads}, {"EditedFiles", s.editedFiles}, {"ResetAndRevoked", s.resetAndRevoked}, {"Bundle", s.checkBundle},
 	} {
@@ -243,7 +243,7 @@ func (s site) emptyManifest() {
 	s.cp3.sh(": >/etc/kubernetes/manifests/etcd.yaml")
 	s.sees("that cp3 is not well", 45*time.Second, false, func(o overview) bool { return o.row("cp3").State != lab.Converged })
 	s.sees("why", short, false, func(o overview) bool {
-		return o.row("cp3").Reason == "ManifestDamaged" && conditionOf(o.Conditions, "etcd").Reason == "EtcdMemberDown"
+		return strings.Contains(o.row("cp3").Message, "etcd.yaml is empty") && conditionOf(o.Conditions, "etcd").Reason == "EtcdMemberDown"
 	})
 	s.cp1.says(lab.Converged, condition{Name: "etcd", Health: "degraded", Reason: "EtcdMemberDown"}, "cp3", "can bear: 0")
 	manifest := s.cp3.says(lab.Blocked, condition{Name: "control-plane", Health: "failing", Reason: "ManifestDamaged"}, "/etc/kubernetes/manifests/etcd.yaml is empty")
@@ -284,7 +284,7 @@ func (s site) fullDisk() {
 	n.MayBlock = []lab.Reason{"DiskFull"}
 	n.sh("mkdir /usr/local/videos; for size in 1G 64M 1M 4K; do i=0; while fallocate -l $size /usr/local/videos/$size-$i 2>/dev/null; do i=$((i+1)); done; done")
 	full := n.says(lab.Blocked, condition{Name: "disk", Health: "failing", Reason: "DiskFull"}, "/var/lib/etcd is full")
-	s.sees("the disk", short, false, func(o overview) bool { return o.row(n.Name).Reason == "DiskFull" })
+	s.sees("the disk", short, false, func(o overview) bool { return strings.Contains(o.row(n.Name).Message, "/var/lib/etcd is full") })
 	s.contains("what fills it", n.follow(full.Remedy, "", "du"), "/usr/local/videos")
 	n.sh("rm -r /usr/local/videos")
 }

@@ -139,7 +139,9 @@ func (n facts) quorum() engine.Verdict {
 	case len(down) > 0:
 		verdict := engine.Found(api.Etcd, api.Degraded, EtcdMemberDown, "etcd does not serve on %s. Further failures that the cluster can bear: %d.", api.Some(down), summary.Tolerates).
 			Mend("Switch that on or see `status` there. If it is gone for good, run `kairos-kubeadm remove-node %s` on another control plane.", down[0])
-		verdict.Nodes = e.voters(func(m etcd.Report) bool { return !m.Led && !m.Own })
+		if verdict.Nodes = e.voters(func(m etcd.Report) bool { return !m.Led && !m.Own }); len(verdict.Nodes) == 0 {
+			return verdict.Mend("See this node's condition control-plane.")
+		}
 		return verdict
 	case len(voters) == 2 || len(voters) < 3 && len(n.Config.Peers) >= 3:
 		return engine.Found(api.Etcd, api.Degraded, EtcdFewMembers, "etcd has fewer than three members (%s), so the failure of one stops the cluster.", api.Some(voters)).

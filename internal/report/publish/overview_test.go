@@ -81,6 +81,11 @@ func TestOverview(t *testing.T) {
 	}{
 		{"all is good", func(site) {}, true, true, false},
 		{"a dead worker", worker(func(_ *api.Status, n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown }), false, false, false},
+		{"a silent control plane that has said why", func(s site) {
+			s.show("cp2", func(s *api.Status, n *corev1.Node) {
+				s.Decision, n.Status.Conditions[0].Status = *api.Blocked("DiskFull", "Its disk is full."), corev1.ConditionUnknown
+			})
+		}, false, false, false},
 		{"a worker that is not Ready", worker(func(_ *api.Status, n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse }), true, false, false},
 		{"another provider", worker(func(s *api.Status, _ *corev1.Node) { *s = api.Status{} }), false, false, false},
 		{"a fallback to a release without health", worker(func(s *api.Status, n *corev1.Node) { s.Revisions.Settings, n.Status.NodeInfo.BootID = "old", "another" }), true, false, false},

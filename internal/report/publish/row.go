@@ -71,7 +71,12 @@ func RowOf(node corev1.Node) Row {
 		row.Ready = false
 		row.overrule(*api.Blocked(api.WasReset, "It was reset. Reboot it or run `kairos-kubeadm apply` on it to have it join again; otherwise run `kubectl delete node %s`.", node.Name))
 	case ready.Status == corev1.ConditionUnknown:
-		row.overrule(api.Decision{Kind: Unknown, Reason: NodeSilent, Message: "The cluster no longer hears from it. Check its power and network, then `status` on it."})
+		message := "The cluster no longer hears from it. Check its power and network, then `status` on it."
+		if row.Kind == api.KindBlocked || row.Kind == api.KindWait {
+			// A control plane's kubelet falls silent with its own API server, while its status still comes through the others.
+			message += " It last said: " + row.Message
+		}
+		row.overrule(api.Decision{Kind: Unknown, Reason: NodeSilent, Message: message})
 		row.Since = ready.LastTransitionTime.UTC()
 	case row.Kind == "":
 		row.overrule(api.Decision{Kind: Unknown, Reason: NotReported, Message: "It has reported no state. It may run another provider; if not, see `status` on it."})
