@@ -35,7 +35,7 @@ func (f statusFlags) reader(command *cobra.Command) (overviewReader, error) {
 			return overview, nil
 		case kube.Is(err, http.StatusUnauthorized, http.StatusForbidden):
 			return overview, fmt.Errorf("%s may not list the nodes: %w; `kairos-kubeadm kubeconfig` issues a new certificate", opened.Name, err)
-		case kube.Is(opened.Client.Check(ctx, "/readyz/etcd"), http.StatusInternalServerError):
+		case kube.Is(opened.Client.Check(ctx, "/readyz/etcd"), http.StatusInternalServerError, http.StatusServiceUnavailable):
 			return overview, fmt.Errorf("the API server of %s answers, but its etcd does not, as when quorum is lost; `kairos-kubeadm status` on a control plane names the machines", opened.Name)
 		}
 		return overview, fmt.Errorf("cannot read the nodes of %s: %w; check the network, then `kairos-kubeadm status` on a control plane", opened.Name, err)

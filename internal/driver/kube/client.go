@@ -25,7 +25,8 @@ import (
 )
 
 const (
-	ourName = "kairos-kubeadm"
+	ourName   = "kairos-kubeadm"
+	readyPath = "/readyz"
 
 	dialTimeout    = 3 * time.Second
 	requestTimeout = 10 * time.Second
@@ -168,6 +169,9 @@ func (c *Client) sendOnce(ctx context.Context, method, path string, body []byte)
 	var first, busy error
 	for _, server := range servers {
 		answer, err := c.sendTo(ctx, method, server+path, body)
+		if Is(err, http.StatusForbidden) && path != readyPath && c.knowsNoRights(ctx, server) {
+			err = &Error{Code: http.StatusServiceUnavailable, Message: "the API server at " + server + " has started, and has yet to read its data from etcd"}
+		}
 		switch refusal, refused := errors.AsType[*Error](err); {
 		case throttle.IsBusy(err):
 			busy = cmp.Or(busy, err)
@@ -179,6 +183,12 @@ func (c *Client) sendOnce(ctx context.Context, method, path string, body []byte)
 		}
 	}
 	return nil, cmp.Or(busy, first)
+}
+
+// knowsNoRights tells an API server that has not loaded the roles, and so refuses everyone even what is open to all.
+func (c *Client) knowsNoRights(ctx context.Context, server string) bool {
+	_, err := c.sendTo(ctx, http.MethodGet, server+readyPath, nil)
+	return Is(err, http.StatusForbidden) && strings.Contains(err.Error(), "cannot get path")
 }
 
 func (c *Client) sendTo(ctx context.Context, method, target string, body []byte) ([]byte, error) {

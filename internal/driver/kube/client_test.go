@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -79,5 +80,22 @@ func TestABusyServerIsAskedAgain(t *testing.T) {
 				t.Errorf("busy for %s: got %v after %s", busyFor, err, time.Since(start))
 			}
 		})
+	}
+}
+
+func TestAServerThatHasLoadedNoRolesIsUnwellAndNotRefusing(t *testing.T) {
+	for readyz, want := range map[int]int{http.StatusForbidden: http.StatusServiceUnavailable, http.StatusOK: http.StatusForbidden} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/readyz" {
+				w.WriteHeader(readyz)
+			} else {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			_, _ = fmt.Fprintf(w, `{"kind": "Status", "message": "forbidden: User \"admin\" cannot get path \"%s\""}`, r.URL.Path)
+		}))
+		defer server.Close()
+		if _, err := Over(http.DefaultTransport, server.URL, "").Node(t.Context(), "cp1"); !Is(err, want) {
+			t.Errorf("with /readyz at %d: got %v, want the code %d", readyz, err, want)
+		}
 	}
 }
