@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,8 +21,10 @@ import (
 
 // cluster has one Node. Tests look at it only between the publisher's turns.
 type cluster struct {
-	annotations   map[string]string
-	events        []string
+	annotations map[string]string
+	events      []string
+	// telling guards the events, which a timer alone may add to.
+	telling       sync.Mutex
 	reads, writes int
 	down          bool
 }
@@ -41,8 +44,17 @@ func (c *cluster) Annotate(_ context.Context, _ string, values map[string]string
 }
 
 func (c *cluster) NodeEvent(_ context.Context, _ corev1.Node, event corev1.Event) error {
+	c.telling.Lock()
+	defer c.telling.Unlock()
 	c.events = append(c.events, event.Type+" "+event.Reason+" "+event.Message)
 	return nil
+}
+
+func (c *cluster) told() []string {
+	synctest.Wait()
+	c.telling.Lock()
+	defer c.telling.Unlock()
+	return slices.Clone(c.events)
 }
 
 func (*cluster) Close() {}
@@ -149,8 +161,8 @@ func TestAMachineThatIsStuckInItsJoinSaysSo(t *testing.T) {
 			events int
 		}{{90 * time.Second, 0}, {time.Minute, 1}, {4 * time.Minute, 1}, {time.Minute, 2}, {time.Hour, 2}} {
 			time.Sleep(step.after)
-			if synctest.Wait(); len(c.events) != step.events {
-				t.Fatalf("at %s: got %q, want %d", time.Now().Format(time.TimeOnly), c.events, step.events)
+			if told := c.told(); len(told) != step.events {
+				t.Fatalf("at %s: got %q, want %d", time.Now().Format(time.TimeOnly), told, step.events)
 			}
 		}
 	})
