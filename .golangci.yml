@@ -76,6 +76,7 @@ linters:
             - kairos-kubeadm/internal/engine
             - kairos-kubeadm/internal/machine$
             - kairos-kubeadm/internal/report
+            - kairos-kubeadm/internal/state
             - kairos-kubeadm/internal/store
             - kairos-kubeadm/internal/workstation/kubeconfig
           deny: &off-the-machine
@@ -96,7 +97,7 @@ linters:
           deny: *off-the-machine
         concern:
           list-mode: lax
-          files: ["**/internal/concern/**", "!$test"]
+          files: ["**/internal/concern/**", "**/internal/state/**", "!$test"]
           allow:
             - kairos-kubeadm/internal/api
             - kairos-kubeadm/internal/base
@@ -105,6 +106,7 @@ linters:
             - kairos-kubeadm/internal/driver
             - kairos-kubeadm/internal/engine
             - kairos-kubeadm/internal/machine$
+            - kairos-kubeadm/internal/state
             - kairos-kubeadm/internal/store
           deny: *off-the-machine
         driver:

@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/store"
 )
 
@@ -44,7 +45,7 @@ func (a Agent) IsMember() bool { return concern.IsMemberAt(a.Machine.Disk) }
 
 // HasUnfinishedWork reports whether the service must run even without a cloud-config.
 func (a Agent) HasUnfinishedWork() bool {
-	stored, _ := concern.StateFile.Load(a.Machine.Disk)
+	stored, _ := state.File.Load(a.Machine.Disk)
 	return stored.Intent != nil || stored.Reset != nil || stored.Restore != nil
 }
 
@@ -123,6 +124,6 @@ func (a Agent) Launch(ctx context.Context, name string) error {
 // CheckAPIServer is nil if this node may hold the floating address. keepalived asks every few seconds, so it runs no program.
 func (a Agent) CheckAPIServer(ctx context.Context) error {
 	n := &concern.Node{Machine: a.Machine, Log: a.Log}
-	n.State, _ = concern.StateFile.Load(a.Machine.Disk)
+	n.State, _ = state.File.Load(a.Machine.Disk)
 	return etcddata.CheckAPIServer(ctx, n)
 }

@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 var (
@@ -43,7 +44,7 @@ func fresh(role domain.Role) *world {
 func begun(role domain.Role) *world {
 	w := fresh(role)
 	w.Entry = membership.Entry{Door: discovery.DoorSilent, SilentFor: membership.SilenceBeforeInit}
-	w.State.Intent = &concern.Intent{Cluster: *fileFor(role), File: fingerprint.Of(*w.Cluster)}
+	w.State.Intent = &state.Intent{Cluster: *fileFor(role), File: fingerprint.Of(*w.Cluster)}
 	return w
 }
 
@@ -60,14 +61,14 @@ func settled(role domain.Role) *world {
 		panic(err)
 	}
 	w.Disk.Kubeconfig, w.Disk.KubeletCertificate, w.Disk.NodeName, w.Kubelet.Wanted = machine.Yes, machine.Yes, "a", machine.Yes
-	w.State.Member = &concern.Member{Cluster: fileFor(role), Version: v133, Applied: settings.Node{Kubelet: live.Kubelet}}
+	w.State.Member = &state.Member{Cluster: fileFor(role), Version: v133, Applied: settings.Node{Kubelet: live.Kubelet}}
 	w.Member = member{KubeletKept: true, MarkersCurrent: true, Live: settings.Shared{Kubelet: live.Kubelet}}
 	if role.IsControlPlane() {
 		w.Disk.ControlPlane, w.Disk.EtcdData, w.Disk.APIAddress = machine.Yes, machine.Yes, "192.0.2.11:6443"
 		w.Member.Live, w.State.Member.Applied.Cluster = live, live.Cluster
 		w.controlPlanesAt(v133, v133)
 		w.Member.JoinSecrets = joinsecrets.Published{Token: true, Uploaded: true, Opens: true}
-		w.State.Member.JoinSecrets = concern.JoinSecrets{Token: w.Cluster.Token.ID(), Key: w.Cluster.CertificateKeyID()}
+		w.State.Member.JoinSecrets = state.JoinSecrets{Token: w.Cluster.Token.ID(), Key: w.Cluster.CertificateKeyID()}
 		w.Member.Record = concern.Record{OldestAPIServer: v133, Addons: v133}
 	}
 	return w

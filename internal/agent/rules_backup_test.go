@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/backup"
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 func backedUp(change func(*backup.Backups)) *world {
@@ -49,16 +49,16 @@ func TestBackupFailuresAreShown(t *testing.T) {
 }
 
 func TestRestore(t *testing.T) {
-	at := func(w *world, stage concern.RestoreStage) *world {
-		w.State = concern.State{Restore: &concern.Restore{Stage: stage, Version: v133}}
+	at := func(w *world, stage state.RestoreStage) *world {
+		w.State = state.Node{Restore: &state.Restore{Stage: stage, Version: v133}}
 		w.Entry = membership.Entry{Door: discovery.DoorSilent, SilentFor: membership.SilenceBeforeInit}
 		return w
 	}
 	check(t, []example{
-		{"an emptied init node founds nothing", at(fresh(founder), concern.RestoreInstall), nil, "Working:FinishRestore"},
-		{"a restored node is not adopted half-way", at(settled(controlPlane), concern.RestoreStart), nil, "Working:FinishRestore"},
-		{"a bad config does not stop it", at(fresh(founder), concern.RestoreInstall), (*world).breakConfig, "Blocked:ConfigInvalid Working:FinishRestore"},
-		{"another image does", at(fresh(founder), concern.RestoreInstall), func(w *world) { w.Version = v134 }, "Blocked:VersionMismatch"},
-		{"a wrong clock issues nothing", at(fresh(founder), concern.RestoreInstall), func(w *world) { w.ClockError = "too early" }, "Waiting:ClockImplausible"},
+		{"an emptied init node founds nothing", at(fresh(founder), state.RestoreInstall), nil, "Working:FinishRestore"},
+		{"a restored node is not adopted half-way", at(settled(controlPlane), state.RestoreStart), nil, "Working:FinishRestore"},
+		{"a bad config does not stop it", at(fresh(founder), state.RestoreInstall), (*world).breakConfig, "Blocked:ConfigInvalid Working:FinishRestore"},
+		{"another image does", at(fresh(founder), state.RestoreInstall), func(w *world) { w.Version = v134 }, "Blocked:VersionMismatch"},
+		{"a wrong clock issues nothing", at(fresh(founder), state.RestoreInstall), func(w *world) { w.ClockError = "too early" }, "Waiting:ClockImplausible"},
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/backup"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 func TestBadConfigNeverTakesAMemberDown(t *testing.T) {
@@ -62,7 +63,7 @@ func TestReconfigure(t *testing.T) {
 	rejected := func() *world {
 		w := settled(founder)
 		addArgument("bad")(w)
-		w.State.Member.Rejected = &concern.Rejection{File: fingerprint.Of(*w.Cluster), Outcome: w.outcome(), Error: "it exits"}
+		w.State.Member.Rejected = &state.Rejection{File: fingerprint.Of(*w.Cluster), Outcome: w.outcome(), Error: "it exits"}
 		return w
 	}
 	failed := func(trials int, ago time.Duration) *world {
@@ -75,9 +76,9 @@ func TestReconfigure(t *testing.T) {
 		{"new argument", settled(founder), addArgument("2"), "Working:Reconfigure"},
 		{"not while unwell", settled(founder), func(w *world) { addArgument("2")(w); w.Kubelet.Error = "refused" }, "Waiting:KubeletNotReady"},
 		{"init becomes controlplane", settled(founder), func(w *world) { w.Cluster.Role = controlPlane }, "Working:RecordSettings"},
-		{"interrupted, with no API server", settled(founder), func(w *world) { w.State.Change, w.Member.APIError = &concern.Change{}, "refused" }, "Working:RollBack"},
+		{"interrupted, with no API server", settled(founder), func(w *world) { w.State.Change, w.Member.APIError = &state.Change{}, "refused" }, "Working:RollBack"},
 		{"an undoing that waits starves no backup", settled(founder), func(w *world) {
-			w.State.Change, w.Backups = &concern.Change{}, backup.Backups{Scheduled: true, Due: true}
+			w.State.Change, w.Backups = &state.Change{}, backup.Backups{Scheduled: true, Due: true}
 		}, "Working:RollBack Working:TakeBackup"},
 		{"rejected file is not tried again", rejected(), nil, "Blocked:ChangeRolledBack"},
 		{"nor after an unrelated edit", rejected(), func(w *world) { w.Cluster.ImportLocalImages = true }, "Blocked:ChangeRolledBack"},

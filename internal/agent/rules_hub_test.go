@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/base/fingerprint"
-	"kairos-kubeadm/internal/concern"
 	hubroom "kairos-kubeadm/internal/concern/hub"
 	"kairos-kubeadm/internal/driver/hub"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 func hubFile(node, fingerprint string) hub.File {
@@ -101,7 +101,7 @@ func TestTheLastGoodConfigDoesNotChooseTheHub(t *testing.T) {
 		h.Record.Settings, h.Record.Server, h.Work = "two", "https://second", engine.Work{}
 	}
 	rolledBack := func(w *world) {
-		w.State.Member.Rejected = &concern.Rejection{File: fingerprint.Of(*w.Cluster), Error: "it did not start"}
+		w.State.Member.Rejected = &state.Rejection{File: fingerprint.Of(*w.Cluster), Error: "it did not start"}
 	}
 	check(t, []example{
 		{"a mistake", registered(moved), (*world).breakConfig, "Blocked:ConfigInvalid"},

@@ -3,8 +3,8 @@ package agent
 import (
 	"testing"
 
-	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 func TestAControlPlaneServesOnlyItsOwnCluster(t *testing.T) {
@@ -22,7 +22,7 @@ func TestAControlPlaneServesOnlyItsOwnCluster(t *testing.T) {
 		{"a running kubelet would start etcd empty", known(), func(w *world) { w.Disk.EtcdMissing = "wal" }, "Working:HoldKubelet"},
 		{"it has done so", known(), func(w *world) { w.Member.ClusterID = "another" }, "Working:HoldKubelet"},
 		{"and stays held", known(), func(w *world) { w.Disk.EtcdDisowned, w.Member.ClusterID, w.Kubelet.Wanted = true, "", machine.No }, "Blocked:EtcdDataLost"},
-		{"settings that lead to another are undone", known(), func(w *world) { w.Member.ClusterID, w.State.Change = "another", &concern.Change{} }, "Working:RollBack"},
+		{"settings that lead to another are undone", known(), func(w *world) { w.Member.ClusterID, w.State.Change = "another", &state.Change{} }, "Working:RollBack"},
 		{"an external etcd is not ours to stop", known(), func(w *world) { w.Disk.EtcdPod, w.Member.ClusterID = machine.No, "another" }, "Blocked:EtcdDataLost"},
 	})
 }

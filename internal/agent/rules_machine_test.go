@@ -4,11 +4,11 @@ import (
 	"testing"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/joinsecrets"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 func TestSettledNodeIsLeftAlone(t *testing.T) {
@@ -24,7 +24,7 @@ func TestSettledNodeIsLeftAlone(t *testing.T) {
 func TestUpkeep(t *testing.T) {
 	check(t, []example{
 		{"unreadable state", settled(worker), func(w *world) { w.StateError, w.Kubelet.Outdated = "damaged", true }, "Blocked:StateUnreadable"},
-		{"interrupted reset", settled(worker), func(w *world) { w.State.Reset, w.Held = &concern.Reset{}, true }, "Working:FinishReset"},
+		{"interrupted reset", settled(worker), func(w *world) { w.State.Reset, w.Held = &state.Reset{}, true }, "Working:FinishReset"},
 		{"nothing competes with a reset that was asked for", settled(worker), func(w *world) { w.ResetRequested, w.Runtime.Outdated = true, true }, ""},
 		{"after a reset", fresh(founder), func(w *world) { w.Held, w.Entry = true, longSilence }, "Blocked:WasReset"},
 		{"host steps hold nothing up", fresh(founder), func(w *world) { w.HostSteps, w.Entry = []string{"swap"}, longSilence }, "Working:PrepareHost Working:Init"},

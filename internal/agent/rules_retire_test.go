@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 func TestOnlyADeadMachineIsRetired(t *testing.T) {
@@ -56,7 +57,7 @@ func TestLostMachines(t *testing.T) {
 		{"a peer that cannot be asked", fresh(domain.RoleInit), peer(discovery.DoorUnknown, time.Hour), "Waiting:LookingForCluster"},
 		{"a foreign peer", fresh(domain.RoleInit), peer(discovery.DoorForeign, time.Hour), "Blocked:ForeignCluster"},
 		{"bootstrap: never", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.Cluster.NeverFound = true }, "Waiting:EndpointUnreachable"},
-		{"a past member founds nothing", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.State.Member = &concern.Member{} }, "Blocked:OrphanedData"},
+		{"a past member founds nothing", fresh(domain.RoleInit), func(w *world) { peer(discovery.DoorSilent, time.Hour)(w); w.State.Member = &state.Member{} }, "Blocked:OrphanedData"},
 		{"a live namesake", fresh(domain.RoleControlPlane), namesake(membership.Machine{Ready: true, AnswersAt: "192.0.2.12"}), "Blocked:DuplicateName"},
 		{"a worker's former self", fresh(domain.RoleWorker), namesake(membership.Machine{Ready: true, Here: true}), "Waiting:StaleNode"},
 		{"etcd does not start empty", settled(domain.RoleControlPlane), func(w *world) {

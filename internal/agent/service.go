@@ -22,6 +22,7 @@ import (
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/report/metrics"
 	"kairos-kubeadm/internal/report/publish"
+	"kairos-kubeadm/internal/state"
 )
 
 // How long a settled node is left alone. Workers are many, so each looks at the cluster less than once a minute.
@@ -161,7 +162,7 @@ func (a Agent) asKubelet() (publish.Cluster, error) {
 		return nil, err
 	}
 	// A control plane's kubelet talks to its own API server, and the news that matters most is that this is down.
-	stored, _ := concern.StateFile.Load(a.Machine.Disk)
+	stored, _ := state.File.Load(a.Machine.Disk)
 	for _, peer := range stored.FormerPeers {
 		client.Also(peer)
 	}

@@ -27,13 +27,14 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // world is all that the rooms would observe, in one place. The tables run the real rules on it, in their real order.
 type world struct {
 	domain.Desired
 	Version                                            domain.Version
-	State                                              concern.State
+	State                                              state.Node
 	VersionError, StateError, ClockError, MetricsError string
 	Held, ResetRequested, CgroupV1                     bool
 	Hostname                                           string

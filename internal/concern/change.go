@@ -11,12 +11,13 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/state"
 )
 
 // Change alters a member's files in a way that can be undone. It copies them, records what is about to happen, and runs work.
 // outcome is stored in the same write that ends the change.
-func (n *Node) Change(ctx context.Context, change Change, outcome func(*Member), work ...Stage) error {
-	begin := Stage{Enter: func(stored *State) { stored.Change = &change }, Entered: func(stored State) bool { return stored.Change != nil }}
+func (n *Node) Change(ctx context.Context, change state.Change, outcome func(*state.Member), work ...Stage) error {
+	begin := Stage{Enter: func(stored *state.Node) { stored.Change = &change }, Entered: func(stored state.Node) bool { return stored.Change != nil }}
 	return n.Operate(ctx, slices.Concat([]Stage{{Run: n.checkpoint}, begin}, work, []Stage{n.EndChange(outcome)})...)
 }
 
@@ -28,9 +29,9 @@ func (n *Node) checkpoint(context.Context) error {
 }
 
 // EndChange is a change's last stage. outcome may be nil.
-func (n *Node) EndChange(outcome func(*Member)) Stage {
+func (n *Node) EndChange(outcome func(*state.Member)) Stage {
 	return Stage{
-		Enter: func(stored *State) {
+		Enter: func(stored *state.Node) {
 			if stored.Change = nil; outcome != nil {
 				outcome(stored.Member)
 			}

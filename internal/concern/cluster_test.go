@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/tests/fakeapi"
 	"kairos-kubeadm/tests/kubetest"
 )
@@ -22,7 +23,7 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 	pass := func(want string) {
 		t.Helper()
 		s := &Node{memory: memory}
-		s.Hostname, s.State.Member = "worker1", &Member{}
+		s.Hostname, s.State.Member = "worker1", &state.Member{}
 		err := s.lookAsWorker(t.Context(), client)
 		var got []string
 		for len(asked) > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Rule is a room's concern, and Of its form.
@@ -85,7 +86,7 @@ func Refuse(keys []string) *api.Decision {
 }
 
 // RolledBack blocks settings that have failed their trial.
-func RolledBack(rejection *Rejection) *api.Decision {
+func RolledBack(rejection *state.Rejection) *api.Decision {
 	again := "It is not tried again until the config changes; correct it"
 	if !rejection.Retry.IsZero() {
 		again = "In case the fault passes, it is tried again at " + rejection.Retry.Format(time.TimeOnly) + ". If the settings are at fault, correct them"

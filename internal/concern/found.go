@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Found is what a node's files say. It is the only evidence of membership.
@@ -59,7 +60,7 @@ func (n *Node) layout() nodefiles.Layout {
 	switch stored := n.State; {
 	case stored.Reset != nil:
 		return stored.Reset.Layout
-	case stored.Restore != nil && stored.Restore.Stage != RestoreSetAside:
+	case stored.Restore != nil && stored.Restore.Stage != state.RestoreSetAside:
 		return LayoutIn(stored.Restore.Cluster)
 	case stored.Intent != nil:
 		return stored.Intent.Layout
@@ -167,7 +168,7 @@ func (f *Facts) Served() machine.Answer {
 // IsMemberAt reports whether a disk is that of a cluster's member, without the rest of a Look.
 func IsMemberAt(disk machine.Disk) bool {
 	n := Node{Machine: machine.Machine{Disk: disk}}
-	n.State, _ = StateFile.Load(disk)
+	n.State, _ = state.File.Load(disk)
 	n.Found.Kubeconfig = n.usedKubeconfig()
 	return n.Joined()
 }

@@ -17,6 +17,7 @@ import (
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/store"
 )
 
@@ -51,7 +52,7 @@ type Facts struct {
 	// Version is that of the image's kubeadm.
 	Version      domain.Version
 	VersionError string
-	State        State
+	State        state.Node
 	StateError   string
 	// Held says that the node was reset during this boot.
 	Held     bool
@@ -99,7 +100,7 @@ func NewMemory() *Memory {
 // Look gathers the facts that need only files. The caller then chooses the Config, and calls FindKubeadm.
 func Look(m machine.Machine, log logrus.FieldLogger, memory *Memory, desired domain.Desired) *Node {
 	n := &Node{Machine: m, Log: log, Progress: func(message string) { log.Info(message) }, memory: memory}
-	stored, err := StateFile.Load(m.Disk)
+	stored, err := state.File.Load(m.Disk)
 	n.Facts = Facts{
 		Desired: desired, ConfigRead: ConfigRead(m.Disk), State: stored, StateError: ErrorText(err),
 		Held:     m.Disk.Exists(paths.ResetHold) == machine.Yes,
@@ -165,11 +166,11 @@ func (f *Facts) Name() string {
 }
 
 // Remember changes the stored state, and this pass's copy of it.
-func (n *Node) Remember(change func(*State)) error {
-	if err := StateFile.Update(n.Disk, change); err != nil {
+func (n *Node) Remember(change func(*state.Node)) error {
+	if err := state.File.Update(n.Disk, change); err != nil {
 		return fmt.Errorf("store the node's state: %w", err)
 	}
-	stored, err := StateFile.Load(n.Disk)
+	stored, err := state.File.Load(n.Disk)
 	if err == nil {
 		n.State = stored
 	}
@@ -177,11 +178,11 @@ func (n *Node) Remember(change func(*State)) error {
 }
 
 // Stage is one of an operation that is recorded in the state.
-type Stage = engine.Stage[State]
+type Stage = engine.Stage[state.Node]
 
 // Operate runs an operation, or goes on with it.
 func (n *Node) Operate(ctx context.Context, stages ...Stage) error {
-	return engine.Operation[State](stages).Resume(ctx, n.State, n.Remember)
+	return engine.Operation[state.Node](stages).Resume(ctx, n.State, n.Remember)
 }
 
 // Task returns the one of this name, which lasts for a boot.

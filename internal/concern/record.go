@@ -7,6 +7,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/store"
 )
 
@@ -17,7 +18,7 @@ type Record struct {
 	// Addons is the version whose CoreDNS and kube-proxy are installed.
 	Addons   domain.Version   `json:"addons,omitzero"`
 	Settings settings.History `json:"settings"`
-	Join     JoinRecord       `json:"join,omitzero"`
+	Join     state.JoinRecord `json:"join,omitzero"`
 	// Encrypting says that every API server has had the key for Secrets, so ciphertext may be written.
 	Encrypting bool `json:"encrypting,omitempty"`
 }

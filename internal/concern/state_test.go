@@ -13,18 +13,19 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/internal/store"
 )
 
 func TestUpdatesAddUpAndStayPrivate(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "kairos", "kubeadm", "state.json")
 	if err := errors.Join(
-		fileAt(path).Update(linux.Disk, func(s *State) { s.SandboxImage = "pause" }),
-		fileAt(path).Update(linux.Disk, func(s *State) { s.Given = []string{"ca.crt"} }),
+		fileAt(path).Update(linux.Disk, func(s *state.Node) { s.SandboxImage = "pause" }),
+		fileAt(path).Update(linux.Disk, func(s *state.Node) { s.Given = []string{"ca.crt"} }),
 	); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := fileAt(path).Load(linux.Disk); err != nil || !reflect.DeepEqual(got, State{Format: stateFormat, SandboxImage: "pause", Given: []string{"ca.crt"}}) {
+	if got, err := fileAt(path).Load(linux.Disk); err != nil || !reflect.DeepEqual(got, state.Node{Format: state.File.Format, SandboxImage: "pause", Given: []string{"ca.crt"}}) {
 		t.Errorf("got %+v (%v)", got, err)
 	}
 	for place, want := range map[string]os.FileMode{path: 0o600, filepath.Dir(path): 0o700} {
@@ -68,7 +69,7 @@ func TestUnreadableStateIsRefusedAndKept(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		err := fileAt(path).Update(linux.Disk, func(*State) {})
+		err := fileAt(path).Update(linux.Disk, func(*state.Node) {})
 		if left, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), want) || string(left) != content {
 			t.Errorf("%q: got %v and left %q", content, err, left)
 		}
@@ -87,20 +88,20 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 		"member.applied", "member.joinSecrets", "member.gitops", "member.addons.a", "member.addons.b",
 	}
 	for name, tt := range map[string]struct {
-		change func(*State)
+		change func(*state.Node)
 		gone   []string
 	}{
-		"edits":           {func(s *State) { s.SandboxImage, s.Intent.Served, s.Member.Generation = "pause", true, 2 }, nil},
-		"an ended change": {func(s *State) { s.Change = nil }, []string{"change"}},
-		"a new change":    {func(s *State) { s.Change = &Change{} }, []string{"change"}},
+		"edits":           {func(s *state.Node) { s.SandboxImage, s.Intent.Served, s.Member.Generation = "pause", true, 2 }, nil},
+		"an ended change": {func(s *state.Node) { s.Change = nil }, []string{"change"}},
+		"a new change":    {func(s *state.Node) { s.Change = &state.Change{} }, []string{"change"}},
 		"a new config": {
-			func(s *State) {
+			func(s *state.Node) {
 				s.Member.Cluster, s.Intent.Cluster = &domain.ClusterContext{}, domain.ClusterContext{Role: domain.RoleWorker}
 			},
 			[]string{"intent.cluster", "intent.cluster.backup", "member.cluster", "member.cluster.backup"},
 		},
 		"new values": {
-			func(s *State) {
+			func(s *state.Node) {
 				s.Archives["a"], s.Member.Addons["a"] = Archive{Size: 1}, settings.Seen{Generation: 1}
 				s.Member.Applied = settings.Node{Kubelet: domain.Document{"a": "b"}}
 				s.Member.JoinSecrets, s.Member.GitOps = JoinSecrets{Token: "t"}, settings.Seen{Generation: 1}
@@ -108,7 +109,7 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 			[]string{"archives.a", "member.applied", "member.joinSecrets", "member.gitops", "member.addons.a"},
 		},
 		"a reset": {
-			func(s *State) { *s = State{Archives: s.Archives} },
+			func(s *state.Node) { *s = state.Node{Archives: s.Archives} },
 			slices.DeleteFunc(slices.Clone(places), func(place string) bool { return strings.HasPrefix(place, "archives") }),
 		},
 	} {
@@ -129,8 +130,8 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 	}
 }
 
-func fileAt(path string) store.File[State] {
-	file := StateFile
+func fileAt(path string) store.File[state.Node] {
+	file := state.File
 	file.Path = path
 	return file
 }

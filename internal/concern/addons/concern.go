@@ -11,6 +11,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -162,6 +163,6 @@ func (n facts) recordAddons(ctx context.Context) error {
 		if err != nil || !facts.Unrecorded {
 			return err
 		}
-		return n.Remember(func(stored *concern.State) { stored.Member.Addons = seen })
+		return n.Remember(func(stored *state.Node) { stored.Member.Addons = seen })
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -118,7 +119,7 @@ func (n facts) decideRecord(p *engine.Plan) {
 }
 
 func (n facts) record(context.Context) error {
-	return n.Remember(func(stored *concern.State) {
+	return n.Remember(func(stored *state.Node) {
 		if n.Address.Own != nil {
 			stored.Addresses = n.Address.Own
 		}

@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // takeBackup reports a failure through the next facts, so that it does not keep the node from converging.
@@ -35,7 +36,7 @@ func (n *facts) take(ctx context.Context) (entry archive.Entry, err error) {
 		if member := n.State.Member; member == nil || !member.BackupOwed {
 			return nil
 		}
-		return n.Remember(func(stored *concern.State) { stored.Member.BackupOwed = false })
+		return n.Remember(func(stored *state.Node) { stored.Member.BackupOwed = false })
 	})
 	if err == nil {
 		err = <-done

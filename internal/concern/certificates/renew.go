@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/state"
 )
 
 func (n *facts) renewCertificates(ctx context.Context) error {
@@ -49,7 +50,7 @@ func (n *facts) renew(ctx context.Context) error {
 		// An upgrade that is under way has a checkpoint already, and must keep its record.
 		return n.reissue(ctx)
 	}
-	if err := n.Change(ctx, concern.Change{Renewal: true}, nil, concern.Stage{Run: n.reissue}); err != nil || n.Renewal.Urgent {
+	if err := n.Change(ctx, state.Change{Renewal: true}, nil, concern.Stage{Run: n.reissue}); err != nil || n.Renewal.Urgent {
 		return err
 	}
 	// The Lease is kept until this control plane is well again.

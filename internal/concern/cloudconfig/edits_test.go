@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/stages"
 	"kairos-kubeadm/utils/command"
 )
@@ -45,7 +46,7 @@ func TestEdits(t *testing.T) {
 		t.Helper()
 		process.prints = prints
 		n := &concern.Node{Machine: machine.Machine{Disk: disk, Programs: process}}
-		n.Desired.Cluster, n.State.Member, n.Found.Kubeconfig = &domain.ClusterContext{Role: domain.RoleWorker}, &concern.Member{}, machine.Yes
+		n.Desired.Cluster, n.State.Member, n.Found.Kubeconfig = &domain.ClusterContext{Role: domain.RoleWorker}, &state.Member{}, machine.Yes
 		if got := engine.Survey(t.Context(), n, engine.Past{}, rule).Status.Conditions.Of(api.Config); got.Reason != want || !strings.Contains(got.Cause, says) {
 			t.Errorf("got %+v, want %s", got, want)
 		}

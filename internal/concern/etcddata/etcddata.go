@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -84,7 +85,7 @@ func (n facts) recordCluster(context.Context) error {
 	if n.ClusterID == concern.NoNamespace {
 		return errors.New("the cluster has no namespace kube-system")
 	}
-	return n.Remember(func(stored *concern.State) { stored.Member.ClusterID = n.ClusterID })
+	return n.Remember(func(stored *state.Node) { stored.Member.ClusterID = n.ClusterID })
 }
 
 // holdKubelet leaves an etcd running whose files are gone, since it may hold the last copy. Another cluster must take no writes.

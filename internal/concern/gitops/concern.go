@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -144,6 +145,6 @@ func (n facts) recordGitOps(ctx context.Context) error {
 		if err != nil || !facts.Unrecorded {
 			return err
 		}
-		return n.Remember(func(stored *concern.State) { stored.Member.GitOps = seen })
+		return n.Remember(func(stored *state.Node) { stored.Member.GitOps = seen })
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/containerd"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -96,7 +97,7 @@ func (n *facts) decide(p *engine.Plan) {
 	}
 }
 
-func sameFile(record concern.Archive, info fs.FileInfo) bool {
+func sameFile(record state.Archive, info fs.FileInfo) bool {
 	return record.Size == info.Size() && record.Modified.Equal(info.ModTime())
 }
 
@@ -162,10 +163,10 @@ func (n *facts) startImports(ctx context.Context, wanted []string) (finish func(
 		if _, err := target.Images(ctx); err != nil {
 			return fmt.Errorf("list images: %w", err)
 		}
-		all := map[string]concern.Archive{}
+		all := map[string]state.Archive{}
 		maps.Copy(all, n.State.Archives)
 		for i, archive := range archives {
-			record := concern.Archive{Size: archive.Info.Size(), Modified: archive.Info.ModTime(), Images: tags[i]}
+			record := state.Archive{Size: archive.Info.Size(), Modified: archive.Info.ModTime(), Images: tags[i]}
 			if failures[i] != nil {
 				n.room.broken[archive.Path] = engine.Tries{}.Then(versionOf(archive), failures[i])
 				continue
@@ -182,12 +183,12 @@ func (n *facts) startImports(ctx context.Context, wanted []string) (finish func(
 
 func (n *facts) releaseImages(ctx context.Context) error {
 	all := maps.Clone(n.State.Archives)
-	maps.DeleteFunc(all, func(path string, _ concern.Archive) bool { return slices.Contains(n.Removed, path) })
+	maps.DeleteFunc(all, func(path string, _ state.Archive) bool { return slices.Contains(n.Removed, path) })
 	return n.recordArchives(ctx, all)
 }
 
 // recordArchives first leaves to garbage collection the images that no archive holds any more.
-func (n *facts) recordArchives(ctx context.Context, archives map[string]concern.Archive) error {
+func (n *facts) recordArchives(ctx context.Context, archives map[string]state.Archive) error {
 	present, err := n.Runtime().Images(ctx)
 	if err != nil {
 		return err
@@ -206,7 +207,7 @@ func (n *facts) recordArchives(ctx context.Context, archives map[string]concern.
 			}
 		}
 	}
-	return n.Remember(func(stored *concern.State) { stored.Archives = archives })
+	return n.Remember(func(stored *state.Node) { stored.Archives = archives })
 }
 
 // importArchive returns the tags that it has pinned. It tries again, since the user's own stages may restart containerd meanwhile.

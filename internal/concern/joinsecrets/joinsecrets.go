@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -78,9 +79,9 @@ type Published struct {
 type Update struct {
 	PutToken, Upload bool
 	// Replaced are the secrets that this node's file had before; a field is empty if it is not to be given up.
-	Replaced concern.JoinSecrets
+	Replaced state.JoinSecrets
 	// Own are the file's.
-	Own concern.JoinSecrets
+	Own state.JoinSecrets
 }
 
 // decide publishes a secret that is missing or that has changed in this node's own file.
@@ -89,7 +90,7 @@ func (n *facts) decide(p *engine.Plan) {
 		return
 	}
 	record, found, before := n.Cluster.Record.Join, n.Published, n.State.Member.JoinSecrets
-	own := concern.JoinSecrets{Token: n.Config.Token.ID(), Key: n.Config.CertificateKeyID()}
+	own := state.JoinSecrets{Token: n.Config.Token.ID(), Key: n.Config.CertificateKeyID()}
 	protects := n.Config.Security.ControlPlaneSecret != ""
 	update := Update{Own: own}
 	stale := func(cause, remedy string) {
@@ -179,7 +180,7 @@ func (n *facts) publishJoinSecrets(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return n.Remember(func(stored *concern.State) { stored.Member.JoinSecrets = update.Own })
+	return n.Remember(func(stored *state.Node) { stored.Member.JoinSecrets = update.Own })
 }
 
 func (n *facts) uploadCertificates(ctx context.Context, client *kube.Client) error {
@@ -196,7 +197,7 @@ func (n *facts) uploadCertificates(ctx context.Context, client *kube.Client) err
 
 func (n *facts) giveUpJoinSecrets(ctx context.Context, client *kube.Client, update Update) error {
 	protects := n.Config.Security.ControlPlaneSecret != "" && (update.Upload || n.Published.Opens)
-	if update.Replaced == (concern.JoinSecrets{}) && (!protects || n.Cluster.Record.Join.Protected) {
+	if update.Replaced == (state.JoinSecrets{}) && (!protects || n.Cluster.Record.Join.Protected) {
 		return nil
 	}
 	// The record first, or a control plane with the old file would put its token back.
@@ -216,7 +217,7 @@ func (n *facts) giveUpJoinSecrets(ctx context.Context, client *kube.Client, upda
 }
 
 func (n *facts) recordJoinSecrets(context.Context) error {
-	return n.Remember(func(stored *concern.State) {
+	return n.Remember(func(stored *state.Node) {
 		stored.Member.GivenUp, stored.Member.BackupOwed = stored.Member.GivenUp.With(n.Cluster.Record.Join), true
 	})
 }

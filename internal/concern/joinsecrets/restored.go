@@ -8,12 +8,13 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/state"
 )
 
 // RestoredJoin is a freshly restored cluster, as the node that restores it finds it.
 type RestoredJoin struct {
 	// Record is the backup's, and Known what the node had seen given up.
-	Record, Known concern.JoinRecord
+	Record, Known state.JoinRecord
 	// Found are the secrets of the node's file, and Tokens the IDs of all that may have come from a file.
 	Found  Published
 	Tokens []string
@@ -21,10 +22,10 @@ type RestoredJoin struct {
 
 // GiveUp works out which of a backup's secrets have been replaced since. A file that the backup does not know is the newer one.
 // It returns the cluster's record, and whether the uploaded certificates must go.
-func (r RestoredJoin) GiveUp(file domain.ClusterContext) (record concern.JoinRecord, dropUpload bool) {
+func (r RestoredJoin) GiveUp(file domain.ClusterContext) (record state.JoinRecord, dropUpload bool) {
 	record = r.Record.With(r.Known)
 	if own := file.Token.ID(); !r.Found.Token && !slices.Contains(record.RevokedTokens, own) {
-		record = record.With(concern.JoinRecord{RevokedTokens: slices.DeleteFunc(slices.Clone(r.Tokens), func(id string) bool { return id == own })})
+		record = record.With(state.JoinRecord{RevokedTokens: slices.DeleteFunc(slices.Clone(r.Tokens), func(id string) bool { return id == own })})
 	}
 	if slices.Contains(record.RetiredKeys, file.CertificateKeyID()) || record.Protected && file.Security.ControlPlaneSecret == "" {
 		return record, r.Found.Opens || !r.Record.CoversKeys(record)
@@ -33,7 +34,7 @@ func (r RestoredJoin) GiveUp(file domain.ClusterContext) (record concern.JoinRec
 }
 
 // GiveUpRestored only takes away. The file's secrets are published once the restore is through.
-func GiveUpRestored(ctx context.Context, node *concern.Node, client *kube.Client, known concern.JoinRecord) error {
+func GiveUpRestored(ctx context.Context, node *concern.Node, client *kube.Client, known state.JoinRecord) error {
 	n := &facts{Node: node}
 	stored, err := concern.ReadRecord(ctx, client)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/state"
 )
 
 func TestARestoreBringsNoReplacedSecretBack(t *testing.T) {
@@ -20,14 +20,14 @@ func TestARestoreBringsNoReplacedSecretBack(t *testing.T) {
 		{"nothing has changed", RestoredJoin{Found: Published{Token: true, Opens: true}, Tokens: []string{own, "second"}}, nil, false},
 		{"the file is newer than the backup", RestoredJoin{Tokens: []string{"former"}}, []string{"former"}, true},
 		{"only its key is", RestoredJoin{Found: Published{Token: true}, Tokens: []string{own}}, nil, true},
-		{"the file is older than the backup", RestoredJoin{Record: concern.JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Tokens: []string{"newer"}}, []string{own}, false},
+		{"the file is older than the backup", RestoredJoin{Record: state.JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Tokens: []string{"newer"}}, []string{own}, false},
 		{"both are older than what the node has seen", RestoredJoin{
-			Known: concern.JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Found: Published{Token: true, Opens: true}, Tokens: []string{own},
+			Known: state.JoinRecord{RevokedTokens: []string{own}, RetiredKeys: []string{key}}, Found: Published{Token: true, Opens: true}, Tokens: []string{own},
 		}, []string{own}, true},
 		{"the backup's key lies between the two", RestoredJoin{
-			Record: concern.JoinRecord{RetiredKeys: []string{key}}, Known: concern.JoinRecord{RetiredKeys: []string{key, "between"}}, Found: Published{Token: true},
+			Record: state.JoinRecord{RetiredKeys: []string{key}}, Known: state.JoinRecord{RetiredKeys: []string{key, "between"}}, Found: Published{Token: true},
 		}, nil, true},
-		{"the cluster was protected after the backup", RestoredJoin{Known: concern.JoinRecord{Protected: true}, Found: Published{Token: true, Opens: true}}, nil, true},
+		{"the cluster was protected after the backup", RestoredJoin{Known: state.JoinRecord{Protected: true}, Found: Published{Token: true, Opens: true}}, nil, true},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			if record, drop := tt.restored.GiveUp(file); !slices.Equal(record.RevokedTokens, tt.revoked) || drop != tt.dropUpload {

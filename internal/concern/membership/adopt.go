@@ -6,19 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // adopt records a node that something else has built, or whose state was lost. It changes nothing on it.
 func (n *facts) adopt(ctx context.Context) error {
 	// A failure leaves it empty, and it is asked for again at each start.
 	sandbox, _ := n.SandboxImage(ctx, n.Config.Kubeadm.Cluster)
-	member := &concern.Member{Adopted: true, Version: n.RunningVersion(), Applied: n.FoundSettings()}
+	member := &state.Member{Adopted: true, Version: n.RunningVersion(), Applied: n.FoundSettings()}
 	if n.Configured() {
 		member.Cluster = new(n.Config)
 	}
-	return n.Remember(func(stored *concern.State) {
+	return n.Remember(func(stored *state.Node) {
 		stored.Member, stored.SandboxImage, stored.Given = member, sandbox, n.operatorsFiles()
 	})
 }

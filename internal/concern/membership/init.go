@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/nodefiles"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -68,7 +69,7 @@ func (n *facts) watchForService(ctx context.Context) (stop func()) {
 			if err := n.CheckStaticPod(ctx, part.APIServer); err != nil {
 				return err
 			}
-			if err := concern.StateFile.Update(n.Disk, func(stored *concern.State) { stored.Intent.Served = true }); err != nil {
+			if err := state.File.Update(n.Disk, func(stored *state.Node) { stored.Intent.Served = true }); err != nil {
 				return err
 			}
 			return n.grantAdminRights(ctx)

@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 // enter records that what runKubeadm is about to make is ours, and makes the node a member once that is through. as is this
@@ -44,23 +45,23 @@ func (n *facts) enter(ctx context.Context, as domain.ClusterContext, cluster dom
 	} else if err := n.KeepImageKubelet(version); err != nil {
 		return err
 	}
-	intend := func(stored *concern.State) {
+	intend := func(stored *state.Node) {
 		if stored.Intent == nil {
-			stored.Intent = &concern.Intent{Layout: layout}
+			stored.Intent = &state.Intent{Layout: layout}
 			stored.Given = given
 		}
 		stored.Intent.Version = version
 		stored.Intent.Cluster, stored.Intent.File = as, fingerprint.Of(n.Config)
 		stored.Member, stored.Change, stored.SandboxImage = nil, nil, sandbox
 	}
-	belong := func(stored *concern.State) {
+	belong := func(stored *state.Node) {
 		applied := n.FoundSettings()
 		applied.Kubelet, applied.OwnKubelet = stored.Intent.Kubelet, settings.OwnKubelet(n.Config)
 		if as.Role == domain.RoleControlPlane {
 			// Its manifests were made from these.
 			applied.Cluster = cluster
 		}
-		stored.Member = &concern.Member{Cluster: new(n.Config), Generation: generation, Version: n.RunningVersion(), Applied: applied}
+		stored.Member = &state.Member{Cluster: new(n.Config), Generation: generation, Version: n.RunningVersion(), Applied: applied}
 		stored.Intent, stored.FormerPeers = nil, nil
 	}
 	return n.Operate(ctx, concern.Stage{Enter: intend, Run: n.readyServices}, concern.Stage{Run: runKubeadm}, concern.Stage{Enter: belong})
@@ -123,7 +124,7 @@ func ignoreCheck(own domain.Document, check string) {
 }
 
 // pastPreflight reports whether kubeadm has started the kubelet here, after which its checks would trip over its own work.
-func (n *facts) pastPreflight(stored concern.State) bool {
+func (n *facts) pastPreflight(stored state.Node) bool {
 	return n.Disk.Exists(paths.KubeletConfig) == machine.Yes && !slices.Contains(stored.Given, paths.KubeletConfig)
 }
 
@@ -139,5 +140,5 @@ func (n *facts) setAsideUnfinished(ctx context.Context) error {
 	if err := files.SetAside(append(files.Own(n.State.Given), files.KubeletKeys()...), true); err != nil {
 		return err
 	}
-	return n.Remember(func(stored *concern.State) { stored.Intent, stored.SandboxImage = nil, "" })
+	return n.Remember(func(stored *state.Node) { stored.Intent, stored.SandboxImage = nil, "" })
 }

@@ -17,6 +17,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -186,7 +187,7 @@ func (n *facts) noteKubeletSettings(ctx context.Context, client *kube.Client) er
 	if err != nil {
 		return err
 	}
-	return n.Remember(func(stored *concern.State) { stored.Intent.Kubelet = current })
+	return n.Remember(func(stored *state.Node) { stored.Intent.Kubelet = current })
 }
 
 // revive starts the kubelet of an interrupted join before anything else is

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/state"
 )
 
 // Otherwise the node would found a cluster after one silent probe, or never.
 func TestResetForgetsWhatTheNodeHasHeard(t *testing.T) {
-	for name, reset := range map[string]concern.Facts{"finished": {Held: true}, "under way": {State: concern.State{Reset: &concern.Reset{}}}} {
+	for name, reset := range map[string]concern.Facts{"finished": {Held: true}, "under way": {State: state.Node{Reset: &state.Reset{}}}} {
 		room := &Room{silentSince: time.Now().Add(-time.Hour), sawOurCluster: true}
 		if room.observe(t.Context(), &concern.Node{Facts: reset}); !room.silentSince.IsZero() || room.sawOurCluster {
 			t.Errorf("%s: silent since %v, saw its cluster: %t", name, room.silentSince, room.sawOurCluster)

@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/refusal"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -23,9 +24,9 @@ func (n *facts) reject(ctx context.Context, cause error) error {
 	n.Log.Errorf("Rolling back: %v", cause)
 	n.Progress("Rolling back, because the new settings did not work.")
 	review, mayPass, trials := n.review, refusal.In(cause) == "", 0
-	if err := n.Remember(func(stored *concern.State) {
+	if err := n.Remember(func(stored *state.Node) {
 		member := stored.Member
-		rejection := &concern.Rejection{Outcome: review.Fingerprint(), Error: cause.Error()}
+		rejection := &state.Rejection{Outcome: review.Fingerprint(), Error: cause.Error()}
 		if file := fingerprint.Of(review.File); member.Cluster != nil && file != fingerprint.Of(*member.Cluster) {
 			rejection.File = file
 		} else if member.Rejected != nil {
@@ -61,7 +62,7 @@ func (n *facts) reject(ctx context.Context, cause error) error {
 		trials++
 	}
 	// Again, so that the pause begins only now.
-	return errors.Join(unwell, n.Remember(func(stored *concern.State) { stored.Member.Rejected.Schedule(trials, time.Now()) }))
+	return errors.Join(unwell, n.Remember(func(stored *state.Node) { stored.Member.Rejected.Schedule(trials, time.Now()) }))
 }
 
 // rollBackInterrupted needs no Lease, since the API server may be what is broken. But an etcd that works is not restarted without one.

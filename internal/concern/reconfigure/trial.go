@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -89,7 +90,7 @@ func (n *facts) runReconfigure(ctx context.Context, client *kube.Client) error {
 		}
 		return nil
 	}}
-	return n.Change(ctx, concern.Change{}, func(member *concern.Member) { n.accept(member, review) }, trial, publication)
+	return n.Change(ctx, state.Change{}, func(member *state.Member) { n.accept(member, review) }, trial, publication)
 }
 
 func (n *facts) tryChanges(ctx context.Context, client *kube.Client, documents render.Documents) error {
@@ -160,7 +161,7 @@ func (n *facts) replacePod(ctx context.Context, component part.Name, writeManife
 
 func (n *facts) replaceKubeProxy(ctx context.Context, client *kube.Client) error {
 	n.Progress("Restarting kube-proxy with its new settings.")
-	if err := n.Remember(func(stored *concern.State) { stored.Change.KubeProxy = n.Cluster.Live.KubeProxy }); err != nil {
+	if err := n.Remember(func(stored *state.Node) { stored.Change.KubeProxy = n.Cluster.Live.KubeProxy }); err != nil {
 		return err
 	}
 	wanted := n.review.Publish.KubeProxy
@@ -192,7 +193,7 @@ func (n *facts) publish(ctx context.Context, client *kube.Client, documents rend
 	})
 }
 
-func (n *facts) accept(member *concern.Member, review settings.Review) {
+func (n *facts) accept(member *state.Member, review settings.Review) {
 	// The stored one may hold keys of a later release.
 	if member.Cluster == nil || fingerprint.Of(*member.Cluster) != fingerprint.Of(review.File) {
 		member.Cluster = &review.File
@@ -204,7 +205,7 @@ func (n *facts) accept(member *concern.Member, review settings.Review) {
 }
 
 func (n *facts) recordSettings(context.Context) error {
-	return n.Remember(func(stored *concern.State) { n.accept(stored.Member, n.review) })
+	return n.Remember(func(stored *state.Node) { n.accept(stored.Member, n.review) })
 }
 
 // waitForNewPod is nil once the pod that replaces before has stayed healthy. It gives up early on one that keeps exiting.

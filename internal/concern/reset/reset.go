@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -57,13 +58,13 @@ func (n *facts) pointOfNoReturn(peers []string) error {
 	if err := n.Disk.Write(paths.ResetHold, nil, 0o600); err != nil {
 		return err
 	}
-	reset := &concern.Reset{Layout: n.Files().Layout, RootPath: n.Config.RootPath}
-	return n.Remember(func(stored *concern.State) { stored.Reset, stored.FormerPeers = reset, peers })
+	reset := &state.Reset{Layout: n.Files().Layout, RootPath: n.Config.RootPath}
+	return n.Remember(func(stored *state.Node) { stored.Reset, stored.FormerPeers = reset, peers })
 }
 
 func (n *facts) finishReset(ctx context.Context) error {
-	return n.Operate(ctx, concern.Stage{Run: n.wipe}, concern.Stage{Enter: func(stored *concern.State) {
-		*stored = concern.State{Archives: stored.Archives, FormerPeers: stored.FormerPeers}
+	return n.Operate(ctx, concern.Stage{Run: n.wipe}, concern.Stage{Enter: func(stored *state.Node) {
+		*stored = state.Node{Archives: stored.Archives, FormerPeers: stored.FormerPeers}
 	}})
 }
 

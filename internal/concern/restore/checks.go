@@ -23,6 +23,7 @@ import (
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 func (n *facts) checkFitForRestore() error {
@@ -42,7 +43,7 @@ func (n *facts) checkFitForRestore() error {
 }
 
 // fitRestore works out what the unpacked backup means for this machine.
-func (n *facts) fitRestore(restore *concern.Restore, preview *summary) (err error) {
+func (n *facts) fitRestore(restore *state.Restore, preview *summary) (err error) {
 	manifest := preview.Manifest
 	restore.Cluster, restore.Kubelet = manifest.Cluster, manifest.Kubelet
 	restore.Node = cmp.Or(strings.ToLower(n.Config.NodeDocument().Text("nodeRegistration", "name")), n.Name())

@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Command verifies a backup and records the restore, which Concern finishes even across a reboot. Until then the node is as it was.
@@ -41,7 +42,7 @@ func (r *Room) byFile(n *concern.Node) *facts {
 
 // staged is a backup that has passed its checks.
 type staged struct {
-	Restore *concern.Restore
+	Restore *state.Restore
 	Created time.Time
 	// Advice is for the operator afterwards.
 	Advice string
@@ -55,7 +56,7 @@ func (n *facts) check(ctx context.Context, request *engine.Request) (err error) 
 			n.dropUnusedRestores()
 		}
 	}()
-	restore := &concern.Restore{Stage: concern.RestoreSetAside, Directory: filepath.Join(restoreWork, rand.Text()), Config: n.Config, Version: n.Version}
+	restore := &state.Restore{Stage: state.RestoreSetAside, Directory: filepath.Join(restoreWork, rand.Text()), Config: n.Config, Version: n.Version}
 	preview, err := n.unpackBackup(ctx, request.Request, restore.Directory)
 	if err != nil {
 		return err
@@ -94,12 +95,12 @@ func (n *facts) begin(ctx context.Context, request *engine.Request) error {
 	return n.Disk.Remove(paths.ResetHold)
 }
 
-func (n *facts) record(ctx context.Context, restore *concern.Restore, age time.Duration) error {
+func (n *facts) record(ctx context.Context, restore *state.Restore, age time.Duration) error {
 	if err := n.restoreSnapshot(ctx, restore, age); err != nil {
 		return err
 	}
 	restore.Former, restore.GivenUp = n.Files().Layout, n.State.GivenUpBy(restore.ClusterID)
-	return n.Remember(func(stored *concern.State) {
-		*stored = concern.State{Restore: restore, Archives: stored.Archives, Given: stored.Given, SandboxImage: stored.SandboxImage}
+	return n.Remember(func(stored *state.Node) {
+		*stored = state.Node{Restore: restore, Archives: stored.Archives, Given: stored.Given, SandboxImage: stored.SandboxImage}
 	})
 }

@@ -14,16 +14,17 @@ import (
 	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
-func (n *facts) restoredFiles(restore *concern.Restore) nodefiles.Files {
+func (n *facts) restoredFiles(restore *state.Restore) nodefiles.Files {
 	return n.FilesIn(concern.LayoutIn(restore.Cluster))
 }
 
 // replaced lists the files in a layout that a restore makes anew.
-func replaced(files nodefiles.Files, restore *concern.Restore) []string {
+func replaced(files nodefiles.Files, restore *state.Restore) []string {
 	return slices.DeleteFunc(append(files.Existing(), files.KubeletKeys()...), func(name string) bool { return slices.Contains(restore.Kept, name) })
 }
 
@@ -32,21 +33,21 @@ func (n *facts) finishRestore(ctx context.Context) error {
 	restore := n.State.Restore
 	n.Config = restore.Config
 	from := restore.Stage
-	if files := n.restoredFiles(restore); from == concern.RestoreStart && len(files.Torn(replaced(files, restore))) > 0 {
+	if files := n.restoredFiles(restore); from == state.RestoreStart && len(files.Torn(replaced(files, restore))) > 0 {
 		// kubeadm rewrites kubelet.conf in place.
-		from = concern.RestoreInstall
+		from = state.RestoreInstall
 	}
 	var known bool
-	stage := func(name concern.RestoreStage, run func(context.Context, *concern.Restore) error) concern.Stage {
+	stage := func(name state.RestoreStage, run func(context.Context, *state.Restore) error) concern.Stage {
 		known = known || name == from
-		stage := concern.Stage{Entered: func(concern.State) bool { return name == from }, Run: func(ctx context.Context) error { return run(ctx, restore) }}
+		stage := concern.Stage{Entered: func(state.Node) bool { return name == from }, Run: func(ctx context.Context) error { return run(ctx, restore) }}
 		// A stage that waits is tried again and again, and must not write each time.
 		if name != from || name != restore.Stage {
-			stage.Enter = func(stored *concern.State) { stored.Restore.Stage = name }
+			stage.Enter = func(stored *state.Node) { stored.Restore.Stage = name }
 		}
 		return stage
 	}
-	stages := []concern.Stage{stage(concern.RestoreSetAside, n.setAsideForRestore), stage(concern.RestoreInstall, n.installRestore), stage(concern.RestoreStart, n.startRestored)}
+	stages := []concern.Stage{stage(state.RestoreSetAside, n.setAsideForRestore), stage(state.RestoreInstall, n.installRestore), stage(state.RestoreStart, n.startRestored)}
 	if !known {
 		return fmt.Errorf("this release knows no restore stage %q; boot the image that began the restore", from)
 	}
@@ -57,7 +58,7 @@ func (n *facts) finishRestore(ctx context.Context) error {
 	return nil
 }
 
-func (n *facts) setAsideForRestore(ctx context.Context, restore *concern.Restore) error {
+func (n *facts) setAsideForRestore(ctx context.Context, restore *state.Restore) error {
 	if err := n.room.ForgetEncryption(ctx, n.Node); err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func (n *facts) setAsideForRestore(ctx context.Context, restore *concern.Restore
 	return n.restoredFiles(restore).DropCheckpoint()
 }
 
-func (n *facts) installRestore(ctx context.Context, restore *concern.Restore) error {
+func (n *facts) installRestore(ctx context.Context, restore *state.Restore) error {
 	n.Progress("Putting the backup's data and keys in place.")
 	if err := n.StopPods(ctx); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (n *facts) installRestore(ctx context.Context, restore *concern.Restore) er
 	if err != nil {
 		return err
 	}
-	return n.Remember(func(stored *concern.State) {
+	return n.Remember(func(stored *state.Node) {
 		stored.SandboxImage = sandbox
 		stored.Given = slices.DeleteFunc(stored.Given, func(name string) bool { return !slices.Contains(restore.Kept, name) })
 	})
@@ -150,9 +151,9 @@ func (n *facts) installEtcdData(source, target string) error {
 }
 
 // restoreDocuments describe the restored control plane to kubeadm, at the image's patch release.
-func (n *facts) restoreDocuments(restore *concern.Restore) (render.Documents, error) {
+func (n *facts) restoreDocuments(restore *state.Restore) (render.Documents, error) {
 	as := *n.Node
-	as.Found.NodeName, as.Found.APIAddress, as.State.Member = restore.Node, restore.APIAddress, &concern.Member{}
+	as.Found.NodeName, as.Found.APIAddress, as.State.Member = restore.Node, restore.APIAddress, &state.Member{}
 	cluster := restore.Cluster.Clone()
 	cluster["kubernetesVersion"] = n.Version.String()
 	documents, err := as.PhaseDocuments(restore.Config, cluster, restore.Kubelet)

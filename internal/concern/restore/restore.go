@@ -8,6 +8,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -22,7 +23,7 @@ type Room struct {
 	// FindAddress and JudgeClock set the node's facts of those.
 	FindAddress, JudgeClock func(*concern.Node)
 	// GiveUpSecrets takes the join secrets that were given up after the backup out of the restored cluster.
-	GiveUpSecrets func(context.Context, *concern.Node, *kube.Client, concern.JoinRecord) error
+	GiveUpSecrets func(context.Context, *concern.Node, *kube.Client, state.JoinRecord) error
 }
 
 type facts struct {

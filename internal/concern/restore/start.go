@@ -17,10 +17,11 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
-func (n *facts) startRestored(ctx context.Context, restore *concern.Restore) error {
+func (n *facts) startRestored(ctx context.Context, restore *state.Restore) error {
 	// Only here, because some of their directories are emptied by a reboot.
 	for _, path := range restore.Files {
 		if source := filepath.Join(restore.Directory, archive.FileMember(path)); !n.sameContent(source, path) {
@@ -101,7 +102,7 @@ func (n *facts) checkEndpointAfterRestore(ctx context.Context) error {
 }
 
 // registerRestored does what is left of kubeadm init once the cluster runs, and records the node as a member.
-func (n *facts) registerRestored(ctx context.Context, client *kube.Client, restore *concern.Restore) error {
+func (n *facts) registerRestored(ctx context.Context, client *kube.Client, restore *state.Restore) error {
 	n.Progress("Waiting for the kubelet to register with the restored cluster.")
 	rotates := restore.Kubelet.Get("rotateCertificates") == true && len(restore.Kept) == 0
 	var marked bool
@@ -142,8 +143,8 @@ func (n *facts) registerRestored(ctx context.Context, client *kube.Client, resto
 	}
 	applied := n.FoundSettings()
 	applied.Cluster, applied.Kubelet = documents.Cluster, documents.Kubelet
-	return n.Remember(func(stored *concern.State) {
+	return n.Remember(func(stored *state.Node) {
 		stored.Restore = nil
-		stored.Member = &concern.Member{Cluster: &n.Config, ClusterID: restore.ClusterID, Generation: record.Settings.Generation, Version: n.Version, Applied: applied}
+		stored.Member = &state.Member{Cluster: &n.Config, ClusterID: restore.ClusterID, Generation: record.Settings.Generation, Version: n.Version, Applied: applied}
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/state"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 )
 
 func (n *facts) dropUnusedRestores() {
-	stored, err := concern.StateFile.Load(n.Disk)
+	stored, err := state.File.Load(n.Disk)
 	if err != nil {
 		return
 	}
@@ -116,7 +117,7 @@ func (n *facts) openBackup(ctx context.Context, name, dir string) (content io.Re
 }
 
 // restoreSnapshot has the cluster's own etcd image turn the snapshot into a member's data, still among the unpacked files.
-func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, age time.Duration) error {
+func (n *facts) restoreSnapshot(ctx context.Context, restore *state.Restore, age time.Duration) error {
 	snapshot, data := filepath.Join(restore.Directory, archive.SnapshotMember), filepath.Join(restore.Directory, restoredEtcd)
 	// It gets that name only when it is whole, so an earlier attempt has got through.
 	if n.Disk.Exists(data) == machine.Yes {
@@ -160,7 +161,7 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *concern.Restore, a
 }
 
 // etcdImage also sees to it that the runtime has the API server's image, while there is still a way back.
-func (n *facts) etcdImage(ctx context.Context, restore *concern.Restore) (string, error) {
+func (n *facts) etcdImage(ctx context.Context, restore *state.Restore) (string, error) {
 	if err := n.room.StartRuntime(ctx, n.Node); err != nil {
 		return "", err
 	}

@@ -18,6 +18,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/refusal"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -81,7 +82,7 @@ func (n *facts) storeCorrection(ctx context.Context, client *kube.Client, live s
 	if err := storeSettings(ctx, client, live, correction.Shared); err != nil {
 		return err
 	}
-	return n.Remember(func(stored *concern.State) { stored.Member.Cluster = &correction.Accepted })
+	return n.Remember(func(stored *state.Node) { stored.Member.Cluster = &correction.Accepted })
 }
 
 // checkUpgrade refuses only on evidence. What it cannot find out is left to kubeadm, which rolls back a component that fails.

@@ -18,6 +18,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -81,7 +82,7 @@ func (n *facts) runControlPlaneUpgrade(ctx context.Context, admin concern.Admin,
 			return err
 		})
 	}
-	return n.Change(ctx, concern.Change{Upgrade: n.Version, First: first}, func(member *concern.Member) {
+	return n.Change(ctx, state.Change{Upgrade: n.Version, First: first}, func(member *state.Member) {
 		member.Applied.Cluster, member.Applied.Kubelet = live.Cluster, live.Kubelet
 		kubeletPatches := member.Applied.Patches[part.Kubelet]
 		if member.Applied.Patches = n.HashPatches(concern.UserPatches(n.Config)); kubeletPatches != "" {

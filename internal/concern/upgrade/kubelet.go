@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/systemd"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -67,7 +68,7 @@ func (n *facts) runKubeletUpgrade(ctx context.Context, client *kube.Client, conf
 		}
 		return n.Drain(ctx, client)
 	}
-	return n.Change(ctx, concern.Change{Upgrade: n.Version, KubeletOnly: true, From: old, FromSandbox: oldSandbox}, func(member *concern.Member) {
+	return n.Change(ctx, state.Change{Upgrade: n.Version, KubeletOnly: true, From: old, FromSandbox: oldSandbox}, func(member *state.Member) {
 		member.Applied.Kubelet, member.Applied.OwnKubelet = config, settings.OwnKubelet(n.Config)
 	}, concern.Stage{Run: prepare}, concern.Stage{
 		Run: func(ctx context.Context) error {
@@ -133,7 +134,7 @@ func (n *facts) runsNoPod(ctx context.Context) bool {
 }
 
 func (n *facts) runKubelet(ctx context.Context, version domain.Version, sandbox string) error {
-	if err := n.Remember(func(stored *concern.State) { stored.Member.Version, stored.SandboxImage = version, sandbox }); err != nil {
+	if err := n.Remember(func(stored *state.Node) { stored.Member.Version, stored.SandboxImage = version, sandbox }); err != nil {
 		return err
 	}
 	if err := n.room.StartRuntime(ctx, n.Node); err != nil {

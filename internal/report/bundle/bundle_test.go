@@ -23,8 +23,8 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/report/publish"
+	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -137,8 +137,8 @@ const etcdLogs = paths.PodLogs + "/kube-system_etcd-cp1_1/etcd/"
 func TestNoSecretGetsIn(t *testing.T) {
 	g := &garden{t: t, root: paths.Root(t.TempDir())}
 	n := Node{Root: g.root, Handed: domain.Desired{Cluster: g.config("handed")}, OnDisk: domain.Desired{Cluster: g.config("disk")}}
-	n.Facts.State = concern.State{
-		Member: &concern.Member{Cluster: g.config("good")}, Intent: &concern.Intent{Cluster: *g.config("intent")}, Restore: &concern.Restore{Config: *g.config("restore")},
+	n.Facts.State = state.Node{
+		Member: &state.Member{Cluster: g.config("good")}, Intent: &state.Intent{Cluster: *g.config("intent")}, Restore: &state.Restore{Config: *g.config("restore")},
 	}
 	n.Facts.Cluster.Live.Cluster = domain.Document{"etcd": map[string]any{"extraEnvs": []any{map[string]any{"name": "A", "value": g.plant("live")}}}}
 	n.Facts.StateError = "damaged"

@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/report/scrub"
+	"kairos-kubeadm/internal/state"
 )
 
 // largestSearched is above any cloud-config, key or state.
@@ -67,7 +68,7 @@ func searchFile(secrets *scrub.Secrets, path string) {
 }
 
 // configsIn gives stored its own copies of its cloud-configs, and returns them.
-func configsIn(stored *concern.State) (configs []*domain.ClusterContext) {
+func configsIn(stored *state.Node) (configs []*domain.ClusterContext) {
 	if stored.Intent != nil {
 		stored.Intent = new(*stored.Intent)
 		configs = append(configs, &stored.Intent.Cluster)

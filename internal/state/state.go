@@ -1,4 +1,5 @@
-package concern
+// Package state is what a node remembers across boots.
+package state
 
 import (
 	"net/netip"
@@ -11,12 +12,12 @@ import (
 	"kairos-kubeadm/internal/store"
 )
 
-// stateFormat is the version of the stored state. Fields may be added without raising it.
-const stateFormat = 1
+// format is the version of the stored state. Fields may be added without raising it.
+const format = 1
 
-// State is the content of state.json: what a node remembers across boots. It holds secrets.
+// Node is the content of state.json: what a node remembers across boots. It holds secrets.
 // Losing it costs no data: membership is read from the node itself, and the node is then adopted again.
-type State struct {
+type Node struct {
 	Format int `json:"format"`
 	// Intent is an init or join that was begun and not finished.
 	Intent *Intent `json:"intent,omitempty"`
@@ -111,7 +112,7 @@ type Archive struct {
 }
 
 // LastGood is the cloud-config that the node falls back on, or nil.
-func (s State) LastGood() *domain.ClusterContext {
+func (s Node) LastGood() *domain.ClusterContext {
 	switch {
 	case s.Member != nil:
 		return s.Member.Cluster
@@ -121,11 +122,11 @@ func (s State) LastGood() *domain.ClusterContext {
 	return nil
 }
 
-// StateFile is where the state is.
-var StateFile = store.File[State]{
-	Path: paths.State, Format: stateFormat, Mending: "move it away, and the node is adopted again as it is",
+// File is where the state is.
+var File = store.File[Node]{
+	Path: paths.State, Format: format, Mending: "move it away, and the node is adopted again as it is",
 	AssignedWhole: [][]string{
 		{"archives"}, {"intent", "cluster"}, {"member", "applied"}, {"member", "joinSecrets"}, {"member", "addons"}, {"member", "gitops"},
 	},
-	FormatOf: func(s *State) *int { return &s.Format },
+	FormatOf: func(s *Node) *int { return &s.Format },
 }

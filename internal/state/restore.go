@@ -1,4 +1,4 @@
-package concern
+package state
 
 import (
 	"kairos-kubeadm/domain"
@@ -48,7 +48,7 @@ type Restore struct {
 func (r *Restore) HoldsKubelet() bool { return r != nil && r.Stage != RestoreStart }
 
 // GivenUpBy is what the node knows a cluster to have given up.
-func (s State) GivenUpBy(clusterID string) JoinRecord {
+func (s Node) GivenUpBy(clusterID string) JoinRecord {
 	switch {
 	case s.Restore != nil && s.Restore.ClusterID == clusterID:
 		return s.Restore.GivenUp
