@@ -17,6 +17,8 @@ type BackupSettings struct {
 	Disabled bool          `json:"disabled,omitempty"`
 	Interval time.Duration `json:"interval,omitempty"`
 	Keep     int           `json:"keep,omitempty"`
+	// AutoRestore consents to losing writes when the data of the only etcd member is damaged.
+	AutoRestore bool `json:"autoRestore,omitempty"`
 	// Directory is empty for the default place.
 	Directory  string   `json:"directory,omitempty"`
 	ExtraFiles []string `json:"extraFiles,omitempty"`

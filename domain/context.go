@@ -32,9 +32,13 @@ type ClusterContext struct {
 	// Peers are control planes, as host:port, to ask before a cluster is founded.
 	Peers []string `json:"peers,omitempty"`
 	// NeverFound has an init node only ever join.
-	NeverFound bool         `json:"neverFound,omitempty"`
-	Security   Security     `json:"security,omitzero"`
-	Node       NodeSettings `json:"node,omitzero"`
+	NeverFound bool `json:"neverFound,omitempty"`
+	// FoundByQuorum has it found a cluster only when most of the Peers say that they have none.
+	FoundByQuorum bool `json:"foundByQuorum,omitempty"`
+	// RetireAfter is how long a machine may stay dead before it is removed from the cluster. Zero is for ever.
+	RetireAfter time.Duration `json:"retireAfter,omitempty"`
+	Security    Security      `json:"security,omitzero"`
+	Node        NodeSettings  `json:"node,omitzero"`
 	// Firewall is nil unless it is switched on.
 	Firewall   *Firewall           `json:"firewall,omitempty"`
 	Registries map[string]Registry `json:"registries,omitempty"`

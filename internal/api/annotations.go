@@ -8,6 +8,8 @@ const (
 	// BootAnnotation is the ID of the boot in which the health and the revisions were written.
 	BootAnnotation     = AnnotationPrefix + "boot-id"
 	SettingsAnnotation = AnnotationPrefix + "settings-revision"
+	// EndpointAnnotation is where the node looks for its cluster.
+	EndpointAnnotation = AnnotationPrefix + "endpoint"
 	// ResetAnnotation is a worker's last word, since it may not delete its Node. Its value is ResetMark's.
 	ResetAnnotation = AnnotationPrefix + "reset"
 )

@@ -17,6 +17,7 @@ const (
 	CreateBackup Command = "backup create"
 	RemoveNode   Command = "remove-node"
 	Repair       Command = "repair"
+	Recover      Command = "recover"
 )
 
 // Request is what a command asks for.

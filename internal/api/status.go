@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -36,6 +37,9 @@ type Status struct {
 	Conditions Conditions   `json:"conditions,omitempty"`
 	Etcd       *EtcdSummary `json:"etcd,omitempty"`
 	Revisions  Revisions    `json:"revisions,omitzero"`
+	// Endpoint is where a member looks for its cluster.
+	Endpoint string   `json:"endpoint,omitempty"`
+	Repairs  *Repairs `json:"repairs,omitempty"`
 	// ConfigRead is when the cloud-config that this status speaks of was read.
 	ConfigRead time.Time `json:"configRead,omitzero"`
 }
@@ -110,6 +114,11 @@ func (s Status) Text(now time.Time) string {
 	}
 	if s.Etcd != nil {
 		line("etcd:", s.Etcd.String())
+	}
+	for _, repair := range cmp.Or(s.Repairs, &Repairs{}).Latest {
+		if repair.Lost != "" || now.Sub(repair.At) < repairsInText {
+			line("Repair:", Day(repair.At)+": "+repair.Text())
+		}
 	}
 	if s.NextExpiry != nil {
 		line("Expiry:", "the next certificate, "+s.NextExpiry.Name+", on "+s.NextExpiry.Expires.Local().Format(time.DateTime))

@@ -200,7 +200,7 @@ func (n *Node) ServedCluster(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client, err := kube.FromKubeconfig(n.Machine, paths.Kubernetes+"/controller-manager.conf")
+	client, err := kube.FromKubeconfig(n.Machine, paths.ManagerKubeconfig)
 	if address := pod.Annotations[kube.APIAddressAnnotation]; err == nil && address != "" {
 		defer client.Close()
 		client = client.At(address)

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/pki"
@@ -12,7 +13,13 @@ import (
 	"kairos-kubeadm/internal/config/upstream"
 )
 
-const bootstrapNever = "never"
+const (
+	bootstrapNever  = "never"
+	bootstrapQuorum = "quorum"
+
+	// soonestRetirement outlasts a reboot.
+	soonestRetirement = 10 * time.Minute
+)
 
 type vipSection struct {
 	Enabled   *bool  `json:"enabled" doc:"false switches the section off. Default: true."`
@@ -102,6 +109,14 @@ func (l *loader) checkPeers() {
 			l.Refuse(peer, "the entry is empty", "write a control plane's name or address")
 		}
 		l.ParseEndpoint(peer)
+	}
+	if e, peers := l.Config.Get("bootstrap"), l.Config.Get("peers"); e.Text() == bootstrapQuorum && l.Role == domain.RoleInit && len(peers.All()) == 0 && (peers == nil || !peers.Refused) {
+		l.Refuse(e, "there are no peers to ask", "list every control plane under peers, this one too")
+	}
+	if e := l.Config.Get("retireAfter"); e.Text() != "" && !e.Refused {
+		if after, _ := time.ParseDuration(e.Text()); after < soonestRetirement {
+			l.Refuse(e, "a machine that only reboots would be retired", "write 10m or more, such as 72h, or leave the key out")
+		}
 	}
 }
 

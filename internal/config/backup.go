@@ -18,13 +18,14 @@ import (
 )
 
 type backupSection struct {
-	Enabled    *bool      `json:"enabled" doc:"false stops scheduled backups. Default: true on control planes with their own etcd."`
-	Interval   duration   `json:"interval" doc:"The time between two backups, at least 1m. Default: 6h."`
-	Keep       int        `json:"keep" doc:"How many backups each control plane keeps, on its disk and in S3. Default: 12."`
-	Directory  string     `json:"directory" path:"yes" doc:"Where backups are kept. Default: /var/lib/kairos/kubeadm/backups."`
-	ExtraFiles []string   `json:"extraFiles" doc:"Further files that a restore should bring back. Those that the control plane's flags name are included anyway."`
-	Recipients []string   `json:"recipients" doc:"The age public keys (age1…) that copies in S3 are encrypted to."`
-	S3         *s3Section `json:"s3" doc:"S3-compatible storage that each backup is copied to. It needs recipients."`
+	Enabled     *bool      `json:"enabled" doc:"false stops scheduled backups. Default: true on control planes with their own etcd."`
+	Interval    duration   `json:"interval" doc:"The time between two backups, at least 1m. Default: 6h."`
+	Keep        int        `json:"keep" doc:"How many backups each control plane keeps, on its disk and in S3. Default: 12."`
+	AutoRestore bool       `json:"autoRestore" doc:"true has the only control plane rebuild a damaged etcd by itself, although that loses writes. Default: it waits for 'kairos-kubeadm recover'."`
+	Directory   string     `json:"directory" path:"yes" doc:"Where backups are kept. Default: /var/lib/kairos/kubeadm/backups."`
+	ExtraFiles  []string   `json:"extraFiles" doc:"Further files that a restore should bring back. Those that the control plane's flags name are included anyway."`
+	Recipients  []string   `json:"recipients" doc:"The age public keys (age1…) that copies in S3 are encrypted to."`
+	S3          *s3Section `json:"s3" doc:"S3-compatible storage that each backup is copied to. It needs recipients."`
 }
 
 type s3Section struct {
@@ -40,7 +41,7 @@ type s3Section struct {
 
 func (b backupSection) settings() domain.BackupSettings {
 	settings := domain.BackupSettings{
-		Disabled: b.Enabled != nil && !*b.Enabled, Interval: time.Duration(b.Interval), Keep: b.Keep,
+		Disabled: b.Enabled != nil && !*b.Enabled, Interval: time.Duration(b.Interval), Keep: b.Keep, AutoRestore: b.AutoRestore,
 		Directory: b.Directory, ExtraFiles: b.ExtraFiles, Recipients: b.Recipients,
 	}
 	if s := b.S3; s != nil {
@@ -58,7 +59,7 @@ func (b backupSection) settings() domain.BackupSettings {
 // fleetingDirectories are emptied by a reboot or a reset.
 var fleetingDirectories = []string{
 	"/run", "/tmp", paths.Kubernetes, paths.Kubelet, paths.EtcdData,
-	paths.KeptKubelets, paths.Checkpoint, paths.SetAside, paths.Snapshots,
+	paths.KeptKubelets, paths.Checkpoint, paths.Spares, paths.SetAside, paths.Snapshots,
 }
 
 func (l *loader) checkBackup() {

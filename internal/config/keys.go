@@ -34,25 +34,26 @@ type providerConfig struct {
 // sections is `cluster.config`. To add a section, add a field with a struct of
 // its own here, copy it in context below, and put any further rule in checks.
 type sections struct {
-	Cluster    domain.Document            `json:"clusterConfiguration" doc:"kubeadm's ClusterConfiguration, for the whole cluster."`
-	Init       domain.Document            `json:"initConfiguration" doc:"kubeadm's InitConfiguration, for the init node."`
-	Join       domain.Document            `json:"joinConfiguration" doc:"kubeadm's JoinConfiguration, for a node that joins."`
-	Kubelet    domain.Document            `json:"kubeletConfiguration" doc:"The KubeletConfiguration: for the whole cluster on a control plane, for that node alone on a worker."`
-	KubeProxy  domain.Document            `json:"kubeProxyConfiguration" doc:"The KubeProxyConfiguration, for the whole cluster."`
-	Upgrade    upgradeSection             `json:"upgrade" doc:"How the node moves to a new image's Kubernetes version."`
-	VIP        *vipSection                `json:"vip" switch:"yes" doc:"Makes control_plane_host an address that floats between the control planes. It may be empty."`
-	Peers      []string                   `json:"peers" doc:"The control planes' own names or addresses. An init node asks them before it founds a cluster."`
-	Bootstrap  string                     `json:"bootstrap" choices:"auto never" doc:"never: an init node only joins, and never founds a cluster. Default: auto."`
-	Security   securitySection            `json:"security" doc:"Protection for joins."`
-	Node       machineSection             `json:"node" doc:"This machine: its name, address, labels and kernel."`
-	Firewall   *firewallSection           `json:"firewall" switch:"yes" doc:"Closes every port that the node's role does not need. It may be empty."`
-	Registries map[string]registrySection `json:"registries" doc:"Mirrors, passwords and CAs of registries, by host."`
-	Hardening  hardeningSection           `json:"hardening" doc:"The CIS profile, and encryption of Secrets."`
-	Backup     backupSection              `json:"backup" doc:"Scheduled backups of etcd and the cluster's keys."`
-	Addons     addonsSection              `json:"addons" doc:"Manifests that a control plane applies once the API is ready, such as a CNI."`
-	GitOps     *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
-	Hub        *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
-	Metrics    metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
+	Cluster     domain.Document            `json:"clusterConfiguration" doc:"kubeadm's ClusterConfiguration, for the whole cluster."`
+	Init        domain.Document            `json:"initConfiguration" doc:"kubeadm's InitConfiguration, for the init node."`
+	Join        domain.Document            `json:"joinConfiguration" doc:"kubeadm's JoinConfiguration, for a node that joins."`
+	Kubelet     domain.Document            `json:"kubeletConfiguration" doc:"The KubeletConfiguration: for the whole cluster on a control plane, for that node alone on a worker."`
+	KubeProxy   domain.Document            `json:"kubeProxyConfiguration" doc:"The KubeProxyConfiguration, for the whole cluster."`
+	Upgrade     upgradeSection             `json:"upgrade" doc:"How the node moves to a new image's Kubernetes version."`
+	VIP         *vipSection                `json:"vip" switch:"yes" doc:"Makes control_plane_host an address that floats between the control planes. It may be empty."`
+	Peers       []string                   `json:"peers" doc:"The control planes' own names or addresses. An init node asks them before it founds a cluster."`
+	Bootstrap   string                     `json:"bootstrap" choices:"auto quorum never" doc:"When an init node founds a cluster. auto: when nothing answers. quorum: when most of the peers say that they are blank. never: it only joins. Default: auto."`
+	RetireAfter duration                   `json:"retireAfter" doc:"How long a machine may stay dead before a control plane removes it from the cluster, at least 10m. Default: it stays."`
+	Security    securitySection            `json:"security" doc:"Protection for joins."`
+	Node        machineSection             `json:"node" doc:"This machine: its name, address, labels and kernel."`
+	Firewall    *firewallSection           `json:"firewall" switch:"yes" doc:"Closes every port that the node's role does not need. It may be empty."`
+	Registries  map[string]registrySection `json:"registries" doc:"Mirrors, passwords and CAs of registries, by host."`
+	Hardening   hardeningSection           `json:"hardening" doc:"The CIS profile, and encryption of Secrets."`
+	Backup      backupSection              `json:"backup" doc:"Scheduled backups of etcd and the cluster's keys."`
+	Addons      addonsSection              `json:"addons" doc:"Manifests that a control plane applies once the API is ready, such as a CNI."`
+	GitOps      *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
+	Hub         *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
+	Metrics     metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
 }
 
 type upgradeSection struct {
@@ -78,6 +79,8 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		VIP:               b.Config.VIP.settings(endpoint),
 		Peers:             b.Config.Peers,
 		NeverFound:        b.Config.Bootstrap == bootstrapNever,
+		FoundByQuorum:     b.Config.Bootstrap == bootstrapQuorum,
+		RetireAfter:       time.Duration(b.Config.RetireAfter),
 		Security:          b.Config.Security.settings(),
 		Backup:            b.Config.Backup.settings(),
 		Node:              b.Config.Node.settings(),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -46,6 +47,27 @@ func (d Disk) WriteFrom(path string, content io.Reader, mode fs.FileMode) (err e
 		return err
 	}
 	return d.Sync(dir)
+}
+
+// Edit replaces the content of a file, if there is one, unless change returns nil or the same. Its mode stays, and so does a link to it.
+func (d Disk) Edit(path string, change func([]byte) ([]byte, error)) error {
+	target, err := d.Resolve(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	info, errInfo := d.Stat(target)
+	before, errRead := d.ReadFile(target)
+	if err := cmp.Or(err, errInfo, errRead); err != nil {
+		return err
+	}
+	after, err := change(before)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	} else if after == nil || bytes.Equal(before, after) {
+		// A writer that was killed may not have got to its last sync.
+		return d.Sync(filepath.Dir(target))
+	}
+	return d.Write(target, after, info.Mode().Perm())
 }
 
 // Copy replaces target with the content and mode of source.

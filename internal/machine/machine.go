@@ -61,7 +61,18 @@ type Files interface {
 	Lock(path string, exclusive bool) (release func(), err error)
 	// Mounts lists the mount points, in the order in which they were made.
 	Mounts() ([]string, error)
+	// MountOf is the one that holds path, which must exist.
+	MountOf(path string) (Mount, error)
 	Unmount(path string) error
+}
+
+// Mount is a mounted file system.
+type Mount struct {
+	Device string
+	// Root is the shortest path at which its device is mounted.
+	Root string
+	// Volatile says that what is written to it stays in memory.
+	Volatile bool
 }
 
 // ErrLocked says that another process holds a lock.
@@ -103,6 +114,8 @@ type Network interface {
 	Interfaces() ([]Interface, error)
 	// BindAddress is wanted or, if that is nil or unspecified, the address of that family which kubeadm and the kubelet would choose.
 	BindAddress(wanted net.IP) (net.IP, error)
+	// Routable reports whether there is a route to an address. It sends nothing.
+	Routable(address netip.Addr) bool
 	Lookup(ctx context.Context, name string) ([]string, error)
 	// AskDNS is nil if the name server at an address has one for a full name.
 	AskDNS(ctx context.Context, server, name string) error
@@ -117,9 +130,17 @@ type Network interface {
 	// Listen makes a Unix socket, in place of any that a killed process has left. Dial connects to one.
 	Listen(ctx context.Context, path string) (net.Listener, error)
 	Dial(ctx context.Context, path string) (net.Conn, error)
+	// Hear answers the datagrams to a port until ctx ends. A nil answer sends none.
+	Hear(ctx context.Context, port int, answer func(question []byte) []byte) error
+	// Call sends a datagram to a port of a host or, with "", of every machine on this one's wires.
+	// It returns the answers that come until ctx ends, at one of the CallPorts ports that follow that port.
+	Call(ctx context.Context, host string, port int, question []byte) [][]byte
 	// Forward passes the connections to a port on to host:port, until stop.
 	Forward(ctx context.Context, port int, target string) (stop func(), err error)
 }
+
+// CallPorts is how many processes may call at once.
+const CallPorts = 16
 
 // Interface is a network interface.
 type Interface struct {

@@ -36,6 +36,9 @@ type Restore struct {
 	// ClusterID is the backup's. GivenUp is what this node knew that cluster to have given up, maybe after the backup.
 	ClusterID string     `json:"clusterID,omitempty"`
 	GivenUp   JoinRecord `json:"givenUp,omitzero"`
+	// Lineage is that cluster's as far as this node knew it, and Endpoint the one that the backup has.
+	Lineage  Lineage         `json:"lineage,omitempty"`
+	Endpoint domain.Endpoint `json:"endpoint,omitzero"`
 	// Former is where the node kept its data before.
 	Former nodefiles.Layout `json:"former"`
 	// Kept are the certificates and kubeconfigs of an external CA, which cannot be made again.

@@ -28,6 +28,10 @@ type Node struct {
 	Reset *Reset `json:"reset,omitempty"`
 	// Restore is a restore that was begun and not finished.
 	Restore *Restore `json:"restore,omitempty"`
+	// Rebuild, Rejoin and Move are repairs that were begun and not finished.
+	Rebuild *Rebuild `json:"rebuild,omitempty"`
+	Rejoin  *Rejoin  `json:"rejoin,omitempty"`
+	Move    *Move    `json:"move,omitempty"`
 	// SandboxImage is the pause image of the version that the node runs, which may not be the image's.
 	SandboxImage string `json:"sandboxImage,omitempty"`
 	// Given are the files that were there before our init or join: the user's, never moved or deleted.
@@ -36,6 +40,8 @@ type Node struct {
 	FormerPeers []string `json:"formerPeers,omitempty"`
 	// Addresses are the node's own as last seen, for when the network is late or offers more.
 	Addresses []netip.Prefix `json:"addresses,omitempty"`
+	// Interface is the one that had the first of them.
+	Interface string `json:"interface,omitempty"`
 	// Archives are the imported image archives, by path.
 	Archives map[string]Archive `json:"archives,omitempty"`
 }
@@ -61,6 +67,12 @@ type Member struct {
 	Cluster *domain.ClusterContext `json:"cluster,omitempty"`
 	// ClusterID is the UID of kube-system in the one cluster that a control plane may serve.
 	ClusterID string `json:"clusterID,omitempty"`
+	// Lineage is that cluster's, as last seen.
+	Lineage Lineage `json:"lineage,omitempty"`
+	// Endpoints is nil for as long as the node uses the one in Cluster.
+	Endpoints *Endpoints `json:"endpoints,omitempty"`
+	// RestartOwed says that the node's programs may still hold certificates which have been replaced.
+	RestartOwed bool `json:"restartOwed,omitempty"`
 	// Generation is that of the cluster's settings when Cluster took effect.
 	Generation int `json:"generation,omitempty"`
 	// Adopted says that Cluster has not yet been compared with the cluster's settings.
@@ -124,7 +136,7 @@ func (s Node) LastGood() *domain.ClusterContext {
 
 // File is where the state is.
 var File = store.File[Node]{
-	Path: paths.State, Format: format, Mending: "move it away, and the node is adopted again as it is",
+	Path: paths.State, Format: format, Mending: "the service moves it aside, and adopts the node again as it is",
 	AssignedWhole: [][]string{
 		{"archives"}, {"intent", "cluster"}, {"member", "applied"}, {"member", "joinSecrets"}, {"member", "addons"}, {"member", "gitops"},
 	},

@@ -13,6 +13,9 @@ import (
 	"kairos-kubeadm/internal/machine"
 )
 
+// ErrDamaged is in the error for a file that was read, and is no record of any release.
+var ErrDamaged = errors.New("is damaged")
+
 // File is a versioned record that outlasts boots.
 type File[T any] struct {
 	Path string
@@ -44,13 +47,13 @@ func (f File[T]) read(disk machine.Disk, decode func([]byte) error) error {
 	// The format comes first, since a later one may not decode at all.
 	var header struct{ Format int }
 	if err := json.Unmarshal(data, &header); err != nil || header.Format < 1 {
-		return fmt.Errorf("%s is damaged; %s", f.Path, f.Mending)
+		return fmt.Errorf("%s %w; %s", f.Path, ErrDamaged, f.Mending)
 	}
 	if header.Format > f.Format {
 		return fmt.Errorf("%s has format %d and this release knows only %d; boot the newer image again", f.Path, header.Format, f.Format)
 	}
 	if err := decode(data); err != nil {
-		return fmt.Errorf("%s is damaged (%w); %s", f.Path, err, f.Mending)
+		return fmt.Errorf("%s %w (%w); %s", f.Path, ErrDamaged, err, f.Mending)
 	}
 	return nil
 }

@@ -25,6 +25,8 @@ const (
 
 	StateDir     = "/var/lib/kairos/kubeadm"
 	State        = StateDir + "/state.json"
+	Repairs      = StateDir + "/repairs.json"
+	Spares       = StateDir + "/spares"
 	KeptKubelets = StateDir + "/kubelet"
 	Checkpoint   = StateDir + "/checkpoint"
 	SetAside     = StateDir + "/set-aside"
@@ -46,13 +48,16 @@ var InertBoots = []string{"/run/cos/recovery_mode", "/run/cos/live_mode", "/run/
 
 // kubeadm's and the kubelet's.
 const (
-	Kubernetes          = "/etc/kubernetes"
-	Manifests           = Kubernetes + "/manifests"
-	PKI                 = Kubernetes + "/pki"
-	KubeadmBackups      = Kubernetes + "/tmp"
-	AdminKubeconfig     = Kubernetes + "/admin.conf"
-	KubeletKubeconfig   = Kubernetes + "/kubelet.conf"
-	BootstrapKubeconfig = Kubernetes + "/bootstrap-kubelet.conf"
+	Kubernetes           = "/etc/kubernetes"
+	Manifests            = Kubernetes + "/manifests"
+	PKI                  = Kubernetes + "/pki"
+	KubeadmBackups       = Kubernetes + "/tmp"
+	AdminKubeconfig      = Kubernetes + "/admin.conf"
+	SuperAdminKubeconfig = Kubernetes + "/super-admin.conf"
+	ManagerKubeconfig    = Kubernetes + "/controller-manager.conf"
+	SchedulerKubeconfig  = Kubernetes + "/scheduler.conf"
+	KubeletKubeconfig    = Kubernetes + "/kubelet.conf"
+	BootstrapKubeconfig  = Kubernetes + "/bootstrap-kubelet.conf"
 
 	Kubelet           = "/var/lib/kubelet"
 	KubeletConfig     = Kubelet + "/config.yaml"

@@ -23,9 +23,8 @@ func NewCA(now time.Time) (Pair, error) {
 		return Pair{}, err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "kubernetes"},
-		// A machine that keeps local time in its clock may be most of a day behind this one.
-		NotBefore:             now.AddDate(0, 0, -2),
+		Subject:               pkix.Name{CommonName: "kubernetes"},
+		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.AddDate(10, 0, 0),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 		IsCA:                  true,

@@ -84,7 +84,7 @@ func (n *facts) grantAdminRights(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := kube.FromKubeconfig(n.Machine, paths.Kubernetes+"/super-admin.conf")
+	client, err := kube.FromKubeconfig(n.Machine, paths.SuperAdminKubeconfig)
 	if err != nil {
 		return retry.Stop(err)
 	}

@@ -32,7 +32,7 @@ func rewrite(ctx context.Context, n *concern.Node, damaged []part.Name) error {
 	}
 	if n.Found.APIAddress == "" {
 		// kubeadm points the scheduler at the node's own API server.
-		own, err := kube.LoadKubeconfig(n.Disk, paths.Kubernetes+"/scheduler.conf")
+		own, err := kube.LoadKubeconfig(n.Disk, paths.SchedulerKubeconfig)
 		if err != nil {
 			return fmt.Errorf("the API server's address is not known: %w", err)
 		}

@@ -131,6 +131,10 @@ func (in Input) render(file domain.ClusterContext) (Shared, error) {
 			file.Kubeadm.Cluster.Set(live, "networking", key)
 		}
 	}
+	// A changed endpoint has a way of its own into the cluster.
+	if live, err := domain.ParseEndpoint(in.Live.Cluster.Text("controlPlaneEndpoint")); err == nil && !in.Adopted {
+		file.Endpoint = live
+	}
 	documents, err := render.Shared(file, in.Version)
 	if err != nil {
 		return Shared{}, err

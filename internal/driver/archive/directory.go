@@ -120,6 +120,17 @@ func (d Directory) writeVerified(dir string, manifest Manifest, sources []Source
 	return path, content.Size(), reader.Verify()
 }
 
+// Spare lists the paths of the backups that may go when the disk is full: all but the newest that each node has of each cluster.
+func (d Directory) Spare() (spare []string) {
+	entries, _ := d.List() // What is not listed stays.
+	for _, entry := range entries {
+		if own := Of(entries, entry.Node, entry.Cluster); entry.Name != own[len(own)-1].Name {
+			spare = append(spare, d.Path(entry.Name))
+		}
+	}
+	return spare
+}
+
 func (d Directory) prune(job Job) error {
 	entries, err := d.List()
 	for _, old := range surplus(Of(entries, job.Manifest.Node, job.Manifest.ClusterID), job.Keep) {

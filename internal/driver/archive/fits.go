@@ -2,8 +2,6 @@ package archive
 
 import (
 	"fmt"
-	"net"
-	"strings"
 
 	"kairos-kubeadm/domain"
 )
@@ -13,12 +11,14 @@ func (m Manifest) Fits(image domain.Version, endpoint domain.Endpoint) error {
 	if step := m.Version.StepTo(image); step != domain.StepNone && step != domain.StepPatch {
 		return fmt.Errorf("the backup is of Kubernetes %s and this image has %s; boot an image with %[1]s or a later patch release of it, and upgrade afterwards", m.Version, image)
 	}
-	was := m.Cluster.Text("controlPlaneEndpoint")
-	if _, _, err := net.SplitHostPort(was); err != nil && was != "" {
-		was = domain.Endpoint{Host: strings.Trim(was, "[]"), Port: domain.DefaultAPIPort}.String()
-	}
-	if was != "" && !strings.EqualFold(was, endpoint.String()) {
+	if was := m.Endpoint(); was.Host != "" && was != endpoint {
 		return fmt.Errorf("the backup's cluster is at %s, where its nodes look for it, and this node's control_plane_host is %s; make them the same, or choose another backup", was, endpoint)
 	}
 	return nil
+}
+
+// Endpoint is the cluster's, or zero.
+func (m Manifest) Endpoint() domain.Endpoint {
+	endpoint, _ := domain.ParseEndpoint(m.Cluster.Text("controlPlaneEndpoint")) // A cluster made by hand may have none.
+	return endpoint
 }

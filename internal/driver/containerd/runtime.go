@@ -120,6 +120,19 @@ func (r Runtime) Log(ctx context.Context, id string) (lines []string) {
 	return lines
 }
 
+// StopPodsWith stops those that have a label, and the kubelet starts them anew, with new sandboxes.
+func (r Runtime) StopPodsWith(ctx context.Context, key, value string) error {
+	return r.with(ctx, 4*callTimeout, func(ctx context.Context, connection machine.Connection) error {
+		service := cri.NewRuntimeServiceClient(connection)
+		list, err := service.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{key: value}}})
+		for _, pod := range list.GetItems() {
+			_, failure := service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
+			err = errors.Join(err, failure)
+		}
+		return err
+	})
+}
+
 // RemovePods stops and removes every pod. The kubelet must be stopped.
 func (r Runtime) RemovePods(ctx context.Context) error {
 	return r.with(ctx, 10*time.Minute, func(ctx context.Context, connection machine.Connection) error {

@@ -20,7 +20,7 @@ var (
 	// klogHeader has the time and the process, which differ from one crash to the next.
 	klogHeader = regexp.MustCompile(`^[EF]\d{4} [\d:.]+ +\d+ \S+\] `)
 	// failedCommand is how Kubernetes's programs quote their last error.
-	failedCommand = regexp.MustCompile(`^"command failed" err=(".*")$`)
+	failedCommand = regexp.MustCompile(`^"(?:command failed|Failed to start ContainerManager)" err=(".*")$`)
 )
 
 // FromFatalLine is the end of one run's log, from the first line that is known to end a program. A stack or a usage may follow that.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -40,7 +41,7 @@ type Result struct {
 // token discovery does. The token is not sent. pins, if any, must name its CA.
 func Probe(ctx context.Context, network machine.Network, address, token string, pins []string) Result {
 	// Nothing can be verified yet: the signature on the answer is what gives trust.
-	client, err := kube.New(network, &rest.Config{Host: "https://" + address, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	client, err := unverified(network, address)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -93,4 +94,19 @@ func signed(content, signature, secret string) bool {
 	expected := hmac.New(sha256.New, []byte(secret))
 	expected.Write([]byte(header + "." + base64.RawURLEncoding.EncodeToString([]byte(content))))
 	return detached && hmac.Equal([]byte(mac), []byte(base64.RawURLEncoding.EncodeToString(expected.Sum(nil))))
+}
+
+// PublishedCA is the CA that the server at host:port names, which proves nothing by itself, and how far that server's clock is ahead.
+func PublishedCA(ctx context.Context, network machine.Network, address string) (ca []byte, ahead time.Duration, err error) {
+	client, err := unverified(network, address)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer client.Close()
+	ca, err = client.PublishedCA(ctx)
+	return ca, client.Ahead(), err
+}
+
+func unverified(network machine.Network, address string) (*kube.Client, error) {
+	return kube.New(network, &rest.Config{Host: "https://" + address, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
 }

@@ -2,12 +2,14 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -85,9 +87,9 @@ type Member struct {
 	ID uint64
 	// Name is the node's; it is empty until the member has first started.
 	Name string
-	// Host is the address of its peer URL.
-	Host    string
-	Learner bool
+	// Host is the address in its PeerURL.
+	Host, PeerURL string
+	Learner       bool
 	// Healthy says that it has just served a read that needs quorum. Learners cannot.
 	Healthy bool
 }
@@ -101,7 +103,7 @@ func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
 	members := make([]Member, len(list.Members))
 	var checks sync.WaitGroup
 	for i, listed := range list.Members {
-		members[i] = Member{ID: listed.ID, Name: listed.Name, Host: peerHost(listed), Learner: listed.IsLearner}
+		members[i] = memberOf(listed)
 		if !listed.IsLearner && len(listed.ClientURLs) > 0 {
 			checks.Go(func() {
 				members[i].Healthy = c.call(ctx, listed.ClientURLs[0], "KV/Range", &pb.RangeRequest{Key: []byte("health")}, &pb.RangeResponse{}) == nil
@@ -110,6 +112,10 @@ func (c *Cluster) Members(ctx context.Context) ([]Member, error) {
 	}
 	checks.Wait()
 	return members, nil
+}
+
+func memberOf(listed *pb.Member) Member {
+	return Member{ID: listed.ID, Name: listed.Name, Host: peerHost(listed), PeerURL: strings.Join(listed.PeerURLs, ","), Learner: listed.IsLearner}
 }
 
 func peerHost(listed *pb.Member) (host string) {
@@ -129,4 +135,34 @@ func (c *Cluster) Remove(ctx context.Context, id uint64) error {
 		}
 		return nil
 	})
+}
+
+// AddLearner adds a member that has yet to start, and returns it and the value of its flag initial-cluster. etcd refuses as for Remove.
+func (c *Cluster) AddLearner(ctx context.Context, name, peerURL string) (id uint64, initialCluster string, err error) {
+	var added pb.MemberAddResponse
+	if err := retry.Until(ctx, 20*time.Second, time.Second, func(ctx context.Context) error {
+		return c.anywhere(ctx, "Cluster/MemberAdd", &pb.MemberAddRequest{PeerURLs: []string{peerURL}, IsLearner: true}, &added)
+	}); err != nil {
+		return 0, "", err
+	}
+	var all []string
+	for _, listed := range added.Members {
+		for _, url := range listed.PeerURLs {
+			all = append(all, cmp.Or(listed.Name, name)+"="+url)
+		}
+	}
+	return added.GetMember().GetID(), strings.Join(all, ","), nil
+}
+
+// Promote gives a learner its vote. etcd refuses until it has caught up.
+func (c *Cluster) Promote(ctx context.Context, id uint64) error {
+	if err := c.anywhere(ctx, "Cluster/MemberPromote", &pb.MemberPromoteRequest{ID: id}, &pb.MemberPromoteResponse{}); !errors.Is(err, rpctypes.ErrMemberNotLearner) {
+		return err
+	}
+	return nil
+}
+
+// SetPeerURL changes where the others look for a member.
+func (c *Cluster) SetPeerURL(ctx context.Context, id uint64, peerURL string) error {
+	return c.anywhere(ctx, "Cluster/MemberUpdate", &pb.MemberUpdateRequest{ID: id, PeerURLs: []string{peerURL}}, &pb.MemberUpdateResponse{})
 }

@@ -17,6 +17,8 @@ type Restore struct {
 	Token string
 	// Age is how long ago the snapshot was taken.
 	Age time.Duration
+	// Database says that Snapshot is a member's own file, which has no checksum.
+	Database bool
 }
 
 // Args are the arguments for one of RestoreTools.
@@ -26,7 +28,7 @@ func (r Restore) Args() []string {
 		"--name", r.Name, "--initial-advertise-peer-urls", r.PeerURL,
 		"--initial-cluster", r.Name + "=" + r.PeerURL, "--initial-cluster-token", r.Token,
 		// Watchers hold revisions from after the snapshot. They list anew only if theirs has been compacted.
-		"--bump-revision", strconv.FormatInt(r.bump(), 10), "--mark-compacted",
+		"--bump-revision", strconv.FormatInt(r.bump(), 10), "--mark-compacted", "--skip-hash-check=" + strconv.FormatBool(r.Database),
 	}
 }
 

@@ -38,11 +38,11 @@ func (c *Cluster) Defragment(ctx context.Context, r Report) error {
 	return nil
 }
 
-// Disarm takes back those of alarms that are NoSpace.
-func (c *Cluster) Disarm(ctx context.Context, alarms []Alarm) (failures error) {
+// Disarm takes back those of alarms that are of a type.
+func (c *Cluster) Disarm(ctx context.Context, alarms []Alarm, kind string) (failures error) {
 	for _, alarm := range alarms {
-		if alarm.Type == NoSpace {
-			request := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.id, Alarm: pb.AlarmType_NOSPACE}
+		if alarm.Type == kind {
+			request := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.id, Alarm: pb.AlarmType(pb.AlarmType_value[kind])}
 			failures = errors.Join(failures, c.anywhere(ctx, "Maintenance/Alarm", request, &pb.AlarmResponse{}))
 		}
 	}

@@ -32,13 +32,13 @@ type Report struct {
 	// Own marks the member that asks.
 	Own, Learner bool
 	// Answers says that the rest is known. Led says that it has a leader, and so is part of a quorum.
-	Answers, Led bool
-	// Size is that of its database.
-	Size int64
+	Answers, Led, Leads bool
+	// Size is that of its database, and InUse the part that defragmenting would keep.
+	Size, InUse int64
 
-	id       uint64
-	url      string
-	revision int64
+	id           uint64
+	url, version string
+	revision     int64
 }
 
 // Alarm holds for the whole cluster.
@@ -61,6 +61,32 @@ type Survey struct {
 // Raised reports whether there is an alarm of a type.
 func (s Survey) Raised(kind string) bool {
 	return slices.ContainsFunc(s.Alarms, func(alarm Alarm) bool { return alarm.Type == kind })
+}
+
+// Own is the report of the member that has asked. It is zero if that is not listed.
+func (s Survey) Own() Report {
+	if i := slices.IndexFunc(s.Members, func(r Report) bool { return r.Own }); i >= 0 {
+		return s.Members[i]
+	}
+	return Report{}
+}
+
+// Whole reports whether every voter serves.
+func (s Survey) Whole() bool {
+	return len(s.Members) > 0 && !slices.ContainsFunc(s.Members, func(r Report) bool { return !r.Learner && !r.Led })
+}
+
+// OthersServe reports whether the other voters that serve are a quorum by themselves.
+func (s Survey) OthersServe() bool {
+	var voters, others int
+	for _, r := range s.Members {
+		if !r.Learner {
+			if voters++; r.Led && !r.Own {
+				others++
+			}
+		}
+	}
+	return 2*others > voters
 }
 
 type answer struct {
@@ -94,8 +120,12 @@ func (c *Cluster) askAll(ctx context.Context, urls []string) []*answer {
 // Survey asks every member. It goes by the first list that has the member called own, whose URL is the first. Without one it is empty.
 func (c *Cluster) Survey(ctx context.Context, own string) (s Survey) {
 	answers := c.askAll(ctx, c.urls)
+	// By its URL only if no name fits, since that may have been another member's before the addresses changed.
+	named := slices.ContainsFunc(answers, func(a *answer) bool {
+		return a != nil && slices.ContainsFunc(a.list.Members, func(listed *pb.Member) bool { return listed.Name == own })
+	})
 	isOwn := func(listed *pb.Member) bool {
-		return listed.Name == own || slices.Contains(listed.ClientURLs, c.urls[0])
+		return listed.Name == own || !named && slices.Contains(listed.ClientURLs, c.urls[0])
 	}
 	first := slices.IndexFunc(answers, func(a *answer) bool { return a != nil && slices.ContainsFunc(a.list.Members, isOwn) })
 	if first < 0 {
@@ -114,6 +144,7 @@ func (c *Cluster) Survey(ctx context.Context, own string) (s Survey) {
 		if i := slices.IndexFunc(answers, func(a *answer) bool { return a != nil && a.status.GetHeader().GetMemberId() == listed.ID }); i >= 0 {
 			status := answers[i].status
 			r.Answers, r.Led, r.Size, r.url, r.revision = true, status.Leader != 0, status.DbSize, urls[i], status.Header.Revision
+			r.Leads, r.InUse, r.version = status.Leader == listed.ID, status.DbSizeInUse, status.Version
 		}
 		s.Members = append(s.Members, r)
 	}

@@ -12,22 +12,36 @@ import (
 	"kairos-kubeadm/internal/machine"
 )
 
-// Config has the address held by a node on which check succeeds. No node takes
-// it from a healthy holder, so a node's return breaks no connection.
-func Config(vip domain.VIP, device, check string) string {
-	// Clusters on one network may share a router ID. They then ignore each other's
-	// adverts: by the password in VRRP 2, and by the group in VRRP 3, which has none.
-	// Both follow the address, since adverts are sent in the clear.
-	tag := sha256.Sum256([]byte(vip.Address.String()))
-	global, instance := "", fmt.Sprintf("version 2\n  authentication {\n    auth_type PASS\n    auth_pass %x\n  }", tag[:4])
-	address := vip.Address.String() + "/32"
-	if vip.Address.Is6() {
-		group := netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 12: tag[0] | 0x80, 13: tag[1], 14: tag[2], 15: tag[3]})
-		global, instance = "  vrrp_mcast_group6 "+group.String()+"\n", "version 3"
-		// Deprecated, so that the node's own connections do not come from it.
-		address = vip.Address.String() + "/128 preferred_lft 0"
+// Held is a floating address, and the interface that holds it.
+type Held struct {
+	domain.VIP
+	Device string
+}
+
+// Config has each address held by a node on which check succeeds. No node takes
+// one from a healthy holder, so a node's return breaks no connection.
+func Config(addresses []Held, check string) string {
+	var global, instances string
+	for i, vip := range addresses {
+		// Clusters on one network may share a router ID. They then ignore each other's
+		// adverts: by the password in VRRP 2, and by the group in VRRP 3, which has none.
+		// Both follow the address, since adverts are sent in the clear.
+		tag := sha256.Sum256([]byte(vip.Address.String()))
+		version := fmt.Sprintf("version 2\n  authentication {\n    auth_type PASS\n    auth_pass %x\n  }", tag[:4])
+		address := vip.Address.String() + "/32"
+		if vip.Address.Is6() {
+			group := netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 12: tag[0] | 0x80, 13: tag[1], 14: tag[2], 15: tag[3]})
+			global, version = "  vrrp_mcast_group6 "+group.String()+"\n", "version 3"
+			// Deprecated, so that the node's own connections do not come from it.
+			address = vip.Address.String() + "/128 preferred_lft 0"
+		}
+		instances += fmt.Sprintf(instance, strings.Repeat("_former", i), vip.Device, vip.RouterID, version, address)
 	}
-	return fmt.Sprintf(`global_defs {
+	return fmt.Sprintf(head, global, check) + instances
+}
+
+const (
+	head = `global_defs {
   script_user root
   vrrp_garp_master_refresh 60
 %s}
@@ -39,7 +53,8 @@ vrrp_script apiserver {
   fall 3
   init_fail
 }
-vrrp_instance kubernetes {
+`
+	instance = `vrrp_instance kubernetes%s {
   state BACKUP
   nopreempt
   interface %s
@@ -54,8 +69,8 @@ vrrp_instance kubernetes {
     apiserver
   }
 }
-`, global, check, device, vip.RouterID, instance, address)
-}
+`
+)
 
 // Device is the interface that should hold the address.
 func Device(network machine.Network, vip domain.VIP) (string, error) {

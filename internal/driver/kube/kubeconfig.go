@@ -1,10 +1,15 @@
 package kube
 
 import (
+	"cmp"
+	"encoding/pem"
 	"fmt"
+	"reflect"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"kairos-kubeadm/internal/base/memo"
 	"kairos-kubeadm/internal/machine"
@@ -67,6 +72,21 @@ func ParseKubeconfig(disk machine.Disk, data []byte) (*rest.Config, error) {
 	return clientcmd.NewDefaultClientConfig(*file, overrides).ClientConfig()
 }
 
+// IsKubeconfig reports whether data is a whole one, with a user who can log in.
+func IsKubeconfig(data []byte) bool {
+	file, err := decodeKubeconfig(data)
+	if err != nil || file.Contexts[file.CurrentContext] == nil {
+		return false
+	}
+	current := file.Contexts[file.CurrentContext]
+	user := file.AuthInfos[current.AuthInfo]
+	if user == nil || file.Clusters[current.Cluster] == nil {
+		return false
+	}
+	key, _ := pem.Decode(user.ClientKeyData)
+	return key != nil || user.ClientKey != "" || user.Token != "" || user.TokenFile != "" || user.Exec != nil
+}
+
 // ClientCertificate is the PEM certificate of the kubeconfig at path, or nil.
 func ClientCertificate(disk machine.Disk, path string) []byte {
 	file, err := decodeKubeconfig(disk.Content(path))
@@ -81,4 +101,46 @@ func ClientCertificate(disk machine.Disk, path string) []byte {
 	default:
 		return user.ClientCertificateData
 	}
+}
+
+// Entry is what a kubeconfig says of its cluster and its user, as far as that is in the file itself.
+type Entry struct {
+	// Server is a host:port.
+	Server          string
+	CA, Certificate []byte
+}
+
+// Edited returns a kubeconfig after change, or nil if that changes nothing.
+func Edited(data []byte, change func(*Entry) error) ([]byte, error) {
+	file, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, err
+	}
+	changed := false
+	for name, cluster := range file.Clusters {
+		user := &clientcmdapi.AuthInfo{}
+		if current := file.Contexts[file.CurrentContext]; current != nil && current.Cluster != name {
+			continue
+		} else if current != nil {
+			user = cmp.Or(file.AuthInfos[current.AuthInfo], user)
+		}
+		before := Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData}
+		after := before
+		if err := change(&after); err != nil {
+			return nil, err
+		}
+		if after.Server != before.Server {
+			cluster.Server = "https://" + after.Server
+		}
+		changed, cluster.CertificateAuthorityData, user.ClientCertificateData = changed || !reflect.DeepEqual(before, after), after.CA, after.Certificate
+	}
+	if !changed {
+		return nil, nil
+	}
+	return clientcmd.Write(*file)
+}
+
+// EditKubeconfig changes the file at path, if there is one.
+func EditKubeconfig(disk machine.Disk, path string, change func(*Entry) error) error {
+	return disk.Edit(path, func(data []byte) ([]byte, error) { return Edited(data, change) })
 }

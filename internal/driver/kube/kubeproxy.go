@@ -66,7 +66,7 @@ func (c *Client) WaitForKubeProxy(ctx context.Context, revision, node string, st
 }
 
 func (c *Client) kubeProxyPods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	query := url.Values{"labelSelector": {"k8s-app=kube-proxy"}, "fieldSelector": {"spec.nodeName=" + node}}
+	query := url.Values{"labelSelector": {KubeProxyPods}, "fieldSelector": {"spec.nodeName=" + node}}
 	pods, err := Get[corev1.PodList](ctx, c, systemPods+"?"+query.Encode())
 	return pods.Items, err
 }

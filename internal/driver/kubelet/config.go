@@ -3,12 +3,14 @@ package kubelet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/memo"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/driver/kube"
@@ -17,10 +19,13 @@ import (
 
 // Config is the part of the kubelet's configuration that concerns its host.
 type Config struct {
-	CgroupDriver       string `json:"cgroupDriver"`
-	FailSwapOn         *bool  `json:"failSwapOn"`
-	HealthzBindAddress string `json:"healthzBindAddress"`
-	HealthzPort        *int   `json:"healthzPort"`
+	CgroupDriver       string  `json:"cgroupDriver"`
+	FailSwapOn         *bool   `json:"failSwapOn"`
+	HealthzBindAddress string  `json:"healthzBindAddress"`
+	HealthzPort        *int    `json:"healthzPort"`
+	ResolvConf         *string `json:"resolvConf"`
+	// Whole is all of it. It must not be changed.
+	Whole domain.Document `json:"-"`
 }
 
 // ReadConfig reads the kubelet's config.yaml, and reports whether there is one.
@@ -33,7 +38,7 @@ func ReadConfig(disk machine.Disk, path string) (config Config, found bool) {
 }
 
 var decodeConfig = memo.Of(func(data []byte) (config Config, err error) {
-	err = yaml.Unmarshal(data, &config)
+	err = errors.Join(yaml.Unmarshal(data, &config), yaml.Unmarshal(data, &config.Whole))
 	return config, err
 })
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/driver/beacon"
+	"kairos-kubeadm/internal/machine"
 )
 
 // Table is ours, as nft names it.
@@ -24,6 +26,8 @@ var cniTraffic = map[string][]string{
 	"calico":  {"tcp dport { 179, 5473 }", "udp dport { 4789, 51820, 51821 }", "meta l4proto 4"},
 	"cilium":  {"tcp dport { 4240, 4244 }", "udp dport { 6081, 8472, 51871 }", "meta l4proto 50"},
 }
+
+var linkLocal = netip.MustParsePrefix("fe80::/10")
 
 // podInterfaces are where the common CNIs deliver pods' packets. A worker may not know the pod range.
 var podInterfaces = []string{"cni0", "flannel*", "cali*", "vxlan.calico", "vxlan-v6.calico", "tunl0", "lxc*", "cilium_*", "kube-bridge"}
@@ -50,11 +54,7 @@ func (c *chain) allow(match string, sources []netip.Prefix) {
 	}
 	// A rule each, because nft refuses a set whose ranges overlap.
 	for _, source := range sources {
-		family := "ip6"
-		if source.Addr().Is4() {
-			family = "ip"
-		}
-		c.add("%s saddr %s %s accept", family, source, match)
+		c.add("%s saddr %s %s accept", family(source.Addr()), source, match)
 	}
 }
 
@@ -107,9 +107,10 @@ func input(f domain.Firewall, node Node) (c chain) {
 		c.add("tcp dport { 2379, 2380 } drop")
 		c.allow(api, widened(f.Sources, f.APISources))
 		// VRRP, for the user's own keepalived too. Over IPv6 it comes from link-local addresses.
-		c.allow("meta l4proto 112", widened(f.Sources, []netip.Prefix{netip.MustParsePrefix("fe80::/10")}))
+		c.allow("meta l4proto 112", widened(f.Sources, []netip.Prefix{linkLocal}))
 	}
 	c.allow("tcp dport { 10250, 10256 }", f.Sources)
+	c.allow(ports("udp", domain.Ports{First: beacon.Port, Last: beacon.Port + machine.CallPorts}), widened(f.Sources, []netip.Prefix{linkLocal}))
 	if node.MetricsPort != 0 {
 		c.allow(fmt.Sprint("tcp dport ", node.MetricsPort), f.Sources)
 	}

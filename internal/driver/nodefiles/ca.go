@@ -2,6 +2,7 @@ package nodefiles
 
 import (
 	"bytes"
+	"crypto/x509"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -25,12 +26,28 @@ func (f Files) CAHashes() []string {
 }
 
 // CA reads the cluster's CA with its key.
-func (f Files) CA() (ca pki.Pair, err error) {
-	certificate, key := f.caPaths()
-	if ca.Cert, err = f.Disk.ReadFile(certificate); err == nil {
-		ca.Key, err = f.Disk.ReadFile(key)
+func (f Files) CA() (pki.Pair, error) { return f.Signer("ca") }
+
+// Signer reads one of kubeadm's CAs with its key, by its name in the directory.
+func (f Files) Signer(name string) (ca pki.Pair, err error) {
+	if ca.Cert, err = f.Disk.ReadFile(f.InPKI(name + ".crt")); err == nil {
+		ca.Key, err = f.Disk.ReadFile(f.InPKI(name + ".key"))
 	}
 	return ca, err
+}
+
+// InPKI is the path of a certificate or a key.
+func (f Files) InPKI(name string) string { return filepath.Join(f.Layout.CertificatesDir, name) }
+
+// Reissue has a CA sign the certificate at path anew, if there is one and change changes it. The key stays, so no power cut can part the two.
+func (f Files) Reissue(path, signer string, change func(*x509.Certificate) bool) error {
+	return f.Disk.Edit(path, func(content []byte) ([]byte, error) {
+		ca, err := f.Signer(signer)
+		if err != nil {
+			return nil, err
+		}
+		return pki.Reissue(ca, content, change)
+	})
 }
 
 // CheckRoomForCA fails with ErrOtherCA if the node has a part of another CA.

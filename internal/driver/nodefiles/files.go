@@ -22,6 +22,11 @@ var keyPairs = []string{
 	"etcd/ca", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
 }
 
+// Kubeconfigs are those that kubeadm may have made.
+var Kubeconfigs = []string{
+	paths.AdminKubeconfig, paths.SuperAdminKubeconfig, paths.ManagerKubeconfig, paths.SchedulerKubeconfig, paths.KubeletKubeconfig, paths.BootstrapKubeconfig,
+}
+
 // Layout is where a node keeps what cannot be made again.
 type Layout struct {
 	CertificatesDir string `json:"certificatesDir"`
@@ -42,9 +47,7 @@ func (f Files) names() []string {
 	for _, pair := range keyPairs {
 		names = append(names, filepath.Join(pki, pair+".key"), filepath.Join(pki, pair+".crt"))
 	}
-	for _, user := range []string{"admin", "super-admin", "controller-manager", "scheduler", "kubelet", "bootstrap-kubelet"} {
-		names = append(names, filepath.Join(paths.Kubernetes, user+".conf"))
-	}
+	names = append(names, Kubeconfigs...)
 	names = append(names, paths.KubeletConfig, paths.KubeletInstance, paths.KubeletFlags)
 	for _, component := range part.StaticPods {
 		names = append(names, staticpod.Path(paths.Manifests, component))
@@ -85,13 +88,15 @@ func (f Files) Torn(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !f.torn(name) })
 }
 
+func blank(data []byte) bool { return len(data) == 0 || bytes.IndexByte(data, 0) >= 0 }
+
 func (f Files) torn(name string) bool {
 	data, err := f.Disk.ReadFile(name)
 	if err != nil {
 		// A file that cannot be read is not known to be damaged.
 		return false
 	}
-	if len(data) == 0 || bytes.IndexByte(data, 0) >= 0 {
+	if blank(data) {
 		return true
 	}
 	ext := filepath.Ext(name)

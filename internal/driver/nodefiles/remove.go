@@ -11,6 +11,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kubelet"
 )
 
 // EtcdData is the directory that holds etcd's data. Its parent is often a mount point.
@@ -19,14 +20,14 @@ func (f Files) EtcdData() string { return filepath.Join(f.Layout.EtcdDir, "membe
 // SetAside moves files out of kubeadm's way, into a new directory in the state
 // directory. etcd's data, if asked for, is renamed where it is, which needs no space.
 func (f Files) SetAside(names []string, etcdData bool) error {
-	stamp := time.Now().UTC().Format("20060102-150405.000")
+	stamp := asideStamp()
 	if etcdData && f.Layout.EtcdDir != "" && f.exists(f.EtcdData()) {
 		if err := f.Disk.Move(f.EtcdData(), filepath.Join(f.Layout.EtcdDir, "set-aside-"+stamp)); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Backward(names) {
-		if err := f.Disk.Copy(name, filepath.Join(paths.SetAside, stamp, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := f.copyAside(name, stamp); err != nil {
 			return err
 		}
 		if err := f.Disk.Remove(name); err != nil {
@@ -35,6 +36,18 @@ func (f Files) SetAside(names []string, etcdData bool) error {
 	}
 	return nil
 }
+
+func asideStamp() string { return time.Now().UTC().Format("20060102-150405.000") }
+
+func (f Files) copyAside(name, stamp string) error {
+	if err := f.Disk.Copy(name, filepath.Join(paths.SetAside, stamp, name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// RebuildDir is where new data for etcd is made from the node's own, on the same disk.
+func (f Files) RebuildDir() string { return filepath.Join(f.Layout.EtcdDir, "rebuilding") }
 
 // KubeletKeys lists the kubelet's own certificates and keys.
 func (f Files) KubeletKeys() []string {
@@ -53,23 +66,20 @@ func (f Files) KubeletKeys() []string {
 }
 
 // kubeletState is what the kubelet keeps for its pods. Whatever else is in its directory is the user's or a plugin's.
-var kubeletState = []string{
-	"pods", "pki", "pod-resources", "checkpoints", "cpu_manager_state", "memory_manager_state",
-	"allocated_pods_state", "actuated_pods_state", "pod_status_manager_state", "dra_manager_state",
-}
+var kubeletState = append([]string{"pods", "pki", "pod-resources", "checkpoints"}, kubelet.Checkpoints...)
 
 // Delete removes the node's membership and data for good. No pod may be running.
 func (f Files) Delete(given []string) error {
 	if err := f.unmountVolumes(); err != nil {
 		return err
 	}
-	doomed := append(f.Own(given), domain.HardeningDir, paths.KubeadmBackups, paths.Checkpoint, paths.KeptKubelets, paths.SetAside, paths.Snapshots, paths.StateDir+"/restore")
+	doomed := append(f.Own(given), domain.HardeningDir, paths.KubeadmBackups, paths.Checkpoint, paths.Spares, paths.KeptKubelets, paths.SetAside, paths.Snapshots, paths.StateDir+"/restore")
 	for _, name := range kubeletState {
 		doomed = append(doomed, filepath.Join(paths.Kubelet, name))
 	}
 	if f.Layout.EtcdDir != "" {
 		aside := f.Disk.Glob(filepath.Join(f.Layout.EtcdDir, "set-aside-*"))
-		doomed = append(append(doomed, aside...), f.EtcdData(), f.EtcdData()+".restoring")
+		doomed = append(append(doomed, aside...), f.EtcdData(), f.EtcdData()+".restoring", f.RebuildDir())
 	}
 	var failures error
 	for _, path := range doomed {

@@ -66,6 +66,17 @@ func read(disk machine.Disk, path string) (Pod, error) {
 	return Pod{pod}, nil
 }
 
+// IsPod reports whether a manifest is whole: the kubelet would take it, and no mount has lost its volume.
+func IsPod(data []byte) bool {
+	pod, err := parse(data)
+	if err != nil || len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Image == "" {
+		return false
+	}
+	return !slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, func(mount corev1.VolumeMount) bool {
+		return !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
+	})
+}
+
 // WithImage returns a copy of the pod that runs another image.
 func (p Pod) WithImage(image string) Pod {
 	changed := Pod{p.DeepCopy()}
@@ -167,4 +178,15 @@ func (p Pod) Check(ctx context.Context, network machine.Network) error {
 	}
 	scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
 	return network.Probe(ctx, scheme+"://"+net.JoinHostPort(cmp.Or(get.Host, "127.0.0.1"), strconv.Itoa(port))+get.Path)
+}
+
+// WithFlags is the pod's manifest with some flags of its command set, given as name=value.
+func (p Pod) WithFlags(flags ...string) ([]byte, error) {
+	changed := p.DeepCopy()
+	command := &changed.Spec.Containers[0].Command
+	for _, flag := range flags {
+		name, _, _ := strings.Cut(flag, "=")
+		*command = append(slices.DeleteFunc(*command, func(argument string) bool { return strings.HasPrefix(argument, "--"+name+"=") }), "--"+flag)
+	}
+	return yaml.Marshal(changed)
 }

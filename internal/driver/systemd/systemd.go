@@ -97,7 +97,7 @@ func lastError(newestFirst string, now time.Time) string {
 		if present = cmp.Or(present, fields[2]); fields[2] != present && now.Sub(time.Unix(seconds, 0)) > justEnded {
 			break
 		}
-		for _, sign := range []string{`"command failed"`, "Error: ", "error: ", "level=fatal", "containerd: ", "panic: "} {
+		for _, sign := range []string{`"command failed"`, `"Failed to start ContainerManager"`, "Error: ", "error: ", "level=fatal", "containerd: ", "panic: "} {
 			if i := strings.Index(fields[3], sign); i == 0 || (i > 0 && !strings.HasSuffix(sign, ": ")) {
 				return crash.Plain(strings.TrimSpace(fields[3][i:]))
 			}

@@ -113,4 +113,42 @@ func (f Files) Mounts() (points []string, err error) {
 	return points, err
 }
 
+func (f Files) MountOf(path string) (machine.Mount, error) {
+	resolved, err := filepath.EvalSymlinks(f.at(path))
+	if err != nil {
+		return machine.Mount{}, err
+	}
+	mounts, err := mountinfo.GetMounts(nil)
+	return mountOf(mounts, resolved), err
+}
+
+func mountOf(mounts []*mountinfo.Info, path string) machine.Mount {
+	own := holding(mounts, path)
+	found := machine.Mount{Device: own.Source, Root: own.Mountpoint}
+	for _, other := range mounts {
+		if other.Major == own.Major && other.Minor == own.Minor && other.Root == "/" && (own.Root != "/" || len(other.Mountpoint) < len(found.Root)) {
+			own, found.Root = other, other.Mountpoint
+		}
+	}
+	// Kairos lays /etc and /var over the image in this way.
+	for option := range strings.SplitSeq(own.VFSOptions, ",") {
+		if upper, laid := strings.CutPrefix(option, "upperdir="); laid && own.FSType == "overlay" {
+			own = holding(mounts, upper)
+		}
+	}
+	found.Volatile = own.FSType == "tmpfs" || own.FSType == "ramfs"
+	return found
+}
+
+// holding is the last mount over path, which hides the earlier ones.
+func holding(mounts []*mountinfo.Info, path string) *mountinfo.Info {
+	found := &mountinfo.Info{}
+	for _, mount := range mounts {
+		if strings.HasPrefix(path+"/", strings.TrimSuffix(mount.Mountpoint, "/")+"/") && len(mount.Mountpoint) >= len(found.Mountpoint) {
+			found = mount
+		}
+	}
+	return found
+}
+
 func (f Files) Unmount(path string) error { return syscall.Unmount(f.at(path), 0) }

@@ -3,12 +3,14 @@ package linux
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -44,6 +46,14 @@ func (Network) Interfaces() ([]machine.Interface, error) {
 }
 
 func (Network) BindAddress(wanted net.IP) (net.IP, error) { return utilnet.ResolveBindAddress(wanted) }
+
+func (Network) Routable(address netip.Addr) bool {
+	connection, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, 9)))
+	if err == nil {
+		_ = connection.Close()
+	}
+	return !errors.Is(err, syscall.ENETUNREACH)
+}
 
 func (Network) Lookup(ctx context.Context, name string) ([]string, error) {
 	return net.DefaultResolver.LookupHost(ctx, name)

@@ -4,7 +4,9 @@ package metrics
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,6 +48,15 @@ func Text(s api.Status, release string) []byte {
 	if r := s.Revisions; r.Settings != "" {
 		p.gauge("revision_info", "The revisions that the node runs.", labelled(1, "settings", string(r.Settings), "file", string(r.File)))
 	}
+	if r := s.Repairs; r != nil {
+		var counts []string
+		for _, reason := range slices.Sorted(maps.Keys(r.Counts)) {
+			counts = append(counts, labelled(int64(r.Counts[reason]), "reason", string(reason)))
+		}
+		last := r.Latest[len(r.Latest)-1]
+		p.family("counter", "repairs_total", "How often the node has repaired itself.", counts...)
+		p.gauge("last_repair_timestamp_seconds", "When it last did.", labelled(seconds(last.At), "reason", string(last.Reason), "lost", strconv.FormatBool(last.Lost != "")))
+	}
 
 	if s.NextExpiry != nil {
 		p.gauge("certificate_expiry_timestamp_seconds", "When the first of the node's certificates expires.", labelled(seconds(s.NextExpiry.Expires), "name", s.NextExpiry.Name))
@@ -63,12 +74,14 @@ func Text(s api.Status, release string) []byte {
 
 type page struct{ bytes.Buffer }
 
-func (p *page) gauge(name, help string, samples ...string) {
+func (p *page) gauge(name, help string, samples ...string) { p.family("gauge", name, help, samples...) }
+
+func (p *page) family(kind, name, help string, samples ...string) {
 	if len(samples) == 0 {
 		return
 	}
 	name = "kairos_kubeadm_" + name
-	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s gauge\n", name, help)
+	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
 	for _, sample := range samples {
 		fmt.Fprintln(p, name+sample)
 	}

@@ -6,6 +6,7 @@ package publish
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 	conditionsKey  = prefix + "conditions"
 	fileKey        = prefix + "file-revision"
 	fileDiffersKey = prefix + "file-differs"
+	repairsKey     = prefix + "repairs"
 
 	// longestMessage is what the API allows an event.
 	longestMessage = 1024
@@ -41,6 +43,12 @@ func changes(s api.Status, boot string, present map[string]string) map[string]st
 		sinceKey: stamp(s.Since), expiryKey: "", lastBackupKey: "",
 		api.BootAnnotation: boot, healthKey: string(s.Health), conditionsKey: encoded(s.Conditions),
 		api.SettingsAnnotation: string(s.Revisions.Settings), fileKey: string(s.Revisions.File), fileDiffersKey: "",
+	}
+	if s.Endpoint != "" {
+		wanted[api.EndpointAnnotation] = s.Endpoint
+	}
+	if s.Repairs != nil {
+		wanted[repairsKey] = strconv.Itoa(s.Repairs.Total())
 	}
 	if s.Revisions.FileDiffers {
 		wanted[fileDiffersKey] = "true"
@@ -65,6 +73,19 @@ func changes(s api.Status, boot string, present map[string]string) map[string]st
 		}
 	}
 	return wanted
+}
+
+// untold are the repairs that are newer than what a Node shows. Many were made while there was no API to tell.
+func untold(s api.Status, present map[string]string) []api.Repaired {
+	if s.Repairs == nil {
+		return nil
+	}
+	told, _ := strconv.Atoi(present[repairsKey]) // A new Node has been told of none.
+	if told > s.Repairs.Total() {
+		// The machine has been wiped since.
+		told = 0
+	}
+	return slices.DeleteFunc(slices.Clone(s.Repairs.Latest), func(repair api.Repaired) bool { return repair.Number <= told })
 }
 
 // encoded leaves out the times, which a restart of the service may change.

@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -135,6 +137,13 @@ func (p *Publisher) write(ctx context.Context, s api.Status) error {
 	due := changes(s, p.boot, node.Annotations)
 	if len(due) == 0 {
 		return nil
+	}
+	// Before the annotation that counts them, so that none is left out.
+	for _, repair := range untold(s, node.Annotations) {
+		told := corev1.Event{Type: corev1.EventTypeWarning, Reason: "Repaired", Action: string(repair.Reason), Message: shortened(api.Day(repair.At) + ": " + repair.Text())}
+		if err := cluster.NodeEvent(ctx, node, told); err != nil && !kube.Is(err, http.StatusForbidden) {
+			return err
+		}
 	}
 	if err := cluster.Annotate(ctx, s.Node, due); err != nil || sameState(s, node.Annotations) {
 		return err

@@ -27,7 +27,7 @@ func (g *generator) compose() error {
 	controlPlanes := g.controlPlanes()
 	for _, m := range g.cluster.Machines {
 		own := g.ownSections(m)
-		sections := yamltree.Merge(g.defaults(m, own, controlPlanes), own, g.fixedSections(m))
+		sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), own, g.fixedSections(m))
 		inner, err := sections.Encode()
 		if err != nil {
 			return err
@@ -118,6 +118,18 @@ func (g *generator) defaults(m inventory.Machine, own *yamltree.Node, controlPla
 		yamltree.Field("peers", list(peers)),
 		yamltree.Field("node", yamltree.Map(text("name", m.Name), yamltree.Field("ranges", list(ranges)), yamltree.Field("hosts", yamltree.Map(hosts...)))),
 	)
+}
+
+// unattended are further defaults: no second cluster, and a lone control plane that comes back from a damaged etcd by itself.
+func (g *generator) unattended(m inventory.Machine, own *yamltree.Node) *yamltree.Node {
+	if !g.secrets.Unattended || m.Role != domain.RoleInit {
+		return nil
+	}
+	var backup *yamltree.Node
+	if len(g.controlPlanes()) == 1 && own.Get("clusterConfiguration").Get("etcd").Get("external") == nil {
+		backup = yamltree.Map(yamltree.Field("autoRestore", bare("true")), text("interval", "1h"), yamltree.Field("keep", bare("24")))
+	}
+	return yamltree.Map(text("bootstrap", "quorum"), yamltree.Field("backup", backup))
 }
 
 func serviceSubnet(sections *yamltree.Node) string {

@@ -146,8 +146,8 @@ func (g *generator) chooseEndpoint() error {
 	if g.NewSecrets {
 		g.secrets.Endpoint = endpoint
 	} else if endpoint != g.secrets.Endpoint {
-		return fmt.Errorf("%s belongs to the cluster at %s, and an endpoint cannot move to %s; give another cluster its own --secrets, "+
-			"or, if no machine has been installed yet, change endpoint in that file", g.SecretsPath, g.secrets.Endpoint, endpoint)
+		return fmt.Errorf("%s belongs to the cluster at %s, and not at %s; give another cluster its own --secrets, "+
+			"or, to move this one, change endpoint in that file too", g.SecretsPath, g.secrets.Endpoint, endpoint)
 	}
 	if own := g.cluster.Endpoint; own.Host != "" && own != endpoint && g.NewSecrets {
 		g.Warn(yamltree.Position{File: g.Source}, "endpoint", "--endpoint overrules it, so a run without that flag will be refused", "write "+endpoint.String()+" in the file")
@@ -160,7 +160,7 @@ func (g *generator) chooseEndpoint() error {
 			g.Refuse(vip.Position, "vip", "the floating address would be "+m.Name+"'s own", "set endpoint to a free address of the control planes' network")
 		case len(g.controlPlanes()) > 1:
 			g.Warn(m.Position, m.Name, "this machine is the endpoint, so the API is lost with it",
-				"before installing, set the endpoint to a load balancer, or to a free address with vip under config")
+				"set the endpoint to a load balancer, or to a free address with vip under config")
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -29,6 +30,8 @@ type Secrets struct {
 	Source                    string
 	Token, ControlPlaneSecret domain.Token
 	CA                        pki.Pair
+	// Unattended turns on what could surprise a cluster that runs, and so is set only for a new one. See unattended.
+	Unattended bool
 }
 
 const (
@@ -38,7 +41,7 @@ const (
 
 func newSecrets(now time.Time) (Secrets, error) {
 	ca, err := pki.NewCA(now)
-	return Secrets{Token: randomToken(), ControlPlaneSecret: randomToken(), CA: ca}, err
+	return Secrets{Token: randomToken(), ControlPlaneSecret: randomToken(), CA: ca, Unattended: true}, err
 }
 
 func randomToken() domain.Token {
@@ -93,7 +96,8 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	endpoint := need(root, "endpoint")
 	s = Secrets{
 		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"), Source: textAt(root, "source"),
-		Token: domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
+		Unattended: textAt(root, "unattended") == "true",
+		Token:      domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
 		CA: pki.Pair{Cert: []byte(need(root.Get("ca"), "certificate") + "\n"), Key: []byte(need(root.Get("ca"), "key") + "\n")},
 	}
 	if err != nil {
@@ -109,7 +113,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 func (s Secrets) create(path string) error {
 	body, err := yamltree.Map(
 		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
-		text("initAddress", s.InitAddress), text("source", s.Source),
+		text("initAddress", s.InitAddress), text("source", s.Source), yamltree.Field("unattended", bare(strconv.FormatBool(s.Unattended))),
 		text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
 		yamltree.Field("ca", s.caSection()),
 	).Encode()

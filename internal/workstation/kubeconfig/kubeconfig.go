@@ -61,6 +61,11 @@ type Access struct {
 
 // Issue makes a new key, and a certificate for it that expires at until.
 func (c Cluster) Issue(user string, groups []string, until time.Time) (Access, error) {
+	// A secrets file keeps the certificate that the cluster was founded with, which the cluster has since extended too.
+	var err error
+	if c.CA.Cert, err = pki.Extended(c.CA, time.Now(), pki.CALifetime); err != nil {
+		return Access{}, err
+	}
 	if _, end := pki.Validity(c.CA.Cert); !end.IsZero() && until.After(end) {
 		return Access{}, fmt.Errorf("the cluster's CA lasts only until %s; check the clock, or ask for a shorter --ttl", end.UTC().Format(time.RFC3339))
 	}

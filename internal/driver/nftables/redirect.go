@@ -1,0 +1,38 @@
+package nftables
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// redirectTable is apart from the firewall's, which a node need not have.
+const redirectTable = "inet kairos_kubeadm_move"
+
+// Redirects is the script that has this machine's own connections to each key go to its value. With none, it deletes the table.
+func Redirects(redirects map[netip.AddrPort]netip.AddrPort) string {
+	script := "table " + redirectTable + "\ndelete table " + redirectTable + "\n"
+	if len(redirects) == 0 {
+		return script
+	}
+	var c chain
+	for _, from := range slices.SortedFunc(maps.Keys(redirects), netip.AddrPort.Compare) {
+		c.add("%[1]s daddr %[2]s tcp dport %[3]d dnat %[1]s to %[4]s", family(from.Addr()), from.Addr(), from.Port(), redirects[from])
+	}
+	return fmt.Sprintf(`%stable %s {
+  chain output {
+    type nat hook output priority -110; policy accept;
+    %s
+  }
+}
+`, script, redirectTable, strings.Join(c.lines, "\n    "))
+}
+
+func family(address netip.Addr) string {
+	if address.Is4() {
+		return "ip"
+	}
+	return "ip6"
+}
