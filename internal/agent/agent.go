@@ -3,8 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"strings"
-	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -18,7 +16,9 @@ import (
 	"kairos-kubeadm/internal/concern/etcddata"
 	"kairos-kubeadm/internal/concern/host"
 	"kairos-kubeadm/internal/concern/kubelet"
+	"kairos-kubeadm/internal/concern/rejoin"
 	"kairos-kubeadm/internal/concern/site"
+	"kairos-kubeadm/internal/driver/boltdb"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
@@ -79,10 +79,8 @@ func (h house) survey(ctx context.Context, n *concern.Node) *engine.Plan {
 		cloudconfig.Choose(&n.Facts)
 		rules = h.all
 	}
-	seconds, _, _ := strings.Cut(string(n.Disk.Content("/proc/uptime")), " ")
-	uptime, _ := time.ParseDuration(seconds + "s")
-	p := engine.Survey(ctx, n, engine.Past{Conditions: n.Reported, Now: n.Now, ConfigRead: n.ConfigRead, Uptime: uptime}, rules...)
-	p.Status.ImageVersion, p.Status.Node = n.Version, n.Name()
+	p := engine.Survey(ctx, n, engine.Past{Conditions: n.Reported, Now: n.Now, ConfigRead: n.ConfigRead, Uptime: n.Uptime}, rules...)
+	p.Status.ImageVersion, p.Status.Node, p.Status.Repairs = n.Version, n.Name(), n.Repairs.Shown()
 	if p.Holds(concern.NotReset) {
 		p.Status.Role = n.Config.Role
 	}
@@ -116,7 +114,11 @@ func (a Agent) Launch(ctx context.Context, name string) error {
 		return containerd.Launch(ctx, a.glance(ctx))
 	case "kubelet":
 		// The kubelet must not depend on the service for what it needs first.
-		return kubelet.Launch(ctx, a.glance(ctx), host.Prepare, site.GuardBoot)
+		n := a.glance(ctx)
+		if err := rejoin.GuardBoot(ctx, n); err != nil {
+			return err
+		}
+		return kubelet.Launch(ctx, n, host.Prepare, site.GuardBoot)
 	}
 	return errors.New("only containerd and kubelet are launched")
 }
@@ -127,3 +129,9 @@ func (a Agent) CheckAPIServer(ctx context.Context) error {
 	n.State, _ = state.File.Load(a.Machine.Disk)
 	return etcddata.CheckAPIServer(ctx, n)
 }
+
+// CheckDatabaseCommand is the hidden command that the service has a database checked with.
+const CheckDatabaseCommand = boltdb.CheckCommand
+
+// CheckDatabase is what is wrong with one, or "".
+func (a Agent) CheckDatabase(path string) (string, error) { return boltdb.Check(a.Machine.Disk, path) }

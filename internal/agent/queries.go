@@ -81,7 +81,7 @@ func (a Agent) Issuer(ctx context.Context) (kubeconfig.Cluster, error) {
 		return kubeconfig.Cluster{}, fmt.Errorf("%w; if the CA is external, have it issue the certificate", err)
 	}
 	name := cmp.Or(n.Config.Kubeadm.Cluster.Text("clusterName"), n.Config.Endpoint.Host)
-	return kubeconfig.Cluster{Name: name, Endpoint: n.Config.Endpoint, CA: ca}, nil
+	return kubeconfig.Cluster{Name: name, Endpoint: n.Endpoint(), CA: ca}, nil
 }
 
 // CAHashes are the pins of the cluster's CA.
@@ -112,7 +112,7 @@ func (a Agent) Doctor(ctx context.Context, desired domain.Desired) []doctor.Find
 		entry := membership.Knock(ctx, n)
 		found.Door, found.DoorError, found.KubeletConfig = entry.Door, entry.Error, entry.Kubelet
 		if own, err := kube.FromKubeconfig(n.Machine, paths.KubeletKubeconfig); err == nil && entry.Door == discovery.DoorForeign {
-			_, err = own.At(n.Config.Endpoint.String()).KubeletConfiguration(ctx)
+			_, err = own.At(n.Endpoint().String()).KubeletConfiguration(ctx)
 			found.Ours = err == nil
 			own.Close()
 		}

@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/concern/containerd"
 	"kairos-kubeadm/internal/concern/disk"
 	"kairos-kubeadm/internal/concern/dns"
+	"kairos-kubeadm/internal/concern/endpoint"
 	"kairos-kubeadm/internal/concern/etcddata"
 	"kairos-kubeadm/internal/concern/gitops"
 	"kairos-kubeadm/internal/concern/hardening"
@@ -30,11 +31,13 @@ import (
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/concern/metrics"
 	"kairos-kubeadm/internal/concern/reconfigure"
+	"kairos-kubeadm/internal/concern/rejoin"
 	"kairos-kubeadm/internal/concern/repair"
 	"kairos-kubeadm/internal/concern/reset"
 	"kairos-kubeadm/internal/concern/restore"
 	"kairos-kubeadm/internal/concern/revisions"
 	"kairos-kubeadm/internal/concern/site"
+	"kairos-kubeadm/internal/concern/spares"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
 	"kairos-kubeadm/internal/engine"
@@ -67,13 +70,16 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 	}
 	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: hardening.Forget, UndoSite: site.Undo}
 
-	h := house{memory: concern.NewMemory(), commands: []concern.Command{resets.Command(), restores.Command(), backup.Create, membership.Remove, repair.Command, cloudconfig.Apply}}
+	mendFiles, keepSpares := spares.Concerns()
+	h := house{memory: concern.NewMemory(), commands: []concern.Command{
+		resets.Command(), restores.Command(), restores.Recover(), backup.Create, membership.Remove, repair.Command(certificates.TrustClock), cloudconfig.Apply,
+	}}
 	for _, command := range h.commands {
 		if command.Run != nil {
 			h.first = append(h.first, command.Concern())
 		}
 	}
-	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(configureMetrics), disk.Concern)
+	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(configureMetrics), disk.Concern())
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
 		cloudconfig.Concern,
@@ -81,18 +87,27 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		host.Concern,
 		site.Concern,
 		vip.Concern,
-		containerd.Concern,
+		containerd.Concern(),
 		archives.Concern(),
 		address.Concern,
 		restores.Concern(),
+		certificates.Authority(),
 		kubelet.DespiteClock,
 		certificates.Clock,
 		members.Concern(),
+		mendFiles,
+		etcddata.Survey(),
+		address.Move(),
+		restores.Unattended(),
+		rejoin.Concern,
 		etcddata.Concern,
 		trials.Interrupted(),
 		upgrades.Interrupted(),
 		certificates.Concern,
 		kubelet.Concern,
+		kubelet.Resolver,
+		repair.Upkeep(),
+		endpoint.Concern(),
 		kubelet.Fallback,
 		upgrades.Skew(),
 		health.Concern,
@@ -100,6 +115,8 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		kubeletaccess.Concern,
 		upgrades.Publish(),
 		address.Record,
+		address.Bare,
+		membership.Retirement(),
 		marks.Concern,
 		hardening.Concern,
 		dns.Concern(),
@@ -107,6 +124,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		addons.Concern(),
 		gitops.Concern(),
 		hub.Concern,
+		keepSpares,
 		backup.Concern,
 		upgrades.Concern(),
 		trials.Concern(),

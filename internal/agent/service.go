@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/concern/cloudconfig"
 	"kairos-kubeadm/internal/concern/dns"
 	"kairos-kubeadm/internal/concern/membership"
+	"kairos-kubeadm/internal/driver/beacon"
 	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
@@ -39,10 +40,17 @@ type service struct {
 	exporter  *metrics.Exporter
 	// joining says that the last look found a machine that is out to join a cluster.
 	joining atomic.Bool
+	// said is what that look found to tell other machines.
+	said atomic.Pointer[statement]
 	// files is the stamp of the cloud-configs before that look.
 	files string
 	// stopLoop ends the loop's present run, and with it the action under way.
 	stopLoop atomic.Pointer[context.CancelFunc]
+}
+
+type statement struct {
+	keys beacon.Keys
+	word beacon.Word
 }
 
 // Serve keeps the node converged, and answers commands, until ctx ends. release is this program's version.
@@ -69,10 +77,22 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	go s.publisher.Run(ctx)
 	go s.publisher.Announce(ctx, s.joining.Load, a.asJoiner)
 	go s.exporter.Run(ctx)
+	go s.answerNeighbours(ctx)
 	for ctx.Err() == nil {
 		s.runLoop(ctx)
 	}
 	return nil
+}
+
+func (s *service) answerNeighbours(ctx context.Context) {
+	if err := s.Machine.Network.Hear(ctx, beacon.Port, func(question []byte) []byte {
+		if said := s.said.Load(); said != nil {
+			return beacon.Answer(question, said.keys, said.word)
+		}
+		return nil
+	}); err != nil {
+		s.Log.WithError(err).Warn("Other machines cannot ask this one who and where it is.")
+	}
 }
 
 // runLoop starts with no memory, since a reset or a restore makes another node of this one.
@@ -102,6 +122,7 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 	s.files = kairos.Stamp(s.Machine.Disk)
 	n := s.look(ctx, h.memory, s.Desired())
 	n.Desk, n.Progress = s.desk, progress
+	s.said.Store(&statement{n.Keys(), n.Word()})
 	p := h.survey(ctx, n)
 	s.joining.Store(p.Holds(concern.NotReset) && membership.Joining(n))
 	if node := n.Cluster.Node; node != nil {

@@ -20,6 +20,10 @@ type Address struct {
 	Kept bool
 	// Own are the addresses in use, if they are all as they should be.
 	Own []netip.Prefix
+	// Only is the one to use on a machine with no default route, where kubeadm and the kubelet would find none.
+	Only netip.Addr
+	// Interface has the first of Own.
+	Interface string
 	// Was is the address that a control plane was built with and does not use any more; Now, if known, has taken its place.
 	Was, Now string
 }
@@ -47,7 +51,7 @@ func (n *Node) Environ() []string {
 		for _, prefix := range own {
 			direct = append(direct, prefix.Addr().String(), prefix.Masked().String())
 		}
-		return append(direct, n.Name())
+		return append(direct, n.Name(), n.Endpoint().Host)
 	})
 }
 

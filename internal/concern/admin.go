@@ -64,6 +64,15 @@ func (n *Node) ownAdmin() (Admin, error) {
 	return n.DiskAccess(layout, n.Found.APIAddress)
 }
 
+// AdminAt is a member control plane's access to the cluster that another one serves at host:port, and to no other.
+func (n *Node) AdminAt(address string) (Admin, error) {
+	admin, err := n.ownAdmin()
+	if err == nil {
+		admin.Client, admin.ownEtcd = admin.Client.At(address), etcdBeside(address)
+	}
+	return admin, err
+}
+
 // WithAdmin gives a member control plane its access.
 func (n *Node) WithAdmin(use func(Admin) error) error {
 	admin, err := n.ownAdmin()
@@ -160,9 +169,8 @@ func (n *Node) OwnEtcd() (cluster *etcd.Cluster, err error) {
 			return nil
 		}
 		urls := []string{admin.ownEtcd}
-		for _, peer := range slices.Concat(n.PeerAddresses(n.Cluster.Planes), n.State.FormerPeers) {
-			host, _, _ := net.SplitHostPort(peer)
-			urls = append(urls, "https://"+net.JoinHostPort(host, etcdClientPort))
+		for _, peer := range n.KnownPeers() {
+			urls = append(urls, etcdBeside(peer))
 		}
 		cluster, err = etcd.New(n.Machine, domain.Distinct(urls), admin.EtcdCA, admin.EtcdClient)
 		return err
@@ -170,8 +178,11 @@ func (n *Node) OwnEtcd() (cluster *etcd.Cluster, err error) {
 	return cluster, err
 }
 
-// etcdClientPort is kubeadm's. A member that listens elsewhere is found through the list of members.
-const etcdClientPort = "2379"
+// etcdBeside has kubeadm's port. A member that listens elsewhere is found through the list of members.
+func etcdBeside(apiServer string) string {
+	host, _, _ := net.SplitHostPort(apiServer)
+	return "https://" + net.JoinHostPort(host, "2379")
+}
 
 func runsMember(plane kube.ControlPlane, member etcd.Member) bool {
 	client, _ := url.Parse(plane.EtcdURL)
@@ -193,6 +204,10 @@ func (v View) readyServers() (addresses []string) {
 // IsOwn reports whether an etcd member is the one whose data this node holds. A learner has no name until
 // it has run, so data beside a nameless one may be that of an earlier learner at the same address.
 func (n *Node) IsOwn(member etcd.Member) bool {
+	if n.State.Move != nil || n.Found.APIAddressGone {
+		// The machine's address may be the one that another member is still listed under.
+		return n.Found.EtcdData != machine.No && member.Name == n.Name()
+	}
 	neverRan := member.Learner && member.Name == ""
 	// A command acts even if the data cannot be read, and a reset must not leave its member behind.
 	return n.Found.EtcdData != machine.No && !neverRan && n.HasAddress(member.Host)

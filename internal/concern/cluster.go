@@ -49,7 +49,7 @@ type Cluster struct {
 const (
 	// nodeCheck is how often a settled worker spends its request on its Node, to see that it still shows the right status.
 	nodeCheck = 10 * time.Minute
-	// spareTime is how often it leaves its request to the rooms.
+	// spareTime is how often it leaves its request to the rooms, and how often it asks whether the endpoint has moved.
 	spareTime = 5 * time.Minute
 )
 
@@ -62,6 +62,9 @@ type workerMemory struct {
 	lastKubelet domain.Document
 	spared      time.Time
 	ahead       time.Duration
+	// record is the cluster's as it was at recordRead.
+	record     Record
+	recordRead time.Time
 }
 
 // LookAtCluster sets Cluster, and lets the rooms Ask until done is called.
@@ -82,7 +85,8 @@ func (n *Node) LookAtCluster(ctx context.Context) (done func()) {
 			if !n.Cluster.Spare {
 				n.memory.worker.ahead = client.Ahead()
 			}
-			n.Cluster.Ahead = n.memory.worker.ahead
+			last := n.memory.worker
+			n.Cluster.Ahead, n.Cluster.Record.Endpoint, n.Cluster.Record.Retired = last.ahead, last.record.Endpoint, last.record.Retired
 			return err
 		})
 	}
@@ -127,6 +131,13 @@ func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error
 	changing := n.State.Member.Version.Before(n.Version) || n.State.Change != nil || n.State.Member.Adopted
 	settled := memory.settledWith == fingerprint.Of(n.Config.Node)
 	previous := memory.lastKubelet
+	readRecord := func() error {
+		record, err := ReadRecord(ctx, client)
+		if err == nil {
+			memory.record, memory.recordRead = record, time.Now()
+		}
+		return err
+	}
 	switch memory.lastKubelet, memory.spared = nil, cmp.Or(memory.spared, time.Now()); {
 	case !settled || changing || previous == nil:
 	case time.Since(memory.nodeRead) > nodeCheck:
@@ -135,14 +146,20 @@ func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error
 	case time.Since(memory.spared) > spareTime:
 		n.Cluster.Live.Kubelet, n.Cluster.Spare, memory.spared = previous, true, time.Now()
 		return nil
+	case time.Since(memory.recordRead) > spareTime:
+		n.Cluster.Live.Kubelet = previous
+		return readRecord()
 	}
 	if n.Cluster.Live.Kubelet, err = client.KubeletConfiguration(ctx); err != nil {
 		return err
 	}
-	if changing {
-		if n.Cluster.Record, err = ReadRecord(ctx, client); err != nil {
+	if changing || !settled {
+		if err := readRecord(); err != nil {
 			return err
 		}
+	}
+	if changing {
+		n.Cluster.Record = memory.record
 	}
 	if settled {
 		if !changing {

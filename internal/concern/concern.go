@@ -34,7 +34,12 @@ const (
 	NotRestoring  engine.Condition = "NotRestoring"
 	ClockRight    engine.Condition = "ClockRight"
 	// IsMember says that State.Member is set.
-	IsMember        engine.Condition = "IsMember"
+	IsMember engine.Condition = "IsMember"
+	// Mended says that none of kubeadm's files waits for its spare, InPlace that they name the node's address, and
+	// Seated that its etcd member is not being replaced.
+	Mended          engine.Condition = "Mended"
+	InPlace         engine.Condition = "InPlace"
+	Seated          engine.Condition = "Seated"
 	OwnData         engine.Condition = "OwnData"
 	NoTrial         engine.Condition = "NoTrial"
 	FilesWhole      engine.Condition = "FilesWhole"
@@ -73,10 +78,13 @@ func Unreadable(name api.Subject) engine.Verdict {
 
 // Blocks of several rooms.
 const (
-	VersionMismatch  api.Reason = "VersionMismatch"
-	ChangeRefused    api.Reason = "ChangeRefused"
-	ChangeRolledBack api.Reason = "ChangeRolledBack"
-	CgroupV1         api.Reason = "CgroupV1"
+	VersionMismatch     api.Reason = "VersionMismatch"
+	ChangeRefused       api.Reason = "ChangeRefused"
+	ChangeRolledBack    api.Reason = "ChangeRolledBack"
+	CgroupV1            api.Reason = "CgroupV1"
+	MemoryCgroupMissing api.Reason = "MemoryCgroupMissing"
+	EtcdDamaged         api.Reason = "EtcdDamaged"
+	EtcdFull            api.Reason = "EtcdFull"
 )
 
 // Refuse blocks a change to keys.

@@ -45,6 +45,9 @@ func (n *Node) OwnEtcdURL() string {
 	return first
 }
 
+// RaiseQuota is the way out when the cluster's present data fills it.
+const RaiseQuota = "raise quota-backend-bytes in clusterConfiguration.etcd.local.extraArgs on each control plane, and run `kairos-kubeadm apply` there."
+
 // EtcdQuota is the size of the database at which this node's member refuses writes.
 func (n *Node) EtcdQuota() int64 {
 	if pod, err := n.Manifest(part.Etcd); err == nil {
@@ -141,10 +144,8 @@ func (n *Node) AwaitControlPlane(ctx context.Context) error {
 	return retry.Until(ctx, n.HealthLimit(), time.Second, n.CheckControlPlane)
 }
 
-// RestartPods stops the containers of static pods, given by their pods' names, and the kubelet starts them again.
-func (n *Node) RestartPods(ctx context.Context, pods map[string][]string) error {
-	var failures error
-	crashing := false
+// StopContainers stops those of static pods, given by their pods' names. crashing says that one had exited already.
+func (n *Node) StopContainers(ctx context.Context, pods map[string][]string) (crashing bool, failures error) {
 	for _, pod := range slices.Sorted(maps.Keys(pods)) {
 		for _, container := range pods[pod] {
 			run, err := n.Runtime().Latest(ctx, pod+"-"+n.Name(), container)
@@ -154,6 +155,12 @@ func (n *Node) RestartPods(ctx context.Context, pods map[string][]string) error 
 			failures = errors.Join(failures, err)
 		}
 	}
+	return crashing, failures
+}
+
+// RestartPods is StopContainers beside a kubelet, which starts them again.
+func (n *Node) RestartPods(ctx context.Context, pods map[string][]string) error {
+	crashing, failures := n.StopContainers(ctx, pods)
 	if crashing {
 		// The kubelet would wait up to five minutes before the next try.
 		failures = errors.Join(failures, n.Units().Restart(ctx, systemd.Kubelet))

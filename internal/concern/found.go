@@ -2,6 +2,7 @@ package concern
 
 import (
 	"cmp"
+	"net"
 	"path/filepath"
 
 	"kairos-kubeadm/domain"
@@ -30,6 +31,9 @@ type Found struct {
 	EtcdUnborn bool
 	// EtcdPod is the manifest of the cluster's own etcd.
 	EtcdPod machine.Answer
+	// EtcdPeerURL is where that manifest has the others reach it. EtcdLogApart says that its log is not among its data.
+	EtcdPeerURL  string
+	EtcdLogApart bool
 	// EtcdVersion is the tag in that manifest, or zero.
 	EtcdVersion domain.Version
 	// KubeletCertificate is one that the cluster has issued. A founder's kubelet copies kubeadm's as soon as it starts.
@@ -40,6 +44,8 @@ type Found struct {
 	CAHashes []string
 	// APIAddress is the host:port that this node's API server advertises.
 	APIAddress string
+	// APIAddressGone says that the machine does not have that address.
+	APIAddressGone bool
 	// OldestManifest and NewestManifest differ during an upgrade. They are zero if no image names a version.
 	OldestManifest, NewestManifest domain.Version
 	// Torn are files that an unfinished init, join or upgrade has left unusable.
@@ -115,6 +121,9 @@ func (n *Node) LookAtFiles() {
 			disk.NewestManifest = version
 		}
 	}
+	if host, _, err := net.SplitHostPort(disk.APIAddress); err == nil {
+		disk.APIAddressGone = !n.HasAddress(host)
+	}
 	disk.ControlPlane = n.Disk.AnyExists(manifests...)
 	switch {
 	case stored.Intent != nil:
@@ -128,11 +137,15 @@ func (n *Node) LookAtFiles() {
 // observeEtcdData looks into the data of a node that has an etcd manifest.
 func (n *Node) observeEtcdData(disk *Found, files nodefiles.Files) {
 	pod, err := n.Manifest(part.Etcd)
-	if err != nil || disk.EtcdData != machine.Yes {
+	if err != nil {
+		return
+	}
+	log := pod.EtcdLog(files.EtcdData())
+	disk.EtcdPeerURL, disk.EtcdLogApart = pod.EtcdSetting("initial-advertise-peer-urls"), filepath.Dir(log) != files.EtcdData()
+	if disk.EtcdData != machine.Yes {
 		return
 	}
 	disk.EtcdVersion = pod.Version()
-	log := pod.EtcdLog(files.EtcdData())
 	disk.EtcdMissing = etcd.Missing(n.Disk, files.EtcdData(), log)
 	disk.EtcdUnborn = log != "" && etcd.Unborn(n.Disk, log)
 	disk.EtcdDisowned = n.Disk.Exists(filepath.Join(files.EtcdData(), Disowned)) == machine.Yes
@@ -145,7 +158,7 @@ const Disowned = "not-this-cluster"
 // found a second cluster with the same keys, or has, so its kubelet must not run.
 func (f *Facts) EtcdDataLost() bool {
 	lost := f.Found.EtcdData == machine.No || f.Found.EtcdMissing != "" || f.Found.EtcdDisowned
-	return f.Joined() && f.IsControlPlane() && f.Found.EtcdPod == machine.Yes && lost
+	return f.Joined() && f.IsControlPlane() && f.Found.EtcdPod == machine.Yes && lost && f.State.Rejoin == nil
 }
 
 // Served reports whether an unfinished init or join may have left something of value.

@@ -106,7 +106,7 @@ func KnownFlags(flags []kubelet.Flag, version domain.Version) []kubelet.Flag {
 
 // WriteBootstrapKubeconfig replaces the file that kubeadm deletes, and without which a kubelet that lacks a valid certificate does not start.
 func (n *Node) WriteBootstrapKubeconfig(token string) error {
-	cluster := &clientcmdapi.Cluster{Server: "https://" + n.Config.Endpoint.String()}
+	cluster := &clientcmdapi.Cluster{Server: "https://" + n.Endpoint().String()}
 	if own, err := kube.LoadKubeconfig(n.Disk, paths.KubeletKubeconfig); err == nil {
 		// The kubelet makes its kubeconfig anew from this one.
 		cluster.Server = own.Host
@@ -134,6 +134,10 @@ const CgroupV1Fix = "boot with systemd.unified_cgroup_hierarchy=1, or set kubele
 
 // CgroupRefusal is why the image's Kubernetes cannot start on this machine, or nil. kubelet is the configuration that its kubelet would get from the cluster.
 func (f *Facts) CgroupRefusal(kubelet domain.Document) *api.Decision {
+	if f.NoMemoryCgroup {
+		return api.Blocked(MemoryCgroupMissing, "The kernel runs without the memory cgroup, which the kubelet needs. "+
+			"Add `cgroup_enable=memory cgroup_memory=1` to the kernel's arguments, and reboot.")
+	}
 	if !f.CgroupV1 || !f.Version.AtLeast(35) {
 		return nil
 	}

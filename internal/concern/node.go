@@ -3,6 +3,7 @@ package concern
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,8 +14,11 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/beacon"
+	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
+	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
@@ -33,6 +37,9 @@ type Node struct {
 	memory *Memory
 	// client is the one that Observe shares.
 	client *kube.Client
+	// heard is AskAround's answer, once it has asked.
+	asked bool
+	heard []beacon.Word
 }
 
 // Facts are those that many rooms need. Errors are kept as text, empty for none.
@@ -54,10 +61,17 @@ type Facts struct {
 	VersionError string
 	State        state.Node
 	StateError   string
+	// StateDamaged says that the file is there, and is no state of any release.
+	StateDamaged bool
+	Repairs      state.Repairs
 	// Held says that the node was reset during this boot.
 	Held     bool
 	Hostname string
 	Now      time.Time
+	// Uptime is zero if it is not known.
+	Uptime time.Duration
+	// NoMemoryCgroup says that the kernel is known to lack that controller.
+	NoMemoryCgroup bool
 	// CgroupV1 says that the machine is known not to use cgroup v2.
 	CgroupV1 bool
 	Found    Found
@@ -76,6 +90,22 @@ type Facts struct {
 	ClockError string
 	// DiskFails says that the disk is full or takes no writes, which explains whatever else fails.
 	DiskFails bool
+	// Devices are the disks of some directories. They are looked up only after a few repairs.
+	Devices map[string]string
+	Etcd    Etcd
+}
+
+// Etcd is what a control plane finds of the cluster's own.
+type Etcd struct {
+	etcd.Survey
+	// Runs says that the node has a member and its credentials. The rest counts only then.
+	Runs bool
+	// Damage is the fatal line of this node's member, if its last run has died of its data.
+	Damage string
+	// Broken is the evidence on which that data may be replaced: a part is gone, or two runs have died of it.
+	Broken string
+	// Differs says that the members were twice found to hold different data, and Odd that a majority is against this one.
+	Differs, Odd bool
 }
 
 // Memory is what is worth remembering between passes, and no longer.
@@ -106,6 +136,11 @@ func Look(m machine.Machine, log logrus.FieldLogger, memory *Memory, desired dom
 		Held:     m.Disk.Exists(paths.ResetHold) == machine.Yes,
 		Hostname: m.Network.Hostname(), Now: time.Now(), CgroupV1: m.Disk.Exists("/sys/fs/cgroup/cgroup.controllers") == machine.No,
 	}
+	n.StateDamaged = errors.Is(err, store.ErrDamaged)
+	n.Repairs, _ = state.RepairsFile.Load(m.Disk) // A damaged one is made anew by the next repair.
+	seconds, _, _ := strings.Cut(string(m.Disk.Content("/proc/uptime")), " ")
+	n.Uptime, _ = time.ParseDuration(seconds + "s")
+	n.NoMemoryCgroup = kubelet.LacksMemoryCgroup(m.Disk)
 	n.Config = *cmp.Or(desired.Cluster, stored.LastGood(), &n.Config)
 	n.LookAtFiles()
 	return n

@@ -20,7 +20,11 @@ type Record struct {
 	Settings settings.History `json:"settings"`
 	Join     state.JoinRecord `json:"join,omitzero"`
 	// Encrypting says that every API server has had the key for Secrets, so ciphertext may be written.
-	Encrypting bool `json:"encrypting,omitempty"`
+	Encrypting bool                 `json:"encrypting,omitempty"`
+	Lineage    state.Lineage        `json:"lineage,omitempty"`
+	Endpoint   state.EndpointRecord `json:"endpoint,omitzero"`
+	// Retired are the machines that were removed for being dead, and may come back. It has true for a control plane.
+	Retired map[string]bool `json:"retired,omitempty"`
 }
 
 var recordLedger = store.Ledger[Record]{Name: "kairos-kubeadm"}

@@ -1,6 +1,9 @@
 package state
 
 import (
+	"slices"
+	"strings"
+
 	"kairos-kubeadm/domain"
 )
 
@@ -19,7 +22,7 @@ type Endpoints struct {
 	InUse domain.Endpoint `json:"inUse"`
 	// File is the file's as it last took effect. Only a change from that is news for the cluster.
 	File domain.Endpoint `json:"file"`
-	// Follow is this control plane's new address, if its old one was the endpoint and the cluster has yet to move.
+	// Follow is where the cluster has yet to be moved although no file asks for it, as when this node's old address was the endpoint.
 	Follow domain.Endpoint `json:"follow,omitzero"`
 	// FormerVIP is held too, until every node has left it.
 	FormerVIP *domain.VIP `json:"formerVIP,omitempty"`
@@ -47,4 +50,25 @@ func (m *Member) Accept(file domain.ClusterContext) {
 		m.Endpoints = &e
 	}
 	m.Cluster = &file
+}
+
+// EndpointRecord is a cluster's, once its endpoint has begun to move.
+type EndpointRecord struct {
+	Current domain.Endpoint `json:"current,omitzero"`
+	// Next are those that a control plane has asked for, and that every API server's certificate is to name.
+	Next []domain.Endpoint `json:"next,omitempty"`
+	// Former are those that the nodes are to leave.
+	Former []domain.Endpoint `json:"former,omitempty"`
+}
+
+// HasLeft reports whether the cluster has moved away from a host:port.
+func (r EndpointRecord) HasLeft(address string) bool {
+	return slices.ContainsFunc(r.Former, func(former domain.Endpoint) bool { return strings.EqualFold(former.String(), address) })
+}
+
+// MovedTo is the record after a move.
+func (r EndpointRecord) MovedTo(next domain.Endpoint) EndpointRecord {
+	const kept = 32
+	former := slices.DeleteFunc(append(slices.Clone(r.Former), r.Current), func(e domain.Endpoint) bool { return e == next || e.Host == "" })
+	return EndpointRecord{Current: next, Former: former[max(0, len(former)-kept):]}
 }

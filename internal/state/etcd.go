@@ -1,6 +1,10 @@
 package state
 
-import "slices"
+import (
+	"slices"
+
+	"kairos-kubeadm/domain"
+)
 
 // Lineage has an ID for each time that a cluster was restored or recovered, oldest first. Its copies share their keys and
 // their own ID, so only this tells which has taken the other's place.
@@ -11,23 +15,33 @@ func (l Lineage) Succeeds(other Lineage) bool {
 	return len(l) > len(other) && slices.Equal(l[:len(other)], other)
 }
 
-// Rebuild makes a cluster of one member from this node's own data.
+// Includes reports whether l is other, or succeeds it.
+func (l Lineage) Includes(other Lineage) bool { return slices.Equal(l, other) || l.Succeeds(other) }
+
+// Then is the lineage after a restore or a recovery with an ID, which may be empty, on a node that knew of known.
+func (l Lineage) Then(known Lineage, id string) Lineage {
+	if slices.Contains(l, id) {
+		return l
+	}
+	if known.Succeeds(l) {
+		l = known
+	}
+	return domain.Distinct(append(slices.Clone(l), id))
+}
+
+// Rebuild makes a cluster of one member from this node's own data. It is synced once the new data is ready beside the old.
 type Rebuild struct {
-	// ID is its entry in the lineage.
-	ID string `json:"id"`
-	// MayUseBackup says that there is consent to a restore, should the data turn out to be of no use.
-	MayUseBackup bool `json:"mayUseBackup,omitempty"`
-	// Built says that the new data is ready, and Installed that it is in its place.
-	Built     bool `json:"built,omitempty"`
+	// ID is its entry in the lineage. It is empty if nobody has asked for it, so that no other member gives way.
+	ID string `json:"id,omitempty"`
+	// Installed says that the new data is in its place.
 	Installed bool `json:"installed,omitempty"`
 }
 
 // Rejoin gives this node a new etcd member, which gets its data from the others.
 type Rejoin struct {
-	// Lineage is that of the cluster to join. LeftBehind says that it has gone on without this node.
-	Lineage    Lineage `json:"lineage,omitempty"`
-	LeftBehind bool    `json:"leftBehind,omitempty"`
-	// Left says that the former member is gone, and its data set aside.
+	// Lineage is that of the cluster to join.
+	Lineage Lineage `json:"lineage,omitempty"`
+	// Left says that the former member is gone and its data set aside, and that etcd's manifest founds no cluster.
 	Left bool `json:"left,omitempty"`
 }
 

@@ -36,9 +36,11 @@ type Restore struct {
 	// ClusterID is the backup's. GivenUp is what this node knew that cluster to have given up, maybe after the backup.
 	ClusterID string     `json:"clusterID,omitempty"`
 	GivenUp   JoinRecord `json:"givenUp,omitzero"`
-	// Lineage is that cluster's as far as this node knew it, and Endpoint the one that the backup has.
+	// Lineage is that cluster's as far as this node knew it, and Endpoint where its nodes look for it now.
 	Lineage  Lineage         `json:"lineage,omitempty"`
 	Endpoint domain.Endpoint `json:"endpoint,omitzero"`
+	// Unasked says that the node has begun it by itself, so that no other member gives way.
+	Unasked bool `json:"unasked,omitempty"`
 	// Former is where the node kept its data before.
 	Former nodefiles.Layout `json:"former"`
 	// Kept are the certificates and kubeconfigs of an external CA, which cannot be made again.

@@ -71,8 +71,8 @@ type Member struct {
 	Lineage Lineage `json:"lineage,omitempty"`
 	// Endpoints is nil for as long as the node uses the one in Cluster.
 	Endpoints *Endpoints `json:"endpoints,omitempty"`
-	// RestartOwed says that the node's programs may still hold certificates which have been replaced.
-	RestartOwed bool `json:"restartOwed,omitempty"`
+	// SeatOwed says that a control plane's Node may have been made anew, without its label and its taint.
+	SeatOwed bool `json:"seatOwed,omitempty"`
 	// Generation is that of the cluster's settings when Cluster took effect.
 	Generation int `json:"generation,omitempty"`
 	// Adopted says that Cluster has not yet been compared with the cluster's settings.
@@ -85,7 +85,7 @@ type Member struct {
 	JoinSecrets JoinSecrets `json:"joinSecrets,omitzero"`
 	// GivenUp is the cluster's record as last seen, which a restore on this node carries over.
 	GivenUp JoinRecord `json:"givenUp,omitzero"`
-	// BackupOwed says that this node's newest backup holds secrets that have been given up.
+	// BackupOwed says that this node's newest backup is outdated, as when it holds secrets that have been given up.
 	BackupOwed bool `json:"backupOwed,omitempty"`
 	// Addons, by name, and GitOps are this node's own as they were when it last compared them with the cluster's.
 	Addons map[string]settings.Seen `json:"addons,omitempty"`

@@ -6,6 +6,7 @@ missing=
 need() { command -v "$1" >/dev/null || missing="$missing $2"; }
 need keepalived keepalived
 need nft nftables
+need ip iproute2
 need iptables iptables
 if command -v apt-get >/dev/null; then
   need conntrack conntrack

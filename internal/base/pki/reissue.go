@@ -49,10 +49,10 @@ func Reissue(ca Pair, content []byte, change func(*x509.Certificate) bool) ([]by
 	return whole, nil
 }
 
-// WithNames is a change that adds hosts to a certificate's names, and takes others out.
-func WithNames(add, drop []string) func(*x509.Certificate) bool {
+// WithNames is a change that adds hosts to a certificate's names.
+func WithNames(hosts ...string) func(*x509.Certificate) bool {
 	return func(c *x509.Certificate) (changed bool) {
-		for _, host := range add {
+		for _, host := range hosts {
 			if c.VerifyHostname(host) == nil {
 				continue
 			} else if changed = true; net.ParseIP(host) != nil {
@@ -61,9 +61,7 @@ func WithNames(add, drop []string) func(*x509.Certificate) bool {
 				c.DNSNames = append(c.DNSNames, host)
 			}
 		}
-		count := len(c.IPAddresses)
-		c.IPAddresses = slices.DeleteFunc(c.IPAddresses, func(ip net.IP) bool { return slices.Contains(drop, ip.String()) })
-		return changed || len(c.IPAddresses) < count
+		return changed
 	}
 }
 

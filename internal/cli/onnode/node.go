@@ -19,9 +19,9 @@ import (
 
 // Commands are those that run on a node, as root. `status --cluster` also runs elsewhere.
 func Commands() []*cobra.Command {
-	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), caHashCommand(), doctorCommand()}
+	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), recoverCommand(), caHashCommand(), doctorCommand()}
 	commands = append(commands, supportBundleCommand(), addonsCommand())
-	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand(), readConfigCommand())
+	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand(), readConfigCommand(), checkDatabaseCommand())
 	commands = append(commands, backupCommands()...)
 	for _, command := range commands {
 		onNode(command)

@@ -1,10 +1,11 @@
-// Package address chooses the node's addresses, and notices when a control plane has lost the one that it was built with.
+// Package address chooses the node's addresses, and moves a control plane that has lost the one that it was built with.
 package address
 
 import (
 	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/concern"
@@ -47,6 +48,10 @@ var Record = concern.Of[facts]{
 // Find picks those that the node section asks for, and checks a control plane's against the one that it was built with.
 func Find(n *concern.Node) {
 	all := addresses(n.Machine)
+	if member := n.State.Member; member != nil {
+		former := member.EndpointsWith(n.Config).FormerVIP
+		all = slices.DeleteFunc(all, func(a Address) bool { return former != nil && a.Addr() == former.Address })
+	}
 	advertised, _ := netip.ParseAddrPort(n.Found.APIAddress)
 	var known []netip.Addr
 	if advertised.IsValid() {
@@ -56,31 +61,46 @@ func Find(n *concern.Node) {
 		known = append(known, prefix.Addr())
 	}
 	n.Address = concern.Address{}
-
-	// Without the section, only the same network can have replaced the address: another interface may simply be up sooner.
-	candidates := slices.DeleteFunc(slices.Clone(all), func(a Address) bool { return !a.Contains(advertised.Addr()) })
 	var own []Address
 	if n.Config.Node.ChoosesAddress() {
 		var err error
 		own, err = Choose(all, n.Config, known...)
-		n.Address.Chosen, candidates, n.Address.Missing = prefixes(own), own, concern.ErrorText(err)
+		n.Address.Chosen, n.Address.Missing = prefixes(own), concern.ErrorText(err)
 	} else if detected, err := n.Network.BindAddress(nil); err == nil {
 		// As kubeadm and the kubelet choose.
 		own = Among(all, netip.MustParseAddr(detected.String()))
+	} else if own = withoutRoute(all, n.Config, known); own != nil {
+		n.Address.Only = own[0].Addr()
 	}
-	if advertised.IsValid() && n.Address.Missing == "" && Among(candidates, advertised.Addr()) == nil {
-		if len(candidates) > 0 {
-			n.Address.Was, n.Address.Now = advertised.Addr().String(), candidates[0].Addr().String()
-		} else if !n.HasAddress(advertised.Addr().String()) {
-			n.Address.Was = advertised.Addr().String()
+	if was := advertised.Addr(); advertised.IsValid() && n.Address.Missing == "" && (n.Found.APIAddressGone || n.Address.Chosen != nil && Among(own, was) == nil) {
+		n.Address.Was = was.String()
+		if now := successors(all, own, was, n); len(now) > 0 {
+			n.Address.Now = now[0].Addr().String()
 		}
 	}
 	if n.Address.Missing == "" && n.Address.Was == "" {
-		n.Address.Own = prefixes(own)
+		if n.Address.Own = prefixes(own); own != nil {
+			n.Address.Interface = append(Among(all, advertised.Addr()), own...)[0].Interface
+		}
 	} else if still := Among(all, known...); n.Joined() && n.Config.Node.ChoosesAddress() && len(still) > 0 && still[0].Addr() == known[0] {
 		// A mistake in the section, or one family's router being down, must not take a member down.
 		n.Address.Chosen, n.Address.Kept = prefixes(still), true
 	}
+}
+
+// successors are the addresses that can have taken the place of one, best first. Another interface may simply be up sooner.
+func successors(all, own []Address, was netip.Addr, n *concern.Node) []Address {
+	those := func(among []Address, fits func(Address) bool) []Address {
+		return slices.DeleteFunc(slices.Clone(among), func(a Address) bool {
+			return a.Addr().Is4() != was.Is4() || a.Fleeting || floats(a, n.Config) || !fits(a)
+		})
+	}
+	given := those(all, func(a Address) bool { return slices.Contains(n.Config.NodeAddresses(), a.Addr().String()) })
+	if n.Address.Chosen != nil {
+		return those(own, func(Address) bool { return true })
+	}
+	onInterface := func(a Address) bool { return a.Interface == n.State.Interface }
+	return slices.Concat(given, those(all, func(a Address) bool { return a.Contains(was) }), those(own, onInterface), those(all, onInterface))
 }
 
 func prefixes(addresses []Address) (all []netip.Prefix) {
@@ -102,17 +122,23 @@ func (n facts) decide(p *engine.Plan) {
 		if !n.Joined() {
 			p.Hold()
 		}
-	case address.Now != "":
-		p.Add(api.Blocked(AddressChanged, "This control plane was built at %s and now has %s, but etcd and the certificates know only the first. "+
-			"Give it %[1]s again; or `kairos-kubeadm reset --force` and `apply` to rejoin, or `restore` if it is the only one.", address.Was, address.Now))
-	case address.Was != "":
-		p.Add(api.Wait(AddressMissing, "This control plane was built at %s, which the machine does not have. If this lasts, give it that address again; "+
-			"or `kairos-kubeadm reset --force` and `apply` to rejoin.", address.Was))
+	case address.Now != "" && !n.InService():
+		p.Add(api.Blocked(AddressChanged, "This control plane was begun at %s and now has %s. "+
+			"Give it %[1]s again until it is through, or start anew with `kairos-kubeadm reset --force` and `apply`.", address.Was, address.Now))
+	case address.Was != "" && address.Now == "":
+		p.Add(api.Wait(AddressMissing, "This control plane is at %s, which the machine does not have, and its interface has no other. "+
+			"If this lasts, check the network; if another interface has taken its place, name that in node.interface.", address.Was))
+	case address.Only.IsValid() && !n.Joined() && n.State.Intent == nil && n.Uptime > 0 && n.Uptime < routePatience:
+		p.Stop(api.Wait(AddressMissing, "There is no default route yet. Unless one comes, %s is used, which is the only address.", address.Only))
 	}
 }
 
+// routePatience is how long after a boot the interface with the default route may take to come up.
+const routePatience = 30 * time.Second
+
 func (n facts) decideRecord(p *engine.Plan) {
-	own, peers := n.Address.Own != nil && !slices.Equal(n.Address.Own, n.State.Addresses), n.IsControlPlane() && !slices.Equal(n.PeerAddresses(n.Cluster.Planes), n.State.FormerPeers)
+	own, peers := n.Address.Own != nil && (!slices.Equal(n.Address.Own, n.State.Addresses) || n.Address.Interface != n.State.Interface),
+		n.IsControlPlane() && !slices.Equal(n.PeerAddresses(n.Cluster.Planes), n.State.FormerPeers)
 	if own || peers {
 		p.Add(api.Act(RecordAddresses, "Recording this node's addresses and its peers'."))
 	}
@@ -121,7 +147,7 @@ func (n facts) decideRecord(p *engine.Plan) {
 func (n facts) record(context.Context) error {
 	return n.Remember(func(stored *state.Node) {
 		if n.Address.Own != nil {
-			stored.Addresses = n.Address.Own
+			stored.Addresses, stored.Interface = n.Address.Own, n.Address.Interface
 		}
 		if n.IsControlPlane() {
 			stored.FormerPeers = n.PeerAddresses(n.Cluster.Planes)

@@ -68,8 +68,7 @@ func Choose(all []Address, config domain.ClusterContext, keep ...netip.Addr) ([]
 	for _, v4 := range families(config) {
 		fits := slices.DeleteFunc(slices.Clone(all), func(a Address) bool {
 			inRange := len(node.Ranges) == 0 || slices.ContainsFunc(node.Ranges, func(r netip.Prefix) bool { return r.Contains(a.Addr()) })
-			floats := config.VIP != nil && a.Addr() == config.VIP.Address || a.IsSingleIP() && a.Addr().String() == config.Endpoint.Host
-			return a.Addr().Is4() != v4 || !inRange || floats || a.Fleeting && !slices.Contains(keep, a.Addr()) || node.Interface != "" && a.Interface != node.Interface
+			return a.Addr().Is4() != v4 || !inRange || floats(a, config) || a.Fleeting && !slices.Contains(keep, a.Addr()) || node.Interface != "" && a.Interface != node.Interface
 		})
 		if len(fits) == 0 {
 			return nil, missing(node, v4)
@@ -77,6 +76,10 @@ func Choose(all []Address, config domain.ClusterContext, keep ...netip.Addr) ([]
 		chosen = append(chosen, append(Among(fits, keep...), fits[0])[0])
 	}
 	return chosen, nil
+}
+
+func floats(a Address, config domain.ClusterContext) bool {
+	return config.VIP != nil && a.Addr() == config.VIP.Address || a.IsSingleIP() && a.Addr().String() == config.Endpoint.Host
 }
 
 // families has true for IPv4. The ranges decide which; the service ranges their order, and which if there are no ranges.

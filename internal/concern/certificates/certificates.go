@@ -1,4 +1,4 @@
-// Package certificates renews a node's certificates, and keeps a wrong clock from issuing any.
+// Package certificates renews a node's certificates and extends its CAs, and keeps a wrong clock from issuing any.
 package certificates
 
 import (
@@ -46,6 +46,8 @@ const (
 type facts struct {
 	*concern.Node `json:"-"`
 	Certificates  Certificates
+	// BeforeImage says that the clock is certainly wrong.
+	BeforeImage bool
 	// Renewal is set by decide.
 	Renewal Renewal
 }
@@ -63,7 +65,7 @@ var Concern = concern.Of[*facts]{
 // Clock keeps a machine with an implausible clock from issuing anything. What already runs keeps running.
 var Clock = concern.Of[*facts]{
 	Name: "clock", Needs: concern.NotRestoring, Gives: concern.ClockRight,
-	Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{Node: n} },
+	Observe: func(_ context.Context, n *concern.Node) *facts { return observe(n) },
 	Decide: func(n *facts, p *engine.Plan) {
 		if n.ClockError != "" {
 			p.Hold()
@@ -104,7 +106,7 @@ func (n *facts) read() {
 	kubeadmPath, _ := n.Programs.Find("kubeadm")
 	for _, file := range []string{paths.Binary, kubeadmPath, "/usr/lib/os-release"} {
 		if info, err := n.Disk.Stat(file); err == nil && n.Now.Before(info.ModTime().Add(-imageDateSlack)) {
-			n.ClockError = "before this image was built, on " + info.ModTime().UTC().Format(time.DateOnly)
+			n.BeforeImage, n.ClockError = true, "before this image was built, on "+info.ModTime().UTC().Format(time.DateOnly)
 		}
 	}
 	if !n.Joined() {
@@ -118,10 +120,13 @@ func (n *facts) read() {
 		return api.Certificate{Name: name, Expires: until}, !until.IsZero()
 	}
 	dir, found := n.Files().Layout.CertificatesDir, &n.Certificates
-	for _, name := range []string{"ca", "front-proxy-ca", "etcd/ca"} {
+	for _, name := range authorities {
 		content := n.Disk.Content(filepath.Join(dir, name+".crt"))
 		if ca, ok := describe(name+".crt", content); ok {
-			found.CAs = append(found.CAs, ca)
+			ca.External = n.IsControlPlane() && !n.extends(name) || !pki.OwnRoot(content)
+			if pki.Aged(content, n.Now, n.caLifetime()) {
+				found.CAs = append(found.CAs, ca)
+			}
 		}
 	}
 	for _, leaf := range leaves {
@@ -154,7 +159,8 @@ const caWarning = 365 * 24 * time.Hour
 type Certificates struct {
 	// Leaves are those that kubeadm renews.
 	Leaves []api.Certificate
-	CAs    []api.Certificate
+	// CAs are those with less than a third of their life left. An External one is not the cluster's to extend.
+	CAs []api.Certificate
 	// Validity is how long a renewed one lasts.
 	Validity time.Duration
 	// Kubelet is its client certificate, which it renews itself. It is zero if unreadable.
@@ -183,7 +189,7 @@ type Renewal struct {
 // decide needs no cluster, since the certificates may be why none can be reached.
 func (n *facts) decide(p *engine.Plan) {
 	if n.caVerdict().Health == api.Failing {
-		// More likely a clock that has jumped ahead, whose certificates would be useless once it is right again.
+		// Nothing that it signs would be taken.
 		return
 	}
 	n.kubeletCertificate(p)

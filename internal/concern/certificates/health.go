@@ -22,8 +22,12 @@ const greatestSkew = time.Minute
 
 func (n *facts) clock() engine.Verdict {
 	if n.ClockError != "" {
+		remedy := "Nothing is issued or changed until it is right; check NTP and the clock's battery."
+		if !n.BeforeImage {
+			remedy += " If it is right now and was wrong then, run `kairos-kubeadm repair`."
+		}
 		return engine.Found(api.Clock, api.Failing, concern.ClockImplausible, "The clock says %s, which is %s.", api.Day(n.Now), n.ClockError).
-			Mend("Nothing is issued or changed until it is right; check NTP and the clock's battery.").Waiting(concern.ClockImplausible, engine.Forever)
+			Mend("%s", remedy).Waiting(concern.ClockImplausible, engine.Forever)
 	}
 	limit := greatestSkew
 	if n.Reported.Of(api.Clock).Reason == ClockSkewed {
@@ -46,13 +50,16 @@ func (n *facts) clock() engine.Verdict {
 func (n *facts) caVerdict() engine.Verdict {
 	if len(n.Certificates.CAs) > 0 {
 		ca := slices.MinFunc(n.Certificates.CAs, func(a, b api.Certificate) int { return a.Expires.Compare(b.Expires) })
+		remedy, patience := "The control planes extend it by themselves, and the workers take it from them. If this lasts, see `status` on a control plane.", n.Patience()
+		if ca.External {
+			remedy, patience = "Check the clock. If it is right, have the CA's issuer extend it with the same key, and put it in place on every node.", 0
+		}
 		switch left := ca.Expires.Sub(n.Now); {
 		case left <= 0:
 			return engine.Found(api.Certificates, api.Failing, CAExpired, "The CA %s expired on %s, so nothing is renewed.", ca.Name, api.Day(ca.Expires)).
-				Mend("Check the clock; if it is right, the CA must be replaced by hand.")
+				Mend("%s", remedy).Waiting(concern.ClusterNotReady, patience)
 		case left < caWarning:
-			return engine.Found(api.Certificates, api.Degraded, CAExpiring, "The CA %s expires on %s.", ca.Name, api.Day(ca.Expires)).
-				Mend("It is never renewed automatically: replace it before then.")
+			return engine.Found(api.Certificates, api.Degraded, CAExpiring, "The CA %s expires on %s.", ca.Name, api.Day(ca.Expires)).Mend("%s", remedy)
 		}
 	}
 	return engine.Good(api.Certificates, "None is near its end.")

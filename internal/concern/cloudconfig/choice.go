@@ -79,8 +79,8 @@ func (n choice) identityChanges(file domain.ClusterContext) []string {
 	if name := node.Text("nodeRegistration", "name"); name != "" && n.Found.NodeName != "" && !strings.EqualFold(name, n.Found.NodeName) {
 		refused = append(refused, "nodeRegistration.name (this node is "+n.Found.NodeName+")")
 	}
-	if was := n.endpoint(); was != "" && !strings.EqualFold(was, file.Endpoint.String()) {
-		refused = append(refused, "control_plane_host (the cluster's is "+was+")")
+	if refusal := n.endpointRefusal(file); refusal != "" {
+		refused = append(refused, refusal)
 	}
 	if file.Security.Contradicts(n.Found.CAHashes) {
 		refused = append(refused, "security.ca (the cluster's is "+n.Found.CAHashes[0]+")")
@@ -88,7 +88,7 @@ func (n choice) identityChanges(file domain.ClusterContext) []string {
 	if host, port, err := net.SplitHostPort(n.Found.APIAddress); err == nil {
 		local := file.LocalAPIEndpoint()
 		address, err := netip.ParseAddr(local.Text("advertiseAddress"))
-		if err == nil && !address.IsUnspecified() && address.String() != host {
+		if err == nil && !address.IsUnspecified() && address.String() != host && !n.Found.APIAddressGone {
 			refused = append(refused, "localAPIEndpoint.advertiseAddress (this node's is "+host+")")
 		}
 		if bind := fmt.Sprint(local.Get("bindPort")); local.Get("bindPort") != nil && bind != "0" && bind != port {
@@ -98,14 +98,21 @@ func (n choice) identityChanges(file domain.ClusterContext) []string {
 	return refused
 }
 
-// endpoint is the cluster's as far as this node knows it, or "".
-func (n choice) endpoint() string {
-	if member := n.State.Member; member != nil && member.Cluster != nil && (!member.Adopted || !n.IsControlPlane()) {
-		return member.Cluster.Endpoint.String()
+// endpointRefusal is about a changed endpoint that looks more like another cluster's file than like a move.
+func (n choice) endpointRefusal(file domain.ClusterContext) string {
+	member := n.State.Member
+	if member == nil || member.Cluster == nil || member.Adopted && n.IsControlPlane() {
+		live, err := domain.ParseEndpoint(n.Cluster.Live.Cluster.Text("controlPlaneEndpoint"))
+		if err == nil && !strings.EqualFold(live.String(), file.Endpoint.String()) && !n.Cluster.Record.Endpoint.HasLeft(file.Endpoint.String()) {
+			return "control_plane_host (the cluster's is " + live.String() + ")"
+		}
+		return ""
 	}
-	live := n.Cluster.Live.Cluster.Text("controlPlaneEndpoint")
-	if _, _, err := net.SplitHostPort(live); err != nil && live != "" {
-		return domain.Endpoint{Host: strings.Trim(live, "[]"), Port: domain.DefaultAPIPort}.String()
+	switch was, former := member.Cluster, member.EndpointsWith(file).FormerVIP; {
+	case was.Endpoint != file.Endpoint && was.Token != file.Token:
+		return "control_plane_host and cluster_token at once (the endpoint is " + was.Endpoint.String() + "; change one, and then the other)"
+	case former != nil && file.VIP != nil && former.Address != file.VIP.Address && former.RouterID == file.VIP.RouterID:
+		return fmt.Sprintf("its floating address and keep vip.routerID (both are held for a while, so the new one needs another than %d)", former.RouterID)
 	}
-	return live
+	return ""
 }

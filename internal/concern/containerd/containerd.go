@@ -22,6 +22,7 @@ import (
 // Actions.
 const (
 	StartRuntime api.Reason = "StartRuntime"
+	ClearRuntime api.Reason = "ClearRuntime"
 )
 
 // Waits.
@@ -47,13 +48,24 @@ type facts struct {
 	Unit          concern.Unit
 	// Ignored is a part of the config that it runs without, and why.
 	Ignored string
+	// Damaged is the path of a database that fails its check.
+	Damaged string `json:",omitempty"`
+	store   containerd.Store
 }
 
 // Concern is the room's.
-var Concern = concern.Of[*facts]{
-	Name: "containerd", Needs: concern.Fitted, Gives: concern.RuntimeUp,
-	Observe: observe, Decide: (*facts).decide, Judge: (*facts).judge,
-	Actions: engine.Actions[*facts]{StartRuntime: (*facts).start},
+func Concern() concern.Rule {
+	sound := map[string]string{}
+	return concern.Of[*facts]{
+		Name: "containerd", Needs: concern.Fitted, Gives: concern.RuntimeUp,
+		Observe: func(ctx context.Context, n *concern.Node) *facts {
+			found := observe(ctx, n)
+			found.examine(ctx, sound)
+			return found
+		},
+		Decide: (*facts).decide, Judge: (*facts).judge,
+		Actions: engine.Actions[*facts]{StartRuntime: (*facts).start, ClearRuntime: (*facts).clear},
+	}
 }
 
 func observe(ctx context.Context, n *concern.Node) *facts {
@@ -63,7 +75,7 @@ func observe(ctx context.Context, n *concern.Node) *facts {
 		launched = &facts{Node: n.AsLaunched()}
 	}
 	found.Unit = launched.unit(ctx)
-	if found.Ignored = launched.Ignored; found.Unit.Error != "" || found.Unit.Wanted == machine.No {
+	if found.Ignored, found.store = launched.Ignored, launched.store; found.Unit.Error != "" || found.Unit.Wanted == machine.No {
 		return found
 	}
 	images, err := n.Runtime().Images(ctx)
@@ -78,6 +90,8 @@ func (n *facts) decide(p *engine.Plan) {
 		p.Add(api.Blocked(RegistriesIgnored, "%s. Move those settings into the section, or remove the section.", n.Ignored))
 	}
 	switch unit := n.Unit; {
+	case n.Damaged != "":
+		p.Stop(n.UnlessFutile(api.Act(ClearRuntime, "Setting aside containerd's damaged database %s; containers start anew, and volumes stay.", n.Damaged), "/var/lib/containerd"))
 	case unit.Wanted == machine.No:
 		p.Stop(api.Act(StartRuntime, "Starting containerd."))
 	case unit.Outdated:
@@ -137,6 +151,9 @@ func (n *facts) program(ctx context.Context) (concern.Program, error) {
 func (n *facts) unit(ctx context.Context) concern.Unit {
 	if !n.Spectro() {
 		p, err := n.program(ctx)
+		if err == nil {
+			n.store = containerd.StoreOf(n.Machine, p.Config)
+		}
 		return n.ObserveUnit(ctx, containerdUnit, p, err)
 	}
 	unit, err := n.Units().Show(ctx, concern.SpectroUnit)

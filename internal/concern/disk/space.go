@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 
 	"kairos-kubeadm/domain"
@@ -31,9 +32,11 @@ type Place struct {
 	Dir      string
 	Space    machine.Space
 	ReadOnly bool
+	// Largest are the directories that fill its disk, if that is full.
+	Largest []string
 }
 
-func observe(_ context.Context, n *concern.Node) facts {
+func observe(ctx context.Context, n *concern.Node, filling *largest) facts {
 	found := facts{Node: n}
 	dirs := []string{"/var/lib/containerd", paths.Kubelet, paths.StateDir}
 	if n.Config.Role.IsControlPlane() || n.IsControlPlane() {
@@ -43,7 +46,18 @@ func observe(_ context.Context, n *concern.Node) facts {
 		at := n.Disk.Nearest(dir)
 		space, _ := n.Disk.Space(at)
 		// A parent may be a part of the image.
-		found.Places = append(found.Places, Place{dir, space, at == dir && errors.Is(n.Disk.Writable(dir), syscall.EROFS)})
+		found.Places = append(found.Places, Place{Dir: dir, Space: space, ReadOnly: at == dir && errors.Is(n.Disk.Writable(dir), syscall.EROFS)})
+	}
+	if len(n.Repairs.Latest) > 1 {
+		n.Devices = map[string]string{}
+		for _, dir := range append(dirs, paths.Kubernetes) {
+			n.Devices[dir] = found.mountOf(dir).Device
+		}
+	}
+	if full := found.full(); full != nil {
+		if found.Spare = found.spare(*full); len(found.Spare) == 0 && !full.Space.OutOfFiles {
+			full.Largest = filling.in(ctx, n.Machine, found.mountOf(full.Dir).Root)
+		}
 	}
 	n.DiskFails = found.verdict().Health == api.Failing
 	return found
@@ -62,7 +76,10 @@ func (n facts) verdict() engine.Verdict {
 }
 
 func (n facts) verdictOn(place Place) engine.Verdict {
-	const free = "Free some space; `du -xh /usr/local | sort -h | tail` shows what fills Kairos's persistent partition."
+	free := "Free some space; `du -xh /usr/local | sort -h | tail` shows what fills Kairos's persistent partition."
+	if len(place.Largest) > 0 {
+		free = "Free some space. Most is taken by " + api.Printable(strings.Join(place.Largest, ", ")) + "."
+	}
 	least, percent, little := int64(leastFree), int64(evictionPercent), int64(littleFree)
 	if !n.Joined() && n.State.Intent == nil {
 		least = littleFree
@@ -81,9 +98,9 @@ func (n facts) verdictOn(place Place) engine.Verdict {
 		return engine.Found(api.Disk, api.Failing, DiskFull, "The disk of %s can hold no more files.", place.Dir).
 			Mend("Delete some; `du -x --inodes /usr/local | sort -n | tail` shows where they are on Kairos's persistent partition.")
 	case space.Free < least:
-		return engine.Found(api.Disk, api.Failing, DiskFull, "The disk of %s is full: less than %d MiB is free.", place.Dir, least>>20).Mend(free)
+		return engine.Found(api.Disk, api.Failing, DiskFull, "The disk of %s is full: less than %d MiB is free.", place.Dir, least>>20).Mend("%s", free)
 	case space.Free < little || space.Free < space.Total/100*percent:
-		return engine.Found(api.Disk, api.Degraded, DiskLow, "The disk of %s is down to 1 GiB, or to the 15%% at which the kubelet evicts pods by default.", place.Dir).Mend(free)
+		return engine.Found(api.Disk, api.Degraded, DiskLow, "The disk of %s is down to 1 GiB, or to the 15%% at which the kubelet evicts pods by default.", place.Dir).Mend("%s", free)
 	}
 	return engine.Good(api.Disk, "")
 }

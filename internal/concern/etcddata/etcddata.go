@@ -36,7 +36,7 @@ type facts struct {
 
 // Concern is the room's.
 var Concern = concern.Of[facts]{
-	Name: "etcd data", Needs: concern.IsMember, Gives: concern.OwnData,
+	Name: "etcd data", Needs: concern.Seated, Gives: concern.OwnData,
 	Observe: observe, Decide: facts.decide,
 	Actions: engine.Actions[facts]{RecordCluster: facts.recordCluster, HoldKubelet: facts.holdKubelet},
 }
@@ -57,8 +57,8 @@ func (n facts) servesAnotherCluster() bool {
 
 // decide keeps a control plane from serving any cluster but its own.
 func (n facts) decide(p *engine.Plan) {
-	const wayOut = "If a disk is missing, mount it and reboot. Otherwise run `kairos-kubeadm reset --force` and `apply` to rejoin, " +
-		"or `restore` if this was the only control plane."
+	const wayOut = "If a disk is missing, mount it and reboot. Otherwise bring the other control planes back, and it gets their data by itself; " +
+		"if this was the only one, run `kairos-kubeadm recover`."
 	other := n.servesAnotherCluster()
 	switch change := n.State.Change; {
 	case change != nil && change.Upgrade.IsZero():

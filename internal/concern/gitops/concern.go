@@ -128,7 +128,7 @@ func (n facts) startGitOps(ctx context.Context) error {
 			return err
 		}
 		return n.ownGitOps().Start(ctx, client, Site{
-			Endpoint: n.Config.Endpoint, Environ: n.Environ(), CACerts: n.Config.CACerts, Hosts: n.Config.Node.Hosts, Taints: node.Spec.Taints,
+			Endpoint: n.Endpoint(), Environ: n.Environ(), CACerts: n.Config.CACerts, Hosts: n.Config.Node.Hosts, Taints: node.Spec.Taints,
 		})
 	})
 	// Also after a failure, or a node that then loses its section would leave the rights behind.

@@ -9,36 +9,26 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/concern"
-	"kairos-kubeadm/internal/driver/crash"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/engine"
 )
 
 // Etcd is what a control plane finds of the cluster's own etcd. Its methods are safe on nil.
 type Etcd struct {
-	etcd.Survey
+	concern.Etcd
 	// Guessed says that no member has listed the members. They are then the node's former peers, or none.
 	Guessed bool
 	Quota   int64
-	// Damage is the fatal line of this node's member, if it has died of its data.
-	Damage string
 }
 
 func observeEtcd(ctx context.Context, n *concern.Node) *Etcd {
-	cluster, _ := n.OwnEtcd() // What it cannot read keeps the control plane from being ready too.
-	if cluster == nil {
+	if !n.Etcd.Runs {
 		return nil
 	}
-	found := &Etcd{Survey: cluster.Survey(ctx, n.Name()), Quota: n.EtcdQuota()}
-	if found.Guessed = found.Members == nil; n.Cluster.ControlPlaneError == "" {
-		return found
-	}
-	log, exited := n.LastRun(ctx, part.Etcd)
-	if etcd.DiedOfItsData(log) {
-		found.Damage = crash.FatalLine(log)
-	}
-	if found.Guessed {
-		found.Members = guessMembers(ctx, n, !exited)
+	found := &Etcd{Etcd: n.Etcd, Guessed: n.Etcd.Members == nil, Quota: n.EtcdQuota()}
+	if found.Guessed && n.Cluster.ControlPlaneError != "" {
+		run, _ := n.Container(ctx, part.Etcd)
+		found.Members = guessMembers(ctx, n, !run.Exited)
 	}
 	return found
 }
@@ -132,7 +122,7 @@ func (n facts) quorum() engine.Verdict {
 		return engine.Found(api.Etcd, api.Failing, QuorumLost, "etcd has lost its quorum, as seen from here: it needs %d of its %d members, and there is no answer from %s.",
 			e.quorum(), len(voters), api.Some(silent)).
 			Mend("Pods keep running. Switch that on or mend the network; if this node is the one that is cut off, the others still serve. "+
-				"Only if they are destroyed, or stay off until they are reset, run `kairos-kubeadm restore latest` here.").
+				"Only if they are dead, run `kairos-kubeadm recover` here, which goes on from this node's data.").
 			Waiting(ControlPlaneNotReady, peerPatience)
 	}
 	switch summary := e.summary(); {
@@ -143,6 +133,9 @@ func (n facts) quorum() engine.Verdict {
 			return verdict.Mend("See this node's condition control-plane.")
 		}
 		return verdict
+	case e.Differs:
+		return engine.Found(api.Etcd, api.Degraded, EtcdInconsistent, "etcd's members hold different data.").
+			Mend("One that differs from a majority replaces itself. If this lasts there is none: switch off all but the one that you trust, and run `kairos-kubeadm recover` there.")
 	case len(voters) == 2 || len(voters) < 3 && len(n.Config.Peers) >= 3:
 		return engine.Found(api.Etcd, api.Degraded, EtcdFewMembers, "etcd has fewer than three members (%s), so the failure of one stops the cluster.", api.Some(voters)).
 			Mend("Have another control plane join; one that was reset does after `kairos-kubeadm apply`.")
@@ -151,16 +144,23 @@ func (n facts) quorum() engine.Verdict {
 	}
 }
 
-// wayFromDamage deletes this member's data only if the others are seen to serve without it.
-func (n facts) wayFromDamage() string {
-	const restore = "`kairos-kubeadm restore latest`, which moves the data aside and brings back the newest backup. What was written since is lost."
+// damaged waits only for what will be repaired with nobody there.
+func (n facts) damaged() engine.Verdict {
+	const recover = "`kairos-kubeadm recover`, which sets the data aside and rebuilds it from its database file or, if that is damaged too, from the newest backup."
+	verdict := engine.Found(api.ControlPlane, api.Failing, concern.EtcdDamaged, "etcd's data on this control plane is damaged. etcd has died of it, saying: %s.", n.Etcd.Damage)
 	switch {
+	case n.Etcd.hasQuorum() && n.Found.EtcdLogApart:
+		return verdict.Mend("The other members hold the cluster's data, so nothing is lost: %s", rejoin)
 	case n.Etcd.hasQuorum():
-		return "The other members hold the cluster's data, so nothing is lost: " + rejoin
+		return verdict.Mend("The other members hold the cluster's data, so nothing is lost, and this one is replaced by itself. If it is not, %s", rejoin).
+			Waiting(ControlPlaneNotReady, peerPatience)
 	case len(n.Etcd.voters(all)) > 1:
-		return "The other members hold the cluster's data, and show no quorum just now: bring them back first. If they cannot make one, switch them off and run " + restore
+		return verdict.Mend("The other members hold the cluster's data, and show no quorum just now. Bring them back, and this one is replaced by itself. " +
+			"If too few are left, run `kairos-kubeadm recover` on one whose data is sound.")
+	case n.Config.Backup.AutoRestore:
+		return verdict.Mend("This is the only member, and it is rebuilt by itself. If it is not, run %s", recover).Waiting(ControlPlaneNotReady, peerPatience)
 	}
-	return "This is the only member. Run " + restore
+	return verdict.Mend("This is the only member. Run %s", recover)
 }
 
 const rejoin = "run `kairos-kubeadm reset --force` and then `kairos-kubeadm apply` here, and this one joins anew."

@@ -28,9 +28,7 @@ const (
 	KubeletFailing      api.Reason = "KubeletFailing"
 	ControlPlaneFailing api.Reason = "ControlPlaneFailing"
 	ManifestDamaged     api.Reason = "ManifestDamaged"
-	EtcdDamaged         api.Reason = "EtcdDamaged"
 	EtcdNotMember       api.Reason = "EtcdNotMember"
-	EtcdFull            api.Reason = "EtcdFull"
 	EtcdInconsistent    api.Reason = "EtcdInconsistent"
 	QuorumLost          api.Reason = "QuorumLost"
 	WritesFailing       api.Reason = "WritesFailing"
@@ -143,7 +141,8 @@ func (n facts) controlPlane() engine.Verdict {
 	switch {
 	case len(n.Damaged) > 0 && n.State.Change == nil:
 		return failing(ManifestDamaged, "%s is empty, damaged or gone, so %s cannot run.", staticpod.Path(paths.Manifests, n.Damaged[0]), n.Damaged[0]).
-			Mend("Run `kairos-kubeadm repair`, which writes it anew from the cluster's settings.")
+			Mend("An empty or damaged one is replaced by its spare. If this lasts, run `kairos-kubeadm repair`, which writes it anew from the cluster's settings.").
+			Waiting(ControlPlaneNotReady, time.Minute)
 	case n.Cluster.ControlPlaneError == "" && len(n.Missing) > 0:
 		return engine.Found(api.ControlPlane, api.Degraded, ManifestMissing, "%s is gone, so this control plane runs no %s.", staticpod.Path(paths.Manifests, n.Missing[0]), n.Missing[0]).
 			Mend("Run `kairos-kubeadm repair`, which writes it anew. If you run it otherwise, put its phase into skipPhases.")
@@ -152,11 +151,11 @@ func (n facts) controlPlane() engine.Verdict {
 	case n.DiskFails:
 		return follows("of its disk", api.Disk)
 	case n.Etcd != nil && n.Etcd.Damage != "":
-		return failing(EtcdDamaged, "etcd's data on this control plane is damaged. etcd has died of it, saying: %s.", n.Etcd.Damage).Mend("%s", n.wayFromDamage())
+		return n.damaged()
 	case n.Etcd.refusesWrites():
 		return follows("etcd takes no writes", api.APIWrites)
 	case n.Etcd != nil && n.Etcd.Foreign:
-		return failing(EtcdNotMember, "This control plane's etcd does not serve, and its former peers serve a cluster that it is no member of, as after a restore or `remove-node`.").
+		return failing(EtcdNotMember, "This control plane's etcd does not serve, and its former peers serve a cluster that it is no member of, as after `remove-node`.").
 			Mend("If that cluster has your data, %s If it is an empty one that a wiped machine has founded, reset that machine instead.", rejoin).Waiting(ControlPlaneNotReady, peerPatience)
 	case n.Etcd.lacksPeers():
 		lost := n.quorum()
@@ -175,10 +174,11 @@ func (n facts) writes() engine.Verdict {
 	case n.Etcd.raised(etcd.Corrupt):
 		blamed := n.Etcd.Alarms[slices.IndexFunc(n.Etcd.Alarms, func(alarm etcd.Alarm) bool { return alarm.Type == etcd.Corrupt })].Member
 		return failing(EtcdInconsistent, "etcd refuses every write, because the data on %s differs from the others' (alarm CORRUPT).", cmp.Or(blamed, "one member")).
-			Mend("Follow etcd's guide to data corruption; or switch the other control planes off and restore a backup from before the alarm.")
+			Mend("One that differs from a majority replaces itself. If this lasts, switch off all but the control plane that you trust, and run `kairos-kubeadm recover` there.").
+			Waiting(ControlPlaneNotReady, peerPatience)
 	case n.Etcd.raised(etcd.NoSpace):
-		return failing(EtcdFull, "etcd has reached its quota of %d MiB, and refuses every write (alarm NOSPACE).", n.Etcd.Quota>>20).
-			Mend("Run `kairos-kubeadm repair` on one control plane, which frees the space that old versions of objects take.")
+		return failing(concern.EtcdFull, "etcd has reached its quota of %d MiB, and refuses every write (alarm NOSPACE).", n.Etcd.Quota>>20).
+			Mend("Its leader frees the space that old versions of objects take. If this lasts, %s", concern.RaiseQuota).Waiting(ControlPlaneNotReady, peerPatience)
 	case n.Etcd != nil && n.quorum().Health == api.Failing:
 		// The last heartbeat stays recent for a while, and an API server goes on answering from its cache.
 		return failing(ControlPlaneNotReady, "The API takes no writes here while etcd has no quorum.").Mend("See the condition etcd.").Waiting(ControlPlaneNotReady, engine.Forever)
@@ -195,7 +195,7 @@ func (n facts) writes() engine.Verdict {
 			Mend("`journalctl -t kubelet -g lease` shows why they are refused.").Waiting("", peerPatience)
 	case n.Etcd.nearlyFull():
 		return engine.Found(api.APIWrites, api.Degraded, EtcdNearlyFull, "etcd has used four fifths of its quota of %d MiB, at which it refuses every write.", n.Etcd.Quota>>20).
-			Mend("Run `kairos-kubeadm repair` on one control plane. If that frees too little, raise quota-backend-bytes in clusterConfiguration.etcd.local.extraArgs.")
+			Mend("Free space is given back by itself. If this lasts, %s", concern.RaiseQuota)
 	}
 	return engine.Good(api.APIWrites, "The API stores the kubelet's heartbeats.")
 }

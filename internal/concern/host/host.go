@@ -43,6 +43,9 @@ func needsOf(n *concern.Node) Needs {
 }
 
 func (n facts) decide(p *engine.Plan) {
+	if n.NoMemoryCgroup && n.Joined() {
+		p.Add(n.CgroupRefusal(nil))
+	}
 	if len(n.Steps) > 0 {
 		p.Add(api.Act(PrepareHost, "Preparing the host: %s.", strings.Join(n.Steps, ", ")))
 	}

@@ -163,7 +163,7 @@ func (n facts) decideLeft(p *engine.Plan) {
 
 func (n facts) registration() domain.Registration {
 	r := n.Config.Hub.Registration
-	r.Address = cmp.Or(r.Address, "https://"+n.Config.Endpoint.String())
+	r.Address = cmp.Or(r.Address, "https://"+n.Endpoint().String())
 	return r
 }
 

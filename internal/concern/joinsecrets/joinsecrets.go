@@ -73,6 +73,8 @@ type Published struct {
 	Token bool
 	// Uploaded says that there are uploaded certificates with no expiry; Opens, that this file's key decrypts them.
 	Uploaded, Opens bool
+	// Aged says that one of them is a CA which has since been extended.
+	Aged bool
 }
 
 // Update is what PublishJoinSecrets carries out.
@@ -110,6 +112,7 @@ func (n *facts) decide(p *engine.Plan) {
 	changed := before.Key != "" && before.Key != own.Key
 	switch {
 	case found.Uploaded && found.Opens:
+		update.Upload = found.Aged
 	case record.Protected && !protects:
 		stale("The cluster uses security.controlPlaneSecret and this file has none.", "Add it, or this machine cannot rejoin if it is wiped.")
 	case slices.Contains(record.RetiredKeys, own.Key):
@@ -157,8 +160,11 @@ func (n *facts) read(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	_, err = pki.Decrypt(uploaded.Files, n.Config.CertificateKey())
+	files, err := pki.Decrypt(uploaded.Files, n.Config.CertificateKey())
 	n.Published = Published{Token: hasToken, Uploaded: uploaded.Lasting, Opens: uploaded.Files != nil && err == nil}
+	for name, own := range map[string]string{"ca.crt": "ca.crt", "front-proxy-ca.crt": "front-proxy-ca.crt", "etcd-ca.crt": "etcd/ca.crt"} {
+		n.Published.Aged = n.Published.Aged || pki.Outlasts(n.Disk.Content(n.Files().InPKI(own)), files[name], n.Now)
+	}
 	return nil
 }
 

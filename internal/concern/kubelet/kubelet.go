@@ -4,7 +4,6 @@ package kubelet
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"kairos-kubeadm/domain"
@@ -21,23 +20,26 @@ import (
 // Actions.
 const (
 	StartKubelet api.Reason = "StartKubelet"
+	MendKubelet  api.Reason = "MendKubelet"
 )
 
 type facts struct {
 	*concern.Node `json:"-"`
+	// Damaged are those of the kubelet's own files that it cannot start with.
+	Damaged []string `json:",omitempty"`
 }
 
 // Concern keeps it running as it should.
 var Concern = concern.Of[facts]{
 	Name: "kubelet", Needs: concern.FilesWhole, Gives: concern.KubeletStarted,
 	Observe: observe, Decide: facts.decide,
-	Actions: engine.Actions[facts]{StartKubelet: facts.startKubelet},
+	Actions: engine.Actions[facts]{StartKubelet: facts.startKubelet, MendKubelet: facts.mend},
 }
 
 // DespiteClock starts the kubelet of a member whose clock holds up everything else.
 var DespiteClock = concern.Of[facts]{
 	Name: "kubelet despite the clock", Needs: concern.NotRestoring,
-	Observe: func(_ context.Context, n *concern.Node) facts { return facts{n} }, Decide: facts.despiteClock,
+	Observe: func(_ context.Context, n *concern.Node) facts { return facts{Node: n} }, Decide: facts.despiteClock,
 	Actions: engine.Actions[facts]{StartKubelet: facts.startKubelet},
 }
 
@@ -48,11 +50,13 @@ func observe(ctx context.Context, n *concern.Node) facts {
 			n.Kubelet.Error = concern.ErrorText(n.CheckKubelet(ctx))
 		}
 	}
-	return facts{n}
+	return facts{n, damagedFiles(n)}
 }
 
 func (n facts) decide(p *engine.Plan) {
 	switch unit := n.Kubelet; {
+	case len(n.Damaged) > 0:
+		p.Stop(n.UnlessFutile(api.Act(MendKubelet, "Setting aside the kubelet's damaged files, which it makes anew: %s.", api.Some(n.Damaged)), paths.Kubelet))
 	case n.Address.NoAddress() && unit.Wanted != machine.No:
 		// One that runs keeps its address until there is another.
 	case unit.Wanted == machine.No:
@@ -97,8 +101,15 @@ func program(ctx context.Context, n *concern.Node) (concern.Program, error) {
 		// The kubelet's certificate is for one name, whatever DHCP now calls the machine.
 		flags = append(flags, kubelet.Flag{Name: "hostname-override", Value: n.Found.NodeName})
 	}
-	kubeadms, unread := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
-	flags = slices.Concat(flags, kubeadms, kubelet.ParseFlags(n.Programs.Getenv("KUBELET_EXTRA_ARGS")))
+	if n.Address.Only.IsValid() {
+		// Not in the fingerprint, so that a route that comes and goes restarts nothing. A flag of the user's comes later, and wins.
+		flags = append(flags, kubelet.Flag{Name: "node-ip", Value: n.Address.Only.String()})
+	}
+	if n.Disk.Exists(ownResolver) == machine.Yes {
+		flags = append(flags, kubelet.Flag{Name: "resolv-conf", Value: ownResolver})
+	}
+	users, unread := userFlags(n)
+	flags = append(flags, users...)
 	p := concern.Program{Name: "kubelet", Path: path, Env: n.Environ(), NodeIP: n.NodeIP()}
 	if p.NodeIP != "" {
 		flags = append(flags, kubelet.Flag{Name: "node-ip", Value: p.NodeIP})
@@ -107,6 +118,11 @@ func program(ctx context.Context, n *concern.Node) (concern.Program, error) {
 		p.Args = append(p.Args, flag.String())
 	}
 	return p, errors.Join(err, unread)
+}
+
+func userFlags(n *concern.Node) ([]kubelet.Flag, error) {
+	kubeadms, err := kubelet.ReadFlags(n.Disk, paths.KubeletFlags)
+	return append(kubeadms, kubelet.ParseFlags(n.Programs.Getenv("KUBELET_EXTRA_ARGS"))...), err
 }
 
 func (n facts) startKubelet(ctx context.Context) error {
@@ -120,14 +136,14 @@ func (n facts) startKubelet(ctx context.Context) error {
 // The kubelet must not depend on the service for what it needs first, so prepare is done here too.
 func Launch(ctx context.Context, n *concern.Node, prepare ...concern.Work) error {
 	switch {
-	case n.State.Restore.HoldsKubelet():
-		return errors.New("the kubelet is held until the restore is through")
+	case n.State.HoldsKubelet():
+		return errors.New("the kubelet is held while etcd's data is replaced; see `kairos-kubeadm status`")
 	case n.EtcdDataLost():
 		return errors.New("the kubelet is held, because etcd's data is gone; see `kairos-kubeadm status`")
 	case n.Address.NoAddress():
 		return errors.New("the kubelet waits for its address: " + n.Address.Missing)
 	}
-	for _, work := range prepare {
+	for _, work := range append(prepare, dropOutdatedCheckpoints, provideResolver) {
 		if err := work(ctx, n); err != nil {
 			n.Log.Warn(err)
 		}

@@ -73,7 +73,11 @@ func (n *facts) findDoor(ctx context.Context) (*door, discovery.Result, []PeerDo
 
 // knock probes the cluster as this node's JoinConfiguration would find it, or at standIn if that is given.
 func (n *facts) knock(ctx context.Context, standIn string) (*door, discovery.Result) {
-	documents, err := render.Node(render.AsControlPlane(n.Config), n.Version)
+	as := render.AsControlPlane(n.Config)
+	if n.Joined() {
+		as.Endpoint = n.Endpoint()
+	}
+	documents, err := render.Node(as, n.Version)
 	if err != nil {
 		return nil, discovery.Result{Err: err}
 	}
@@ -86,7 +90,7 @@ func (n *facts) knock(ctx context.Context, standIn string) (*door, discovery.Res
 			return nil, discovery.Result{Err: err}
 		}
 	} else {
-		address := cmp.Or(standIn, join.Text("discovery", "bootstrapToken", "apiServerEndpoint"), n.Config.Endpoint.String())
+		address := cmp.Or(standIn, join.Text("discovery", "bootstrapToken", "apiServerEndpoint"), as.Endpoint.String())
 		token := cmp.Or(join.Text("discovery", "bootstrapToken", "token"), n.Config.Token.BootstrapToken())
 		if result = discovery.Probe(ctx, n.Network, address, token, join.Texts("discovery", "bootstrapToken", "caCertHashes")); result.Door != discovery.DoorOurs {
 			return nil, result

@@ -30,6 +30,9 @@ func (n *facts) enter(ctx context.Context, as domain.ClusterContext, cluster dom
 		layout = nodefiles.Layout{CertificatesDir: paths.PKI}
 	}
 	files := n.FilesIn(layout)
+	if refusal := n.checkLasting(layout); n.State.Intent == nil && refusal != nil {
+		return refusal
+	}
 	if n.State.Intent == nil && layout.EtcdDir != "" && n.Disk.Exists(files.EtcdData()) != machine.No {
 		// The cluster may name another directory than the one that the planner looked in.
 		return api.Blocked(OrphanedData, "%s holds etcd data from before. Move it away to let this node join.", files.EtcdData())
@@ -87,6 +90,10 @@ func (n *facts) entryDocuments(as domain.ClusterContext, skipPhases ...string) (
 	}
 	// Named outright, because kubeadm gives up when it finds two sockets.
 	own.Set(n.Runtime().URL(), "nodeRegistration", "criSocket")
+	address := n.Address.Only
+	if n.Address.Chosen != nil {
+		address = n.Address.Chosen[0].Addr()
+	}
 	switch {
 	case as.Role == domain.RoleWorker && len(as.Node.Taints) > 0:
 		// A worker can set them only as it registers.
@@ -95,10 +102,10 @@ func (n *facts) entryDocuments(as domain.ClusterContext, skipPhases ...string) (
 			taints = append(taints, taint)
 		}
 		own.Set(taints, "nodeRegistration", "taints")
-	case as.Role == domain.RoleInit && n.Address.Chosen != nil:
-		own.Set(n.Address.Chosen[0].Addr().String(), "localAPIEndpoint", "advertiseAddress")
-	case as.Role == domain.RoleControlPlane && n.Address.Chosen != nil:
-		own.Set(n.Address.Chosen[0].Addr().String(), "controlPlane", "localAPIEndpoint", "advertiseAddress")
+	case as.Role == domain.RoleInit && address.IsValid():
+		own.Set(address.String(), "localAPIEndpoint", "advertiseAddress")
+	case as.Role == domain.RoleControlPlane && address.IsValid():
+		own.Set(address.String(), "controlPlane", "localAPIEndpoint", "advertiseAddress")
 	}
 	if dir := n.Files().Layout.EtcdDir; dir != "" {
 		// enter has looked for etcd's data. What else is there, such as what was set aside, does no harm.

@@ -98,7 +98,7 @@ func (n *facts) asJoiningControlPlane(ctx context.Context, entrance *door, clust
 	defer admin.Client.Close()
 	if n.Found.EtcdData == machine.No && n.Found.Kubeconfig == machine.No {
 		// What the cluster holds under this name or address is from before a wipe, or another machine's.
-		if err := n.retire(ctx, admin, n.Name(), true); err != nil {
+		if err := n.retire(ctx, admin, n.Name(), true, nil); err != nil {
 			if _, decided := errors.AsType[*api.Decision](err); decided {
 				return err
 			}

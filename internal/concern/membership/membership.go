@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
+	"kairos-kubeadm/internal/driver/discovery"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
 )
@@ -36,10 +37,11 @@ const (
 
 // Blocks.
 const (
-	OrphanedData   api.Reason = "OrphanedData"
-	ForeignCluster api.Reason = "ForeignCluster"
-	CAMismatch     api.Reason = "CAMismatch"
-	DuplicateName  api.Reason = "DuplicateName"
+	OrphanedData      api.Reason = "OrphanedData"
+	ForeignCluster    api.Reason = "ForeignCluster"
+	CAMismatch        api.Reason = "CAMismatch"
+	DuplicateName     api.Reason = "DuplicateName"
+	PathNotPersistent api.Reason = "PathNotPersistent"
 )
 
 // Room has what other rooms do for this one, and remembers what the endpoint has done.
@@ -60,6 +62,10 @@ type facts struct {
 	room          *Room
 	// Entry is set for a node that has yet to init or join.
 	Entry Entry
+	// Fleeting is why nothing of a cluster may be kept where this node would keep it, or nil.
+	Fleeting *api.Decision
+	// Census is set for an init node that founds only by quorum.
+	Census Census
 }
 
 // Concern is the room's.
@@ -87,6 +93,10 @@ func (r *Room) observe(ctx context.Context, n *concern.Node) *facts {
 		r.silentSince, r.sawOurCluster = time.Time{}, false
 	} else if !n.Joined() && n.Desired.Cluster != nil && (intent == nil || intent.Cluster.Role == domain.RoleInit) {
 		found.observeEntry(ctx)
+		found.Fleeting = found.checkLasting(concern.LayoutIn(n.Config.Kubeadm.Cluster))
+		if n.Config.FoundByQuorum && n.Config.Role == domain.RoleInit && found.Entry.Door == discovery.DoorSilent {
+			found.Census = found.takeCensus(ctx)
+		}
 	}
 	return found
 }

@@ -88,7 +88,8 @@ func (n *facts) findRemains(ctx context.Context, admin concern.Admin, name strin
 }
 
 // retire removes a dead machine's etcd member and Node, under the Lease. It returns a decision if it may not.
-func (n *facts) retire(ctx context.Context, admin concern.Admin, name string, own bool) error {
+// noted, if given, is what the removal runs in.
+func (n *facts) retire(ctx context.Context, admin concern.Admin, name string, own bool, noted func(remove func() error) error) error {
 	r, err := n.findRemains(ctx, admin, name, own)
 	if err != nil || !r.machine.Listed && len(r.members) == 0 {
 		return err
@@ -104,21 +105,30 @@ func (n *facts) retire(ctx context.Context, admin concern.Admin, name string, ow
 		if refusal := MayRetire(r.machine); refusal != nil {
 			return refusal
 		}
-		for _, member := range r.members {
-			n.Progress(fmt.Sprintf("Removing the dead etcd member %s at %s.", member.Name, member.Host))
-			if err := r.view.Etcd.Remove(ctx, member.ID); err != nil {
+		remove := func() error { return n.removeRemains(ctx, admin, r) }
+		if noted != nil {
+			return noted(remove)
+		}
+		return remove()
+	})
+}
+
+func (n *facts) removeRemains(ctx context.Context, admin concern.Admin, r remains) error {
+	name := r.machine.Name
+	for _, member := range r.members {
+		n.Progress(fmt.Sprintf("Removing the dead etcd member %s at %s.", member.Name, member.Host))
+		if err := r.view.Etcd.Remove(ctx, member.ID); err != nil {
+			return err
+		}
+		// Under another name, the Node of this machine's former self would hold up upgrades for ever.
+		if former, err := n.observeMachine(ctx, admin.Client, member.Name); err == nil && member.Name != name && former.Here {
+			if err := admin.Client.DeleteNode(ctx, member.Name); err != nil {
 				return err
 			}
-			// Under another name, the Node of this machine's former self would hold up upgrades for ever.
-			if former, err := n.observeMachine(ctx, admin.Client, member.Name); err == nil && member.Name != name && former.Here {
-				if err := admin.Client.DeleteNode(ctx, member.Name); err != nil {
-					return err
-				}
-			}
 		}
-		n.Progress("Deleting the Node " + name + ".")
-		return admin.Client.DeleteNode(ctx, name)
-	})
+	}
+	n.Progress("Deleting the Node " + name + ".")
+	return admin.Client.DeleteNode(ctx, name)
 }
 
 // Remove retires a machine that will not return.
@@ -127,7 +137,7 @@ var Remove = concern.Command{
 	Action: RemoveNode, Message: "Removing a machine that will not return.", WaitsFor: []api.Reason{engine.LockHeld, StaleNode},
 	Run: func(ctx context.Context, n *concern.Node, r *engine.Request) error {
 		return n.WithAdmin(func(admin concern.Admin) error {
-			return (&facts{Node: n}).retire(ctx, admin, strings.ToLower(r.Subject), false)
+			return (&facts{Node: n}).retire(ctx, admin, strings.ToLower(r.Subject), false, nil)
 		})
 	},
 }
@@ -147,7 +157,7 @@ func checkRemoval(ctx context.Context, n *concern.Node, r *engine.Request) error
 	return n.WithAdmin(func(admin concern.Admin) error {
 		switch found, err := (&facts{Node: n}).findRemains(ctx, admin, name, false); {
 		case err != nil:
-			return fmt.Errorf("%w; if quorum is lost for good, use `kairos-kubeadm restore`", err)
+			return fmt.Errorf("%w; if quorum is lost for good, use `kairos-kubeadm recover`", err)
 		case !found.machine.Listed && len(found.members) == 0:
 			return fmt.Errorf("the cluster has no Node or etcd member named %q; see `kubectl get nodes`", name)
 		case found.machine.AnswersAt != "":

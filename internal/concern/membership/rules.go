@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -63,6 +64,9 @@ func (n *facts) found() *api.Decision {
 			return n.peerAnswers(entry.Peers[i])
 		}
 	}
+	if objection := n.Census.objection(len(n.Config.Peers)); n.Config.FoundByQuorum && objection != nil {
+		return objection
+	}
 	if (!entry.OwnAddress || len(entry.Peers) > 0) && entry.SilentFor < SilenceBeforeInit {
 		return api.Wait(LookingForCluster, "Making sure that no cluster answers at %s before founding one.", endpoint)
 	}
@@ -78,7 +82,7 @@ func (n *facts) peerAnswers(peer PeerDoor) *api.Decision {
 		return api.Blocked(ForeignCluster, "A cluster that does not know this cluster_token answers at the peer %s, so none is founded. Correct peers or cluster_token.", peer.Address)
 	default:
 		return api.Wait(LookingForCluster, "No cluster is founded while the peer %s may belong to one: %s. "+
-			"If that cluster has lost its quorum, restore it; if it is gone, reset the peer.", peer.Address, peer.Error)
+			"If that cluster has lost its quorum, recover it; if it is gone, reset the peer.", peer.Address, peer.Error)
 	}
 }
 
@@ -159,8 +163,5 @@ func (n *facts) ifFit(decision *api.Decision) *api.Decision {
 	default:
 		return decision
 	}
-	if refusal := n.CgroupRefusal(kubelet); refusal != nil {
-		return refusal
-	}
-	return decision
+	return cmp.Or(n.Fleeting, n.CgroupRefusal(kubelet), decision)
 }

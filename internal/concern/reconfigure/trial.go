@@ -196,7 +196,7 @@ func (n *facts) publish(ctx context.Context, client *kube.Client, documents rend
 func (n *facts) accept(member *state.Member, review settings.Review) {
 	// The stored one may hold keys of a later release.
 	if member.Cluster == nil || fingerprint.Of(*member.Cluster) != fingerprint.Of(review.File) {
-		member.Cluster = &review.File
+		member.Accept(review.File)
 	}
 	member.Applied, member.Generation, member.Adopted = review.Target, review.Generation, false
 	if !n.stillRejected() {

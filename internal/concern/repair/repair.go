@@ -1,4 +1,4 @@
-// Package repair mends, on a command, what can be mended without losing anything: a control plane's damaged manifests, and a full etcd.
+// Package repair keeps etcd within its quota, and has the command that mends what waits for a person's word and loses nothing.
 package repair
 
 import (
@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/state"
 )
 
 // Actions.
@@ -19,15 +20,24 @@ const (
 	Repair api.Reason = "Repair"
 )
 
-// Command is the room's.
-var Command = concern.Command{
-	Name: api.Repair, Fit: fit, Check: check, Action: Repair, Message: "Repairing this control plane.", WaitsFor: []api.Reason{engine.LockHeld}, Run: run,
+// Command is the room's. trustClock takes the operator's word for the clock, and reports whether certificates were waiting for it.
+func Command(trustClock func(*concern.Node) (bool, error)) concern.Command {
+	return concern.Command{
+		Name: api.Repair, Fit: fit, Check: check, Action: Repair, Message: "Repairing this node.", WaitsFor: []api.Reason{engine.LockHeld},
+		Run: func(ctx context.Context, n *concern.Node, r *engine.Request) error {
+			if trusted, err := trustClock(n); trusted || err != nil {
+				r.Result(api.Outcome{Changed: trusted, Text: "The clock is taken as right, and the certificates from its future are dated anew."})
+				return err
+			}
+			return run(ctx, n, r)
+		},
+	}
 }
 
 func fit(n *concern.Node, _ api.Request) error {
 	switch {
-	case !n.InService() || !n.IsControlPlane():
-		return errors.New("run this on a control plane")
+	case !n.InService() && !n.Joined() && len(n.Repairs.Latest) == 0:
+		return errors.New("run this on a member of a cluster")
 	case n.State.Change != nil && len(manifestsToWrite(n)) > 0:
 		return errors.New("an upgrade or a change is under way, which puts its files back by itself; see `kairos-kubeadm status`")
 	}
@@ -35,6 +45,9 @@ func fit(n *concern.Node, _ api.Request) error {
 }
 
 func manifestsToWrite(n *concern.Node) []part.Name {
+	if !n.InService() || !n.IsControlPlane() {
+		return nil
+	}
 	damaged, missing := n.BadManifests()
 	return slices.Concat(damaged, missing)
 }
@@ -45,6 +58,13 @@ func check(_ context.Context, n *concern.Node, r *engine.Request) error {
 }
 
 func run(ctx context.Context, n *concern.Node, r *engine.Request) error {
+	if slices.ContainsFunc(n.Repairs.Latest, func(repair api.Repaired) bool { return n.Repairs.NotHolding(repair.Reason, n.Now) }) {
+		r.Result(api.Outcome{Changed: true, Text: "Repairs that were stopped are tried again."})
+		return state.RepairsFile.Update(n.Disk, func(all *state.Repairs) { all.Forgiven = all.Total() })
+	}
+	if !n.InService() || !n.IsControlPlane() {
+		return nil
+	}
 	var manifests []part.Name
 	if err := json.Unmarshal(r.Staged, &manifests); err != nil {
 		return err

@@ -3,7 +3,6 @@ package repair
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -39,15 +38,16 @@ func shrink(ctx context.Context, n *concern.Node, cluster *etcd.Cluster) error {
 	}
 	after, quota := cluster.Survey(ctx, n.Name()), n.EtcdQuota()
 	for _, member := range after.Members {
-		if member.Size >= quota {
-			return fmt.Errorf("the cluster's present data fills etcd's quota of %d MiB on %s. Delete objects that you can spare, which etcd allows, and run this again; "+
-				"then raise quota-backend-bytes in clusterConfiguration.etcd.local.extraArgs", quota>>20, member.Name)
+		// Any closer, and the alarm would be back in a moment.
+		if member.Size >= quota/50*49 {
+			return api.Blocked(concern.EtcdFull, "The cluster's present data fills etcd's quota of %d MiB, so it refuses every write. "+
+				"Delete objects that you can spare, which it allows, and run `kairos-kubeadm repair`; or %s", quota>>20, concern.RaiseQuota)
 		}
 	}
-	return cluster.Disarm(ctx, after.Alarms)
+	return cluster.Disarm(ctx, after.Alarms, etcd.NoSpace)
 }
 
-// FreeRestored waits for a restored etcd, and frees it if its backup was taken while it was full, and so has brought the alarm along.
+// FreeRestored waits for a restored etcd, and takes back the alarms that its backup has brought along.
 func FreeRestored(ctx context.Context, n *concern.Node) error {
 	cluster, err := n.OwnEtcd()
 	if cluster == nil {
@@ -59,7 +59,10 @@ func FreeRestored(ctx context.Context, n *concern.Node) error {
 			return errors.New("the restored etcd does not serve")
 		}
 		return nil
-	}); err != nil || !found.Raised(etcd.NoSpace) {
+	}); err != nil {
+		return err
+	}
+	if err := cluster.Disarm(ctx, found.Alarms, etcd.Corrupt); err != nil || !found.Raised(etcd.NoSpace) {
 		return err
 	}
 	return shrink(ctx, n, cluster)

@@ -42,6 +42,18 @@ func (n *facts) checkFitForRestore() error {
 	return nil
 }
 
+// endpointFor is where the nodes of a backup's cluster look for it now, as far as this machine knows.
+func (n *facts) endpointFor(manifest archive.Manifest) domain.Endpoint {
+	if member := n.State.Member; member != nil && member.ClusterID == manifest.ClusterID {
+		return n.Endpoint()
+	}
+	if was := manifest.Endpoint(); n.HasAddress(was.Host) && n.Config.VIP == nil && !n.HasAddress(n.Config.Endpoint.Host) && net.ParseIP(n.Config.Endpoint.Host) != nil {
+		// The cluster had followed this machine to an address that the file does not know.
+		return was
+	}
+	return n.Config.Endpoint
+}
+
 // fitRestore works out what the unpacked backup means for this machine.
 func (n *facts) fitRestore(restore *state.Restore, preview *summary) (err error) {
 	manifest := preview.Manifest
@@ -91,6 +103,8 @@ func (n *facts) addressForRestore(cluster domain.Document) (string, error) {
 		return "", fmt.Errorf("this node lacks the address that its node section asks for: %s", n.Address.Missing)
 	} else if n.Address.Chosen != nil {
 		address = n.Address.Chosen[0].Addr().AsSlice()
+	} else if n.Address.Only.IsValid() {
+		address = n.Address.Only.AsSlice()
 	}
 	if services, _, _ := strings.Cut(cluster.Text("networking", "serviceSubnet"), ","); address == nil && strings.Contains(services, ":") {
 		address = net.IPv6unspecified
@@ -146,7 +160,7 @@ func (n *facts) rivals(ctx context.Context, manifest archive.Manifest) []string 
 	addresses := slices.Concat(slices.Sorted(maps.Values(manifest.ControlPlanes)), n.Config.Peers, n.State.FormerPeers)
 	if n.CheckStaticPod(ctx, part.APIServer) != nil {
 		// Otherwise what answers there may be this very node.
-		addresses = append(addresses, n.Config.Endpoint.String())
+		addresses = append(addresses, n.Endpoint().String())
 	}
 	addresses = domain.Distinct(addresses)
 	var probes sync.WaitGroup

@@ -49,31 +49,37 @@ type staged struct {
 }
 
 func (n *facts) check(ctx context.Context, request *engine.Request) (err error) {
-	// Whatever no recorded restore needs is the remains of an interrupted or refused one, and holds keys.
-	n.dropUnusedRestores()
 	defer func() {
 		if err != nil {
 			n.dropUnusedRestores()
 		}
 	}()
-	restore := &state.Restore{Stage: state.RestoreSetAside, Directory: filepath.Join(restoreWork, rand.Text()), Config: n.Config, Version: n.Version}
-	preview, err := n.unpackBackup(ctx, request.Request, restore.Directory)
+	restore, preview, err := n.prepare(ctx, request.Request)
 	if err != nil {
-		return err
-	}
-	if err := n.fitRestore(restore, &preview); err != nil {
 		return err
 	}
 	if rivals := strings.Join(n.rivals(ctx, preview.Manifest), ", and "); rivals != "" && !request.Force {
 		return fmt.Errorf("%s, so a restore would leave two clusters. Reset or switch off the other control planes first, or add --force", rivals)
 	} else if rivals != "" {
-		preview.Warnings = append(preview.Warnings, rivals+"; they serve the old data until they are reset")
+		preview.Warnings = append(preview.Warnings, rivals+"; they serve the old data until they see this node, or are reset")
 	}
 	if request.Say("%s", strings.TrimSpace(describeRestore(preview))); !request.Confirm(ctx, "The cluster loses every change since then.") {
 		return errors.New("it was not confirmed; answer yes, or add --yes")
 	}
-	restore.ClusterID = preview.Manifest.ClusterID
 	return request.Stage(staged{restore, preview.Manifest.Created, describeRejoining(preview)})
+}
+
+// prepare unpacks and verifies a backup.
+func (n *facts) prepare(ctx context.Context, request api.Request) (*state.Restore, summary, error) {
+	// Whatever no recorded restore needs is the remains of an interrupted or refused one, and holds keys.
+	n.dropUnusedRestores()
+	restore := &state.Restore{Stage: state.RestoreSetAside, Directory: filepath.Join(restoreWork, rand.Text()), Config: n.Config, Version: n.Version}
+	preview, err := n.unpackBackup(ctx, request, restore.Directory)
+	if err == nil {
+		restore.ClusterID, restore.Endpoint = preview.Manifest.ClusterID, n.endpointFor(preview.Manifest)
+		err = n.fitRestore(restore, &preview)
+	}
+	return restore, preview, err
 }
 
 func (n *facts) begin(ctx context.Context, request *engine.Request) error {
@@ -83,7 +89,8 @@ func (n *facts) begin(ctx context.Context, request *engine.Request) error {
 	}
 	// A run of the service before this one may have got that far.
 	if restore := backup.Restore; n.State.Restore == nil || n.State.Restore.Directory != restore.Directory {
-		if err := n.record(ctx, restore, time.Since(backup.Created)); err != nil {
+		repair := api.Repaired{Reason: BeginRestore, Message: "A backup was restored on request.", Lost: "every write since " + api.Day(backup.Created)}
+		if err := n.record(ctx, restore, time.Since(backup.Created), repair); err != nil {
 			if !request.GoesOn(ctx) {
 				n.dropUnusedRestores()
 			}
@@ -95,12 +102,14 @@ func (n *facts) begin(ctx context.Context, request *engine.Request) error {
 	return n.Disk.Remove(paths.ResetHold)
 }
 
-func (n *facts) record(ctx context.Context, restore *state.Restore, age time.Duration) error {
+func (n *facts) record(ctx context.Context, restore *state.Restore, age time.Duration, repair api.Repaired) error {
 	if err := n.restoreSnapshot(ctx, restore, age); err != nil {
 		return err
 	}
-	restore.Former, restore.GivenUp = n.Files().Layout, n.State.GivenUpBy(restore.ClusterID)
-	return n.Remember(func(stored *state.Node) {
-		*stored = state.Node{Restore: restore, Archives: stored.Archives, Given: stored.Given, SandboxImage: stored.SandboxImage}
+	restore.Former, restore.GivenUp, restore.Lineage = n.Files().Layout, n.State.GivenUpBy(restore.ClusterID), n.State.LineageOf(restore.ClusterID)
+	return n.Repair(repair, func() error {
+		return n.Remember(func(stored *state.Node) {
+			*stored = state.Node{Restore: restore, Archives: stored.Archives, Given: stored.Given, SandboxImage: stored.SandboxImage}
+		})
 	})
 }

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -16,8 +17,6 @@ import (
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
-
-const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
 func (n *facts) restoredFiles(restore *state.Restore) nodefiles.Files {
 	return n.FilesIn(concern.LayoutIn(restore.Cluster))
@@ -71,7 +70,7 @@ func (n *facts) setAsideForRestore(ctx context.Context, restore *state.Restore) 
 			return err
 		}
 	}
-	return n.restoredFiles(restore).DropCheckpoint()
+	return errors.Join(n.restoredFiles(restore).DropCheckpoint(), n.restoredFiles(restore).DropSpares())
 }
 
 func (n *facts) installRestore(ctx context.Context, restore *state.Restore) error {
@@ -99,6 +98,9 @@ func (n *facts) installRestore(ctx context.Context, restore *state.Restore) erro
 	documents, err := n.restoreDocuments(restore)
 	if err != nil {
 		return err
+	}
+	if restore.Endpoint.Host != "" {
+		documents.Cluster["controlPlaneEndpoint"] = restore.Endpoint.String()
 	}
 	for _, phase := range [][]string{{"certs", "all"}, {"kubeconfig", "all"}, {"etcd", "local"}, {"control-plane", "all"}, {"kubelet-start"}} {
 		if err := n.Phase(ctx, documents, phase...); err != nil {

@@ -44,15 +44,11 @@ func describeRestore(preview summary) string {
 
 func describeRejoining(preview summary) string {
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(preview.Manifest.ControlPlanes)), func(name string) bool { return name == preview.Node })
-	who := "Any other control plane joins anew"
+	who := "Any other control plane joins"
 	if len(others) > 0 {
-		who = "The other control planes (" + strings.Join(others, ", ") + ") join anew"
+		who = "The other control planes (" + strings.Join(others, ", ") + ") join"
 	}
-	return who + `:
-  - One that was wiped or replaced joins by itself when it boots.
-  - On one that still has its old data, run:
-      kairos-kubeadm reset --yes --force
-      kairos-kubeadm apply
+	return who + ` anew at the next boot, or within a minute if running; old data is set aside.
 Workers return by themselves. One that joined after the backup was taken needs: systemctl restart kubelet
 `
 }

@@ -1,4 +1,4 @@
-// Package restore brings a cluster back from a backup, with this node as its only control plane.
+// Package restore brings a cluster back from a backup, or from this node's own data, with this node as its only control plane.
 package restore
 
 import (
@@ -13,8 +13,9 @@ import (
 
 // Actions.
 const (
-	BeginRestore  api.Reason = "BeginRestore"
-	FinishRestore api.Reason = "FinishRestore"
+	BeginRestore   api.Reason = "BeginRestore"
+	FinishRestore  api.Reason = "FinishRestore"
+	InstallRebuilt api.Reason = "InstallRebuilt"
 )
 
 // Room has what other rooms do for this one.
@@ -36,12 +37,15 @@ func (r *Room) Concern() concern.Rule {
 	return concern.Of[*facts]{
 		Name: "restore", Needs: concern.Addressed, Gives: concern.NotRestoring,
 		Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{n, r} }, Decide: (*facts).decide,
-		Actions: engine.Actions[*facts]{FinishRestore: (*facts).finishRestore},
+		Actions: engine.Actions[*facts]{FinishRestore: (*facts).finishRestore, InstallRebuilt: (*facts).installRebuilt},
 	}
 }
 
 func (n *facts) decide(p *engine.Plan) {
 	switch restore := n.State.Restore; {
+	case n.State.Rebuild != nil && !n.State.Rebuild.Installed:
+		p.Stop(api.Act(InstallRebuilt, "Setting etcd's data aside, and putting the rebuilt data in its place."))
+		return
 	case restore == nil:
 		return
 	case n.Version.Compare(restore.Version) != 0:

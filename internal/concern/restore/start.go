@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
@@ -55,15 +56,18 @@ func (n *facts) startRestored(ctx context.Context, restore *state.Restore) error
 	if err := n.AwaitControlPlane(ctx); err != nil {
 		return err
 	}
-	return n.WithAdmin(func(admin concern.Admin) error {
-		if err := n.Exclusively(ctx, admin, concern.HasQuorum, func(ctx context.Context) error { return n.forgetFormerControlPlanes(ctx, admin) }); err != nil {
-			return err
-		}
-		if err := n.checkEndpointAfterRestore(ctx); err != nil {
-			return err
-		}
-		return n.registerRestored(ctx, admin.Client, restore)
-	})
+	id := filepath.Base(restore.Directory)
+	if restore.Unasked {
+		id = ""
+	}
+	lineage, err := n.takeOver(ctx, restore.Lineage, id)
+	if err != nil {
+		return err
+	}
+	if err := n.checkEndpointAfterRestore(ctx, cmp.Or(restore.Endpoint, n.Config.Endpoint)); err != nil {
+		return err
+	}
+	return n.WithOwnAPI(func(client *kube.Client) error { return n.registerRestored(ctx, client, restore, lineage) })
 }
 
 // forgetFormerControlPlanes spares those that have an etcd member, and so have joined since the restore.
@@ -88,7 +92,7 @@ func (n *facts) forgetFormerControlPlanes(ctx context.Context, admin concern.Adm
 	return admin.Client.ReleaseOldLock(ctx, holder)
 }
 
-func (n *facts) checkEndpointAfterRestore(ctx context.Context) error {
+func (n *facts) checkEndpointAfterRestore(ctx context.Context, endpoint domain.Endpoint) error {
 	client, err := kube.FromKubeconfig(n.Machine, paths.AdminKubeconfig)
 	if err != nil {
 		return err
@@ -96,19 +100,19 @@ func (n *facts) checkEndpointAfterRestore(ctx context.Context) error {
 	defer client.Close()
 	if err := client.Check(ctx, "/readyz"); err != nil {
 		return api.Wait(concern.EndpointUnreachable, "The restored API server runs at %s, but not yet at %s: %v. "+
-			"If this lasts, make that address or load balancer lead to this machine.", n.Found.APIAddress, n.Config.Endpoint, err)
+			"If this lasts, make that address or load balancer lead to this machine.", n.Found.APIAddress, endpoint, err)
 	}
 	return nil
 }
 
 // registerRestored does what is left of kubeadm init once the cluster runs, and records the node as a member.
-func (n *facts) registerRestored(ctx context.Context, client *kube.Client, restore *state.Restore) error {
+func (n *facts) registerRestored(ctx context.Context, client *kube.Client, restore *state.Restore, lineage state.Lineage) error {
 	n.Progress("Waiting for the kubelet to register with the restored cluster.")
 	rotates := restore.Kubelet.Get("rotateCertificates") == true && len(restore.Kept) == 0
 	var marked bool
 	if err := retry.Until(ctx, n.HealthLimit(), time.Second, func(ctx context.Context) error {
 		node, err := client.Node(ctx, n.Name())
-		if _, marked = node.Labels[controlPlaneLabel]; err == nil && rotates && n.Disk.Exists(paths.KubeletClientCert) != machine.Yes {
+		if marked = kube.IsControlPlane(node); err == nil && rotates && n.Disk.Exists(paths.KubeletClientCert) != machine.Yes {
 			return errors.New("the kubelet has not been issued its certificate; see `journalctl -t kubelet`")
 		}
 		return err
@@ -145,6 +149,9 @@ func (n *facts) registerRestored(ctx context.Context, client *kube.Client, resto
 	applied.Cluster, applied.Kubelet = documents.Cluster, documents.Kubelet
 	return n.Remember(func(stored *state.Node) {
 		stored.Restore = nil
-		stored.Member = &state.Member{Cluster: &n.Config, ClusterID: restore.ClusterID, Generation: record.Settings.Generation, Version: n.Version, Applied: applied}
+		stored.Member = &state.Member{Cluster: &n.Config, ClusterID: restore.ClusterID, Generation: record.Settings.Generation, Version: n.Version, Applied: applied, Lineage: lineage}
+		if was, _ := domain.ParseEndpoint(restore.Cluster.Text("controlPlaneEndpoint")); restore.Endpoint.Host != "" && was.Host != "" && (was != restore.Endpoint || was != n.Config.Endpoint) {
+			stored.Member.Endpoints = &state.Endpoints{InUse: restore.Endpoint, File: n.Config.Endpoint, Follow: restore.Endpoint}
+		}
 	})
 }

@@ -67,7 +67,12 @@ func (n *facts) unpackBackup(ctx context.Context, request api.Request, dir strin
 		return preview, err
 	}
 	preview = summary{Source: name, Manifest: opened.Manifest, Replaces: n.HoldsData()}
-	if err := opened.Fits(n.Version, n.Config.Endpoint); err != nil {
+	endpoint := n.endpointFor(opened.Manifest)
+	if member := n.State.Member; member != nil && member.ClusterID == opened.ClusterID && member.Endpoints != nil {
+		// It may be from before the endpoint moved, and is moved again.
+		endpoint = opened.Endpoint()
+	}
+	if err := opened.Fits(n.Version, endpoint); err != nil {
 		return preview, err
 	}
 	// etcd's data exists twice at a time: as the snapshot and restored, then restored and in its place.
@@ -123,19 +128,31 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *state.Restore, age
 	if n.Disk.Exists(data) == machine.Yes {
 		return errors.Join(n.Disk.Sync(restore.Directory), n.Disk.Remove(snapshot))
 	}
-	// The container of an attempt that was killed may still be writing, so each has a directory of its own.
-	for _, earlier := range n.Disk.Glob(data + ".*") {
-		_ = n.Disk.Remove(earlier) // It goes with the rest at the end.
-	}
 	image, err := n.etcdImage(ctx, restore)
 	if err != nil {
 		return err
+	}
+	address, _, _ := net.SplitHostPort(restore.APIAddress)
+	job := etcd.Restore{
+		Snapshot: snapshot, Name: restore.Node, PeerURL: "https://" + net.JoinHostPort(address, fmt.Sprint(concern.EtcdPeerPort)), Token: filepath.Base(restore.Directory), Age: age,
+	}
+	if err := n.runRestoreTool(ctx, image, restore.Directory, job, data); err != nil {
+		return err
+	}
+	return n.Disk.Remove(snapshot)
+}
+
+// runRestoreTool makes data, which appears whole or not at all. dir holds both it and the job's snapshot.
+func (n *facts) runRestoreTool(ctx context.Context, image, dir string, job etcd.Restore, data string) (err error) {
+	// The container of an attempt that was killed may still be writing, so each has a directory of its own.
+	for _, earlier := range n.Disk.Glob(data + ".*") {
+		_ = n.Disk.Remove(earlier) // It goes with the rest at the end.
 	}
 	n.Progress("Preparing etcd's data with " + image + ".")
 	var tool string
 	var failures error
 	for _, tool = range etcd.RestoreTools {
-		err = n.Runtime().Run(ctx, image, restore.Directory, tool, "version")
+		err = n.Runtime().Run(ctx, image, dir, tool, "version")
 		if failures = errors.Join(failures, err); err == nil {
 			break
 		}
@@ -143,21 +160,14 @@ func (n *facts) restoreSnapshot(ctx context.Context, restore *state.Restore, age
 	if err != nil {
 		return fmt.Errorf("%s runs neither of %s: %w", image, strings.Join(etcd.RestoreTools, " and "), failures)
 	}
-	address, _, _ := net.SplitHostPort(restore.APIAddress)
-	job := etcd.Restore{
-		Snapshot: snapshot, DataDir: data + "." + rand.Text(),
-		Name: restore.Node, PeerURL: "https://" + net.JoinHostPort(address, fmt.Sprint(concern.EtcdPeerPort)), Token: filepath.Base(restore.Directory), Age: age,
-	}
-	if err := n.Runtime().Run(ctx, image, restore.Directory, tool, job.Args()...); err != nil {
+	job.DataDir = data + "." + rand.Text()
+	if err := n.Runtime().Run(ctx, image, dir, tool, job.Args()...); err != nil {
 		return err
 	}
 	if err := n.Disk.SyncTree(job.DataDir); err != nil {
 		return err
 	}
-	if err := n.Disk.Move(job.DataDir, data); err != nil {
-		return err
-	}
-	return n.Disk.Remove(snapshot)
+	return n.Disk.Move(job.DataDir, data)
 }
 
 // etcdImage also sees to it that the runtime has the API server's image, while there is still a way back.

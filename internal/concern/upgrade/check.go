@@ -82,7 +82,7 @@ func (n *facts) storeCorrection(ctx context.Context, client *kube.Client, live s
 	if err := storeSettings(ctx, client, live, correction.Shared); err != nil {
 		return err
 	}
-	return n.Remember(func(stored *state.Node) { stored.Member.Cluster = &correction.Accepted })
+	return n.Remember(func(stored *state.Node) { stored.Member.Accept(correction.Accepted) })
 }
 
 // checkUpgrade refuses only on evidence. What it cannot find out is left to kubeadm, which rolls back a component that fails.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/paths"
@@ -48,6 +49,22 @@ var Concern = concern.Of[facts]{
 	Actions: engine.Actions[facts]{StartVIP: facts.start, StopVIP: facts.stop},
 }
 
+// wanted are the addresses that the node may hold: its file's, and the one before while the endpoint moves.
+func wanted(n *concern.Node) (all []domain.VIP) {
+	if !n.Config.Role.IsControlPlane() {
+		return nil
+	}
+	if vip := n.Config.VIP; vip != nil {
+		all = append(all, *vip)
+	}
+	if member := n.State.Member; member != nil {
+		if former := member.EndpointsWith(n.Config).FormerVIP; former != nil && (all == nil || former.Address != all[0].Address) {
+			all = append(all, *former)
+		}
+	}
+	return all
+}
+
 // observe reads the fingerprint of the running settings from the first line of their file.
 func observe(ctx context.Context, n *concern.Node) facts {
 	written, err := n.Disk.ReadFile(configFile)
@@ -79,7 +96,7 @@ func (n facts) judge() []engine.Verdict {
 	}
 	verdict := engine.Good(api.FloatingAddress, "A control plane holds %s.", vip.Address)
 	switch {
-	case n.Holder == machine.Unknown || n.Settings != fingerprint.Of(vip):
+	case n.Holder == machine.Unknown || n.Settings != fingerprint.Of(wanted(n.Node)):
 		verdict = engine.Found(api.FloatingAddress, api.Unknown, concern.NotChecked, "It is checked only beside a ready control plane and its keepalived.").Mend("Mend those first.")
 	case n.Holder == machine.No:
 		verdict = engine.Found(api.FloatingAddress, api.Failing, VIPNotHeld, "No control plane holds %s, so workers and users cannot reach the API.", vip.Address).
@@ -94,12 +111,12 @@ func (n facts) decide(p *engine.Plan) {
 	if !n.Configured() {
 		return
 	}
-	switch wanted := n.Config.VIP != nil && n.Config.Role.IsControlPlane(); {
-	case wanted && n.Settings != fingerprint.Of(n.Config.VIP) && (n.Joined() || n.State.Intent != nil):
-		p.Add(api.Act(StartVIP, "Starting keepalived for %s.", n.Config.VIP.Address))
-	case wanted && n.Error != "":
-		p.Add(api.Wait(VIPNotReady, "This node cannot hold %s: %s. See `journalctl -u kairos-kubeadm-vip`.", n.Config.VIP.Address, n.Error))
-	case !wanted && n.Settings != "":
+	switch all := wanted(n.Node); {
+	case all != nil && n.Settings != fingerprint.Of(all) && (n.Joined() || n.State.Intent != nil):
+		p.Add(api.Act(StartVIP, "Starting keepalived for %s.", all[0].Address))
+	case all != nil && n.Error != "":
+		p.Add(api.Wait(VIPNotReady, "This node cannot hold %s: %s. See `journalctl -u kairos-kubeadm-vip`.", all[0].Address, n.Error))
+	case all == nil && n.Settings != "":
 		p.Add(api.Act(StopVIP, "Stopping keepalived."))
 	}
 }
@@ -130,19 +147,21 @@ OOMScoreAdjust=-999
 
 // Start runs keepalived if this node's config has it hold the address.
 func Start(ctx context.Context, n *concern.Node) error {
-	vip := n.Config.VIP
-	if vip == nil || !n.Config.Role.IsControlPlane() {
-		return nil
-	}
-	if observe(ctx, n).Settings == fingerprint.Of(vip) {
+	all := wanted(n)
+	if all == nil || observe(ctx, n).Settings == fingerprint.Of(all) {
 		return nil
 	}
 	if _, err := n.Programs.Find("keepalived"); err != nil {
 		return errors.New("the vip section needs keepalived, which this image lacks")
 	}
-	device, err := keepalived.Device(n.Network, *vip)
-	if err != nil {
-		return err
+	var held []keepalived.Held
+	for _, vip := range all {
+		// The former one may be of a network that the site has left.
+		if device, err := keepalived.Device(n.Network, vip); err == nil {
+			held = append(held, keepalived.Held{VIP: vip, Device: device})
+		} else if n.Config.VIP != nil && vip == *n.Config.VIP {
+			return err
+		}
 	}
 	if err := n.Disk.Write(paths.Units+"/"+unit, []byte(unitText), 0o644); err != nil {
 		return err
@@ -154,7 +173,7 @@ func Start(ctx context.Context, n *concern.Node) error {
 	if err := n.Units().Stop(ctx, unit); err != nil {
 		return err
 	}
-	config := "# " + fingerprint.Of(vip) + "\n" + keepalived.Config(*vip, device, paths.Binary+" check-apiserver")
+	config := "# " + fingerprint.Of(all) + "\n" + keepalived.Config(held, paths.Binary+" check-apiserver")
 	if err := n.Disk.Write(configFile, []byte(config), 0o600); err != nil {
 		return err
 	}

@@ -163,15 +163,27 @@ type Reader struct {
 	archive *tar.Reader
 }
 
+// ErrDamaged is in the error for a file that was read, and is no whole archive.
+var ErrDamaged = errors.New("the archive is damaged or incomplete")
+
+type notAnArchive struct{ error }
+
+func (notAnArchive) Is(target error) bool { return target == ErrDamaged }
+
 func damaged(cause error) error {
-	return fmt.Errorf("the archive is damaged or incomplete (%w); use another backup", cause)
+	if _, ofThisMachine := errors.AsType[*fs.PathError](cause); ofThisMachine {
+		return cause
+	}
+	return fmt.Errorf("%w (%w); use another backup", ErrDamaged, cause)
 }
 
 // NewReader reads the manifest of an archive that is not encrypted.
 func NewReader(r io.Reader) (*Reader, error) {
 	zipped, err := gzip.NewReader(r)
-	if err != nil {
-		return nil, fmt.Errorf("this is not a backup archive (%w)", err)
+	if _, ofThisMachine := errors.AsType[*fs.PathError](err); ofThisMachine {
+		return nil, err
+	} else if err != nil {
+		return nil, notAnArchive{fmt.Errorf("this is not a backup archive (%w)", err)}
 	}
 	reader := &Reader{zipped: zipped, archive: tar.NewReader(zipped)}
 	if err := reader.next(manifestMember); err != nil {
@@ -239,9 +251,7 @@ func (r *Reader) each(use func(Member, io.Reader) error) error {
 		}
 		hash := sha256.New()
 		err := use(member, io.TeeReader(io.LimitReader(r.archive, member.Size), hash))
-		if _, ofThisMachine := errors.AsType[*fs.PathError](err); ofThisMachine {
-			return err
-		} else if err != nil {
+		if err != nil {
 			return damaged(err)
 		}
 		if hex.EncodeToString(hash.Sum(nil)) != member.SHA256 {

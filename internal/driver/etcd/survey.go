@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -182,7 +183,7 @@ func Quota(flag string) int64 {
 
 var (
 	damage = regexp.MustCompile(`go\.etcd\.io/bbolt|invalid database|checksum error|file size too small|crc mismatch|walpb: |` +
-		`failed to (find database snapshot|recover v3 backend)|freepages: `)
+		`failed to (find database snapshot|recover v3 backend)|freepages: |raft log corrupted|found data inconsistency with peers|failed to unmarshal mvccpb`)
 	// outside are the faults of the machine, under which sound files cannot be opened either.
 	outside = regexp.MustCompile(`no space left|permission denied|input/output error|cannot allocate|read-only file system|too many open files|timeout`)
 )
@@ -195,3 +196,8 @@ func DiedOfItsData(log []string) bool {
 
 // framesOfCause is how many lines of a stack belong to the goroutine that has failed. Others may be in the database by chance.
 const framesOfCause = 12
+
+// WasRemoved reports whether a run has ended because its data is that of a member which the cluster has dropped.
+func WasRemoved(log []string) bool {
+	return slices.ContainsFunc(log, func(line string) bool { return strings.Contains(line, "has been permanently removed from the cluster") })
+}

@@ -89,5 +89,5 @@ func Device(network machine.Network, vip domain.VIP) (string, error) {
 	if vip.Interface != "" {
 		return "", fmt.Errorf("vip.interface %s does not exist; this machine has %s", vip.Interface, strings.Join(names, ", "))
 	}
-	return "", fmt.Errorf("no interface is on a network that includes %s; wait for the network, or set vip.interface", vip.Address)
+	return "", fmt.Errorf("no interface is on a network that includes %s; wait for the network, set vip.interface, or give control_plane_host an address of the present network", vip.Address)
 }

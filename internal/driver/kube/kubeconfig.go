@@ -144,3 +144,14 @@ func Edited(data []byte, change func(*Entry) error) ([]byte, error) {
 func EditKubeconfig(disk machine.Disk, path string, change func(*Entry) error) error {
 	return disk.Edit(path, func(data []byte) ([]byte, error) { return Edited(data, change) })
 }
+
+// EntryOf is that of the file at path. It is zero if that cannot be read.
+func EntryOf(disk machine.Disk, path string) Entry {
+	file, err := decodeKubeconfig(disk.Content(path))
+	if err != nil || file.Contexts[file.CurrentContext] == nil {
+		return Entry{}
+	}
+	current := file.Contexts[file.CurrentContext]
+	cluster, user := cmp.Or(file.Clusters[current.Cluster], &clientcmdapi.Cluster{}), cmp.Or(file.AuthInfos[current.AuthInfo], &clientcmdapi.AuthInfo{})
+	return Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData}
+}

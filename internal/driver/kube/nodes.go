@@ -24,6 +24,7 @@ const (
 	APIAddressAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
 	// EtcdURLAnnotation is where kubeadm notes a member's client URLs on its pod.
 	EtcdURLAnnotation   = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
+	ControlPlaneLabel   = "node-role.kubernetes.io/control-plane"
 	criSocketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
 )
 
@@ -57,6 +58,22 @@ func NotReady(node corev1.Node) string {
 		}
 	}
 	return "it has not reported yet"
+}
+
+// IsControlPlane goes by kubeadm's label.
+func IsControlPlane(node corev1.Node) bool {
+	_, labelled := node.Labels[ControlPlaneLabel]
+	return labelled
+}
+
+// SilentSince is when the cluster stopped hearing from a Node's kubelet, or zero.
+func SilentSince(node corev1.Node) time.Time {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionUnknown {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
 }
 
 // KubeletVersion is the version that a Node reports, or zero.
@@ -107,7 +124,7 @@ type ControlPlane struct {
 
 // ControlPlanes lists the control planes by name.
 func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
-	labelled, err := Get[corev1.NodeList](ctx, c, nodes+"?labelSelector=node-role.kubernetes.io/control-plane")
+	labelled, err := Get[corev1.NodeList](ctx, c, nodes+"?labelSelector="+ControlPlaneLabel)
 	if err != nil {
 		return nil, err
 	}

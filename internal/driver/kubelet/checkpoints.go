@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -27,18 +28,13 @@ func DamagedCheckpoints(disk machine.Disk, dir, said string) (damaged []string) 
 	return damaged
 }
 
-// Manager is one that pins CPUs or memory. It refuses a checkpoint that was made under other settings.
-type Manager struct {
-	// Checkpoint is its file's name.
-	Checkpoint string
-	// Policy is in lower case. Settings are the others that the checkpoint depends on, which is none under the policy none.
-	Policy, Settings string
-}
-
-// Managers are those that a kubelet would run with a configuration and flags.
-func Managers(config domain.Document, flags []Flag) []Manager {
-	setting := func(key, flag string) string {
-		value := fmt.Sprint(config.Get(key))
+// Managers has, by the name of its checkpoint, the settings of each manager that pins CPUs or memory. It refuses a
+// checkpoint that was made under others.
+func Managers(config domain.Document, flags []Flag) map[string]string {
+	setting := func(key, flag string) (value string) {
+		if given := config.Get(key); given != nil {
+			value = fmt.Sprint(given)
+		}
 		for _, given := range flags {
 			if given.Name == flag {
 				value = given.Value
@@ -46,23 +42,15 @@ func Managers(config domain.Document, flags []Flag) []Manager {
 		}
 		return value
 	}
-	manager := func(kind string, more ...string) Manager {
-		m := Manager{Checkpoint: kind + "_manager_state", Policy: strings.ToLower(setting(kind+"ManagerPolicy", kind+"-manager-policy"))}
-		if m.Policy == "<nil>" || m.Policy == "" || m.Policy == "none" {
-			return Manager{Checkpoint: m.Checkpoint, Policy: "none"}
+	settings := func(kind string, more ...string) string {
+		policy := strings.ToLower(cmp.Or(setting(kind+"ManagerPolicy", kind+"-manager-policy"), "none"))
+		if policy == "none" {
+			return policy
 		}
-		m.Settings = fmt.Sprint(setting("kubeReserved", "kube-reserved"), setting("systemReserved", "system-reserved"), more)
-		return m
+		return fmt.Sprintf("%q", append(more, policy, setting("kubeReserved", "kube-reserved"), setting("systemReserved", "system-reserved")))
 	}
-	return []Manager{
-		manager("cpu", setting("reservedSystemCPUs", "reserved-cpus"), setting("cpuManagerPolicyOptions", "cpu-manager-policy-options")),
-		manager("memory", setting("reservedMemory", "reserved-memory")),
+	return map[string]string{
+		"cpu_manager_state":    settings("cpu", setting("reservedSystemCPUs", "reserved-cpus"), setting("cpuManagerPolicyOptions", "cpu-manager-policy-options")),
+		"memory_manager_state": settings("memory", setting("reservedMemory", "reserved-memory")),
 	}
-}
-
-// PolicyIn is the one that a manager's checkpoint was made under, in lower case, or "".
-func PolicyIn(checkpoint []byte) string {
-	var stored struct{ PolicyName string }
-	_ = json.Unmarshal(checkpoint, &stored) // A damaged one names none.
-	return strings.ToLower(stored.PolicyName)
 }

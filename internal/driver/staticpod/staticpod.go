@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -189,4 +190,24 @@ func (p Pod) WithFlags(flags ...string) ([]byte, error) {
 		*command = append(slices.DeleteFunc(*command, func(argument string) bool { return strings.HasPrefix(argument, "--"+name+"=") }), "--"+flag)
 	}
 	return yaml.Marshal(changed)
+}
+
+var (
+	v4Word = regexp.MustCompile(`--name=.*|[0-9.]+`)
+	v6Word = regexp.MustCompile(`--name=.*|[0-9A-Fa-f:.]+`)
+)
+
+// Readdressed is a manifest with one address in the place of others. It works on the text, so that edits by hand stay.
+// A member's name stays too, even if it is an address.
+func Readdressed(manifest []byte, from []string, to string) []byte {
+	word := v4Word
+	if strings.Contains(to, ":") {
+		word = v6Word
+	}
+	return word.ReplaceAllFunc(manifest, func(found []byte) []byte {
+		if slices.Contains(from, string(found)) {
+			return []byte(to)
+		}
+		return found
+	})
 }

@@ -221,7 +221,7 @@ func (m Machine) names(ctx context.Context) Finding {
 	if name := m.Name(); name == "" || strings.HasPrefix(name, "localhost") {
 		return found(Fail, "the node would be named localhost", "set hostname or node.name")
 	}
-	names := []string{m.Config.Endpoint.Host}
+	names := []string{m.Endpoint().Host}
 	for _, peer := range m.Config.Peers {
 		name, _, _ := net.SplitHostPort(peer)
 		names = append(names, name)
@@ -235,7 +235,7 @@ func (m Machine) names(ctx context.Context) Finding {
 }
 
 func (m Machine) endpoint(context.Context) Finding {
-	at := m.Config.Endpoint.String()
+	at := m.Endpoint().String()
 	switch door := m.Door; {
 	case m.Config.Role == "":
 		return found(Warn, "not checked", "correct the config first")
