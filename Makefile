@@ -60,6 +60,8 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
 	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
 	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash
+	go test -run='^$$' -fuzz=FuzzAnswer -fuzztime=1m ./internal/driver/beacon
+	go test -run='^$$' -fuzz=FuzzLargestIn -fuzztime=1m ./internal/concern/disk
 
 demo: bin/lab
 	bin/lab demo

@@ -30,3 +30,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has taken no backup for a day"}
+      - alert: NodeRepairedItself
+        expr: time() - kairos_kubeadm_last_repair_timestamp_seconds < 86400
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has made the repair {{ $labels.reason }}; writes lost: {{ $labels.lost }}"}

@@ -39,7 +39,8 @@ func TestCertificates(t *testing.T) {
 		{"a blocked upgrade still renews", holding(cp, 99, 999, 100), func(w *world) { w.Version = v132 }, "Working:RenewCertificates Blocked:Downgrade"},
 		{"a bad config still renews", holding(cp, 99, 999, 100), (*world).breakConfig, "Blocked:ConfigInvalid Working:RenewCertificates"},
 		{"an external CA", holding(cp, 99, 999, -1), func(w *world) { w.Certificates.Leaves[0].External = true }, ""},
-		{"an expired CA", holding(cp, -1, -1, -1), nil, "Blocked:CAExpired"},
+		{"an expired CA waits to be extended", holding(cp, -1, -1, -1), nil, "Waiting:ClusterNotReady"},
+		{"an external one cannot be", holding(cp, -1, -1, -1), func(w *world) { w.Certificates.CAs[0].External = true }, "Blocked:CAExpired"},
 		{"the kubelet has asked", holding(wk, -1, 999, 0), func(w *world) { w.Certificates.BootstrapToken = w.Cluster.Token.ID() }, "Waiting:KubeletCertificateExpired"},
 		{"the kubelet asked with an old token", holding(wk, -1, 999, 0), func(w *world) { w.Certificates.BootstrapToken = "oldone" }, "Working:BootstrapKubelet"},
 		{"the kubelet has been answered", holding(wk, 99, 999, 0), func(w *world) { w.Certificates.BootstrapToken = "oldone" }, "Working:DropBootstrapToken"},
@@ -82,10 +83,10 @@ func TestVIP(t *testing.T) {
 	}
 	check(t, []example{
 		{"a control plane starts it", settled(domain.RoleControlPlane), wants(""), "Working:StartVIP"},
-		{"and leaves it running", settled(domain.RoleControlPlane), wants(fingerprint.Of(vip)), ""},
+		{"and leaves it running", settled(domain.RoleControlPlane), wants(fingerprint.Of([]domain.VIP{*vip})), ""},
 		{"a worker never does", settled(domain.RoleWorker), wants(""), ""},
 		{"nor a machine that is no member", fresh(domain.RoleControlPlane), wants(""), "Waiting:NetworkNotReady"},
-		{"a bad config keeps it", settled(domain.RoleControlPlane), func(w *world) { wants(fingerprint.Of(vip))(w); w.breakConfig() }, "Blocked:ConfigInvalid"},
+		{"a bad config keeps it", settled(domain.RoleControlPlane), func(w *world) { wants(fingerprint.Of([]domain.VIP{*vip}))(w); w.breakConfig() }, "Blocked:ConfigInvalid"},
 		{"a removed section stops it", settled(domain.RoleControlPlane), func(w *world) { w.VIP.Settings = "old" }, "Working:StopVIP"},
 	})
 }

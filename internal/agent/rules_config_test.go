@@ -30,7 +30,6 @@ func TestBadConfigNeverTakesAMemberDown(t *testing.T) {
 func TestImpossibleChangesAreRefusedByName(t *testing.T) {
 	for key, change := range map[string]func(*domain.ClusterContext){
 		"role":                  func(c *domain.ClusterContext) { c.Role = worker },
-		"control_plane_host":    func(c *domain.ClusterContext) { c.Endpoint.Port = 443 },
 		"nodeRegistration.name": func(c *domain.ClusterContext) { c.Kubeadm.Init.Set("b", "nodeRegistration", "name") },
 		"advertiseAddress": func(c *domain.ClusterContext) {
 			c.Kubeadm.Init.Set("192.0.2.99", "localAPIEndpoint", "advertiseAddress")

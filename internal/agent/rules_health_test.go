@@ -61,22 +61,22 @@ func TestHealth(t *testing.T) {
 		{"one is cut off from the leader", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members[2].Led = false }), api.Etcd, "degraded EtcdMemberDown", "on c", "Converged", "Converged"},
 		{"two are left", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members = e.Members[:2] }), api.Etcd, "degraded EtcdFewMembers", "a, b", "Converged", "Converged"},
 		{"a learner has no vote", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members[2].Learner = true }), api.Etcd, "degraded EtcdFewMembers", "(a, b)", "Converged", "Converged"},
-		{"two are down", threeMembers("a", nil), api.Etcd, "failing QuorumLost", "b, c|Only if they are destroyed", "ControlPlaneNotReady", "QuorumLost"},
+		{"two are down", threeMembers("a", nil), api.Etcd, "failing QuorumLost", "b, c|Only if they are dead|recover", "ControlPlaneNotReady", "QuorumLost"},
 		{"a recent heartbeat does not vouch for writes without a quorum", threeMembers("a", func(w *world, _ *health.Etcd) { w.Member.APIError = "" }),
 			api.APIWrites, "failing ControlPlaneNotReady", "no quorum", "ControlPlaneNotReady", "QuorumLost"},
 		{"two are slow to answer, and the API serves", threeMembers("a", func(w *world, _ *health.Etcd) { w.Member.ControlPlaneError, w.Member.APIError = "", "" }),
 			api.Etcd, "unknown NotChecked", "", "Converged", "Converged"},
 		{"it is full", threeMembers("abc", func(w *world, e *health.Etcd) {
 			e.Alarms, w.Member.ControlPlaneError = []etcd.Alarm{{Type: etcd.NoSpace}}, "kube-scheduler is not running"
-		}), api.APIWrites, "failing EtcdFull", "2048 MiB|repair", "EtcdFull", "EtcdFull"},
+		}), api.APIWrites, "failing EtcdFull", "2048 MiB|quota-backend-bytes", "ControlPlaneNotReady", "EtcdFull"},
 		{"it is nearly full", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Members[1].Size = 1900 << 20 }), api.APIWrites, "degraded EtcdNearlyFull", "quota-backend-bytes", "Converged", "Converged"},
-		{"its members differ", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Alarms = []etcd.Alarm{{Type: etcd.Corrupt, Member: "b"}} }), api.APIWrites, "failing EtcdInconsistent", "on b", "EtcdInconsistent", "EtcdInconsistent"},
+		{"its members differ", threeMembers("abc", func(_ *world, e *health.Etcd) { e.Alarms = []etcd.Alarm{{Type: etcd.Corrupt, Member: "b"}} }), api.APIWrites, "failing EtcdInconsistent", "on b", "ControlPlaneNotReady", "EtcdInconsistent"},
 		{"no heartbeat is stored", withFacts(settled(controlPlane), "health", map[string]any{"Heartbeat": machine.No}), api.APIWrites, "degraded WritesFailing", "", "Converged", "WritesFailing"},
 		{"nor is one, through an API server that is not ready", threeMembers("abc", func(w *world, _ *health.Etcd) {
 			w.More["health"]["Heartbeat"], w.Member.ControlPlaneError = machine.No, "kube-apiserver is not ready"
 		}), api.APIWrites, "unknown NotChecked", "control-plane", "ControlPlaneNotReady", "ControlPlaneFailing"},
-		{"damaged data beside a quorum", threeMembers("bc", damage), api.ControlPlane, "failing EtcdDamaged", "page 7|reset --force", "EtcdDamaged", "EtcdDamaged"},
-		{"damaged data is not deleted without one", threeMembers("b", damage), api.ControlPlane, "failing EtcdDamaged", "bring them back first|restore|!reset", "EtcdDamaged", "EtcdDamaged"},
+		{"damaged data beside a quorum", threeMembers("bc", damage), api.ControlPlane, "failing EtcdDamaged", "page 7|by itself|reset --force", "ControlPlaneNotReady", "EtcdDamaged"},
+		{"damaged data is not deleted without one", threeMembers("b", damage), api.ControlPlane, "failing EtcdDamaged", "Bring them back|recover|!reset", "EtcdDamaged", "EtcdDamaged"},
 		{"nor on a learner's word", threeMembers("c", func(w *world, e *health.Etcd) {
 			damage(w, e)
 			e.Members[2].Learner, e.Members[2].Led = true, true
@@ -88,7 +88,7 @@ func TestHealth(t *testing.T) {
 		{"a scheduler is gone", withFacts(settled(controlPlane), "health", map[string]any{"Missing": []part.Name{part.Scheduler}}),
 			api.ControlPlane, "degraded ManifestMissing", "repair", "Converged", "Converged"},
 		{"an empty manifest comes before any log", threeMembers("bc", func(w *world, _ *health.Etcd) { w.More["health"]["Damaged"] = []part.Name{part.Etcd} }),
-			api.ControlPlane, "failing ManifestDamaged", "etcd.yaml|repair", "ManifestDamaged", "ManifestDamaged"},
+			api.ControlPlane, "failing ManifestDamaged", "etcd.yaml|spare|repair", "ControlPlaneNotReady", "ManifestDamaged"},
 		{"a component stays down", threeMembers("bc", nil), api.ControlPlane, "failing ControlPlaneFailing", "etcd is not ready", "ControlPlaneNotReady", "ControlPlaneFailing"},
 		{"a disk is full", withFree(settled(worker), 100<<20), api.Disk, "failing DiskFull", "/var/lib/etcd", "DiskFull", "DiskFull"},
 		{"a disk is low", withFree(settled(worker), 2<<30), api.Disk, "degraded DiskLow", "15%", "Converged", "Converged"},

@@ -26,7 +26,6 @@ func TestSite(t *testing.T) {
 			"Waiting:AddressMissing Working:StartKubelet"},
 		{"a control plane is not moved", settled(cp), func(w *world) { w.Address = concern.Address{Was: "a", Now: "b", Kept: true} }, "Blocked:ChangeRefused"},
 		{"its peers are remembered", settled(cp), func(w *world) { w.Member.Peers = []string{"b:6443"} }, "Working:RecordAddresses"},
-		{"a control plane has moved", settled(cp), func(w *world) { w.Address = concern.Address{Was: "a", Now: "b"} }, "Blocked:AddressChanged"},
 		{"the key is shared first", settled(cp), encryption(encryptionFacts{HasKey: true}), "Working:ShareEncryptionKey"},
 		{"no ciphertext that another cannot read", settled(cp), encryption(encryptionFacts{HasKey: true, Shared: true, Without: []string{"b"}}), "Waiting:EncryptionWaitsForPeers"},
 		{"then it starts", settled(cp), encryption(encryptionFacts{HasKey: true, Shared: true}), "Working:EncryptSecrets"},

@@ -41,6 +41,8 @@ type world struct {
 	Now                                                time.Time
 	Disk                                               concern.Found
 	Address                                            concern.Address
+	Etcd                                               concern.Etcd
+	Repairs                                            state.Repairs
 	Runtime, Kubelet                                   concern.Unit
 
 	HostSteps, PendingArchives, LaterArchives, BrokenArchives []string
@@ -82,6 +84,7 @@ func (w *world) node() *concern.Node {
 	n := &concern.Node{Facts: concern.Facts{
 		Desired: w.Desired, Version: w.Version, VersionError: w.VersionError, State: w.State, StateError: w.StateError, Held: w.Held, Hostname: w.Hostname,
 		Now: w.Now, CgroupV1: w.CgroupV1, Found: w.Disk, Address: w.Address, Kubelet: w.Kubelet, ClockError: w.ClockError, Reported: w.Reported,
+		Etcd: w.Etcd, Repairs: w.Repairs,
 		Cluster: concern.Cluster{
 			ControlPlaneError: m.ControlPlaneError, APIError: m.APIError, NotReady: m.NotReady, Cordoned: m.Cordoned,
 			Live: m.Live, Record: m.Record, Version: m.Version, APIServers: m.APIServers,
@@ -152,6 +155,9 @@ func (w *world) next() outcome {
 		return nil
 	})
 	facts, n := w.roomFacts(), w.node()
+	if member := w.State.Member; member != nil {
+		facts["endpoint"] = map[string]any{"Own": member.EndpointsWith(n.Config)}
+	}
 	for i, rule := range h.all {
 		fields := map[string]any{}
 		maps.Copy(fields, facts[rule.Outline().Name])

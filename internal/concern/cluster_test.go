@@ -33,12 +33,15 @@ func TestASettledWorkerMakesOneRequestAPass(t *testing.T) {
 			t.Fatalf("asked for %v, want %s; learnt %+v, %v", got, want, s.Cluster, err)
 		}
 	}
-	pass("kubelet-config worker1")
+	pass("kubelet-config kairos-kubeadm worker1")
 	pass("kubelet-config")
 	memory.worker.nodeRead = memory.worker.nodeRead.Add(-nodeCheck - time.Second)
 	pass("worker1")
 	pass("kubelet-config")
 	memory.worker.spared = memory.worker.spared.Add(-spareTime - time.Second)
 	pass("")
+	pass("kubelet-config")
+	memory.worker.recordRead = memory.worker.recordRead.Add(-spareTime - time.Second)
+	pass("kairos-kubeadm")
 	pass("kubelet-config")
 }

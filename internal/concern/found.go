@@ -2,6 +2,8 @@ package concern
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"net"
 	"path/filepath"
 
@@ -24,6 +26,8 @@ type Found struct {
 	// ControlPlane is any of kubeadm's static pod manifests.
 	ControlPlane machine.Answer
 	EtcdData     machine.Answer
+	// EtcdDir is where that belongs.
+	EtcdDir string
 	// EtcdMissing is a part of that data which is gone. EtcdDisowned says that it has turned out to be another cluster's.
 	EtcdMissing  string
 	EtcdDisowned bool
@@ -96,7 +100,7 @@ func (n *Node) LookAtFiles() {
 		Kubeconfig:         n.usedKubeconfig(),
 		KubeletCertificate: n.Disk.Exists(paths.KubeletClientCert),
 		EtcdData:           machine.No,
-		EtcdPod:            machine.Known(n.OwnEtcdURL() != ""),
+		EtcdDir:            files.Layout.EtcdDir,
 		NodeName:           kubelet.NodeName(n.Disk, paths.KubeletKubeconfig),
 		CAHashes:           files.CAHashes(),
 	}
@@ -137,6 +141,9 @@ func (n *Node) LookAtFiles() {
 // observeEtcdData looks into the data of a node that has an etcd manifest.
 func (n *Node) observeEtcdData(disk *Found, files nodefiles.Files) {
 	pod, err := n.Manifest(part.Etcd)
+	if _, unread := errors.AsType[*fs.PathError](err); !unread || errors.Is(err, fs.ErrNotExist) {
+		disk.EtcdPod = machine.Known(pod.Annotations[kube.EtcdURLAnnotation] != "")
+	}
 	if err != nil {
 		return
 	}

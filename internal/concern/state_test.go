@@ -102,9 +102,9 @@ func TestFieldsOfALaterReleaseLastAsLongAsTheirRecord(t *testing.T) {
 		},
 		"new values": {
 			func(s *state.Node) {
-				s.Archives["a"], s.Member.Addons["a"] = Archive{Size: 1}, settings.Seen{Generation: 1}
+				s.Archives["a"], s.Member.Addons["a"] = state.Archive{Size: 1}, settings.Seen{Generation: 1}
 				s.Member.Applied = settings.Node{Kubelet: domain.Document{"a": "b"}}
-				s.Member.JoinSecrets, s.Member.GitOps = JoinSecrets{Token: "t"}, settings.Seen{Generation: 1}
+				s.Member.JoinSecrets, s.Member.GitOps = state.JoinSecrets{Token: "t"}, settings.Seen{Generation: 1}
 			},
 			[]string{"archives.a", "member.applied", "member.joinSecrets", "member.gitops", "member.addons.a"},
 		},

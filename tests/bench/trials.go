@@ -19,7 +19,7 @@ var (
 )
 
 func (r *run) single() error {
-	r.endpoint = subnet.Nodes()[0].String()
+	r.endpoint = subnet.Nodes(subnet.Hub)[0].String()
 	if err := r.add("cp1", "init"); err != nil {
 		return err
 	}

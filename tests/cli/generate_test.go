@@ -115,3 +115,29 @@ func TestMergeWritesThroughALink(t *testing.T) {
 		t.Errorf("the link's target was not written for its owner alone: %v\n%s", err, stderr)
 	}
 }
+
+func TestOnlyANewClusterRepairsWhatLosesWrites(t *testing.T) {
+	const lone = "machines: [{name: cp1, role: controlplane, address: 192.0.2.11}]\n"
+	turnedOn := func(dir string) string {
+		file, err := os.ReadFile(filepath.Join(dir, "cp1.yaml"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(regexp.MustCompile(`quorum|autoRestore: \w+|1h`).FindAllString(string(file), -1), ", ")
+	}
+	dir, secrets := generateFrom(t, lone, "-")
+	if got := turnedOn(dir); got != "quorum, autoRestore: true, 1h" {
+		t.Errorf("a new one has %q", got)
+	}
+	if dir, _ := generateFrom(t, strings.Replace(lone, "]", ", {name: cp2, role: controlplane, address: 192.0.2.12}]", 1), "-"); turnedOn(dir) != "quorum" {
+		t.Errorf("one of several control planes has %q", turnedOn(dir))
+	}
+	// A secrets file of an earlier release lacks the key.
+	written, _ := os.ReadFile(secrets)
+	if err := os.WriteFile(secrets, regexp.MustCompile(`(?m)^unattended: true\n`).ReplaceAll(written, nil), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if code, _, stderr := run(lone, "generate", "--kubernetes-version", "1.34.3", "--dir", dir, "--secrets", secrets, "-"); code != 0 || turnedOn(dir) != "" {
+		t.Errorf("an existing one has %q; %s", turnedOn(dir), stderr)
+	}
+}

@@ -185,5 +185,6 @@ func TestSite(t *testing.T) {
 	c.equal("our block is in /etc/hosts after a reset", strings.Contains(worker.sh("cat /etc/hosts"), "api.site.example"), false)
 
 	cp1.sh("ip address del 198.51.100.11/24 dev eth1; ip address add 198.51.100.13/24 dev eth1")
-	c.contains("the status at a new address", cp1.waitStatus(lab.Blocked, "AddressChanged").Message, "198.51.100.11", "198.51.100.13")
+	cp1.waitStatus(lab.Waiting, "AddressSettling")
+	c.wait("the control plane serves at its new address", long, cp1.answersAt("198.51.100.13"))
 }

@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -90,33 +88,25 @@ func TestTruth(t *testing.T) {
 		{"FullEtcd", s.fullEtcd}, {"SlowChange", s.slowChange}, {"ThreeAtOnce", s.threeAtOnce}, {"AddonWithoutImage", s.addonWithoutImage},
 		{"FailingUploads", s.failingUploads}, {"EditedFiles", s.editedFiles}, {"ResetAndRevoked", s.resetAndRevoked}, {"Bundle", s.checkBundle},
 	} {
-		passed := t.Run(fault.name, func(part *testing.T) {
-			c.t = part
+		c.step(fault.name, func() {
 			fault.cause()
 			s.green()
 		})
-		if c.t = t; !passed {
-			return
-		}
 	}
-}
-
-func (n *node) fillEtcd() {
-	n.sh(`head -c 700000 /dev/urandom | base64 -w0 >/run/filler
-		until etcdctl alarm list | grep -q NOSPACE; do etcdctl put /filler </run/filler >/dev/null 2>&1 || true; done
-		! kubectl create configmap refused 2>&1`)
 }
 
 func (s site) fullEtcd() {
 	s.mayBlock("EtcdFull")
-	s.cp1.fillEtcd()
-	full := s.cp2.says(lab.Blocked, condition{Name: "api-writes", Health: "failing", Reason: "EtcdFull"}, "quota of 64 MiB", "refuses every write")
+	s.cp1.fillEtcd("$i")
+	leader, message := s.saysFull(s.planes()...)
+	s.cp2.says(lab.Blocked, condition{Name: "api-writes", Health: "failing", Reason: "EtcdFull"}, "quota of 64 MiB", "refuses every write")
 	s.contains("the metrics", s.cp2.sh("cat "+textfile), `kairos_kubeadm_condition{name="api-writes",health="failing"} 1`)
 	s.equal("the exit code of status --cluster", s.cp2.exitCode("status --cluster"), "1")
 	s.sees("that nothing is stored", time.Minute, false, func(o overview) bool {
 		return conditionOf(o.Conditions, "api-writes").Health == "failing" && o.row("worker1").State == "Unknown"
 	})
-	s.cp2.follow(full.Remedy, "", "kairos-kubeadm repair")
+	leader.sh("etcdctl del --prefix /filler/")
+	leader.follow(message, "", "kairos-kubeadm repair")
 }
 
 func (s site) slowChange() {
@@ -237,10 +227,10 @@ func (s site) editedFiles() {
 	s.wait("the change has been applied", short, n.succeeds("ls /run/from-outside"))
 }
 
-// emptyManifest also leaves a member's etcd dead, with a harmless line at the end of its log.
+// emptyManifest has no spare, and also leaves a member's etcd dead, with a harmless line at the end of its log.
 func (s site) emptyManifest() {
 	s.cp3.MayBlock = []lab.Reason{"ManifestDamaged"}
-	s.cp3.sh(": >/etc/kubernetes/manifests/etcd.yaml")
+	s.cp3.sh(": >/etc/kubernetes/manifests/etcd.yaml; rm " + stateDir + "/spares/etc/kubernetes/manifests/etcd.yaml")
 	s.sees("that cp3 is not well", 45*time.Second, false, func(o overview) bool { return o.row("cp3").State != lab.Converged })
 	s.sees("why", short, false, func(o overview) bool {
 		return strings.Contains(o.row("cp3").Message, "etcd.yaml is empty") && conditionOf(o.Conditions, "etcd").Reason == "EtcdMemberDown"
@@ -250,43 +240,37 @@ func (s site) emptyManifest() {
 	s.cp3.follow(manifest.Remedy, "", "kairos-kubeadm repair")
 }
 
-// bootCorrupted spoils etcd's database during a power cut, and returns what is said of it.
-func (n *node) bootCorrupted() condition {
-	s := n.c
-	s.must(n.PowerCut(s.ctx))
-	s.must(n.WithDisk(s.ctx, "/var/lib/etcd", func(dir string) error {
-		path := filepath.Join(dir, "member/snap/db")
-		database, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		// The first two pages stay, so the file still opens.
-		const sound = 2 * 4096
-		return os.WriteFile(path, append(database[:sound], bytes.Repeat([]byte{0x5a}, len(database)-sound)...), 0o600)
-	}))
-	n.MayBlock = []lab.Reason{"EtcdDamaged", "WasReset"}
-	s.powerOn(n)
-	damaged := n.says(lab.Blocked, condition{Name: "control-plane", Health: "failing", Reason: "EtcdDamaged"}, "etcd's data on this control plane is damaged")
-	s.equal("the cause has a stack frame or JSON: "+damaged.Cause, regexp.MustCompile(`\.go:\d|\{"`).MatchString(damaged.Cause), false)
-	return damaged
+// bootCorrupted spoils etcd's database during a power cut.
+func (n *node) bootCorrupted() {
+	n.c.cutPower(n)
+	n.spoil("/var/lib/etcd", "member/snap/db", pastItsHead)
+	n.c.powerOn(n)
+}
+
+func (c *cluster) checkPlain(cause string) {
+	c.t.Helper()
+	c.equal("the cause has a stack frame or JSON: "+cause, regexp.MustCompile(`\.go:\d|\{"`).MatchString(cause), false)
 }
 
 func (s site) corruptDatabase() {
-	n := s.cp3
-	damaged := n.bootCorrupted()
-	s.contains("the remedy", damaged.Remedy, "nothing is lost")
-	n.follow(damaged.Remedy, "", "kairos-kubeadm reset --force", "kairos-kubeadm apply")
+	s.cp3.bootCorrupted()
+	made := s.repaired("RejoinEtcd", 1, s.cp1, s.cp3)
+	s.contains("the repair", made.Message, "its data was damaged")
+	s.checkPlain(made.Message)
+	s.cp3.waitStatus(lab.Converged, "")
 	s.checkEtcd(s.planes()...)
 }
 
 func (s site) fullDisk() {
 	n := s.cp3
 	n.MayBlock = []lab.Reason{"DiskFull"}
+	older := n.sh("kairos-kubeadm backup create")
+	newest := n.sh("kairos-kubeadm backup create")
 	n.sh("mkdir /usr/local/videos; for size in 1G 64M 1M 4K; do i=0; while fallocate -l $size /usr/local/videos/$size-$i 2>/dev/null; do i=$((i+1)); done; done")
 	full := n.says(lab.Blocked, condition{Name: "disk", Health: "failing", Reason: "DiskFull"}, "/var/lib/etcd is full")
 	s.sees("the disk", short, false, func(o overview) bool { return strings.Contains(o.row(n.Name).Message, "/var/lib/etcd is full") })
-	s.contains("what fills it", n.follow(full.Remedy, "", "du"), "/usr/local/videos")
-	n.sh("rm -r /usr/local/videos")
+	s.contains("what fills it", full.Remedy, "/usr/local/videos")
+	n.sh("test ! -e " + older + "; test -s " + newest + "; rm -r /usr/local/videos")
 }
 
 func (s site) lostQuorum() {
@@ -361,7 +345,7 @@ func TestTruthAlone(t *testing.T) {
 
 	n.MayBlock = []lab.Reason{"ManifestDamaged"}
 	manifests := n.sh("cat /etc/kubernetes/manifests/*")
-	n.sh("cd /etc/kubernetes/manifests; : >etcd.yaml; echo '{' >kube-apiserver.yaml; rm kube-scheduler.yaml")
+	n.sh("cd /etc/kubernetes/manifests; : >etcd.yaml; echo '{' >kube-apiserver.yaml; rm -r kube-scheduler.yaml " + stateDir + "/spares")
 	manifest := n.says(lab.Blocked, condition{Name: "control-plane", Health: "failing", Reason: "ManifestDamaged"}, "etcd.yaml is empty")
 	n.follow(manifest.Remedy, "", "kairos-kubeadm repair")
 	c.equal("the manifests", n.sh("cat /etc/kubernetes/manifests/*"), manifests)
@@ -370,11 +354,14 @@ func TestTruthAlone(t *testing.T) {
 
 	// The newest backup is of a full etcd, and holds its alarm.
 	n.MayBlock = []lab.Reason{"EtcdFull"}
-	n.fillEtcd()
+	n.fillEtcd("$i")
 	n.mustCLI("backup create")
-	damaged := n.bootCorrupted()
-	c.contains("the remedy", damaged.Remedy, "only member", "is lost")
-	n.follow(damaged.Remedy, "", "kairos-kubeadm restore latest")
+	n.MayBlock = []lab.Reason{"EtcdDamaged", "EtcdFull"}
+	n.bootCorrupted()
+	damaged := n.says(lab.Blocked, condition{Name: "control-plane", Health: "failing", Reason: "EtcdDamaged"}, "etcd's data on this control plane is damaged")
+	c.checkPlain(damaged.Cause)
+	c.contains("the remedy", damaged.Remedy, "only member")
+	c.contains("recover", n.follow(damaged.Remedy, "", "kairos-kubeadm recover"), "Lost: every write since")
 	office.green(n)
 	checkData(n)
 }

@@ -70,8 +70,11 @@ func (n *Node) API(ctx context.Context) (*API, error) {
 }
 
 // Balanced returns the same administrator, going through the load balancer.
-func (a *API) Balanced() *API {
-	return &API{address: net.JoinHostPort(BalancerHost, apiPort), client: a.client}
+func (a *API) Balanced() *API { return a.At(BalancerHost) }
+
+// At returns the same administrator, going to another host.
+func (a *API) At(host string) *API {
+	return &API{address: net.JoinHostPort(host, apiPort), client: a.client}
 }
 
 // Get decodes the object at path into result, unless that is nil.

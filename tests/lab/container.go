@@ -36,7 +36,7 @@ func (c *container) start(ctx context.Context) error {
 	if err := c.disk().mount(ctx); err != nil {
 		return err
 	}
-	if err := c.lab.site.plug(ctx, c.Name, c.Address); err != nil {
+	if err := c.lab.site.plug(ctx, c.Name, c.Address, !c.BareNetwork); err != nil {
 		return err
 	}
 	if err := c.launch(ctx); err != nil {

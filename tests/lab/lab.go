@@ -86,7 +86,7 @@ func (l *Lab) Logf(format string, args ...any) {
 
 // AddNode returns a new machine, powered off and with an empty disk. The first gets 192.0.2.11, the next .12, and so on.
 func (l *Lab) AddNode(name string, image Image) (*Node, error) {
-	addresses := subnet.Nodes()
+	addresses := subnet.Nodes(subnet.Hub)
 	if len(l.nodes) == len(addresses) {
 		return nil, fmt.Errorf("a lab has room for %d nodes", len(addresses))
 	}

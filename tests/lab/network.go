@@ -41,7 +41,8 @@ func (s site) makeHub(ctx context.Context) error {
 	}
 	return ip(ctx, s.hub(), "link set lo up",
 		"link add br0 address "+macOf(subnet.Hub)+" up type bridge",
-		fmt.Sprintf("address add %s/%d dev br0", subnet.Hub, subnet.Bits))
+		fmt.Sprintf("address add %s/%d dev br0", subnet.Hub, subnet.Bits),
+		fmt.Sprintf("address add %s/%d dev br0", subnet.OtherHub, subnet.Bits))
 }
 
 // macOf is fixed, so that neighbours' ARP entries stay right across a reboot.
@@ -52,7 +53,7 @@ func macOf(address netip.Addr) string {
 // port is a node's end of the bridge.
 func port(node string) string { return "to-" + node }
 
-func (s site) plug(ctx context.Context, node string, address netip.Addr) error {
+func (s site) plug(ctx context.Context, node string, address netip.Addr, routed bool) error {
 	if err := command.Run(ctx, "ip", "netns", "add", s.id(node)); err != nil {
 		return err
 	}
@@ -60,10 +61,11 @@ func (s site) plug(ctx context.Context, node string, address netip.Addr) error {
 	if err := ip(ctx, s.hub(), cable); err != nil {
 		return err
 	}
-	// kubeadm picks its address by the default route.
-	return ip(ctx, s.id(node), "link set lo up", "link set eth0 up",
-		fmt.Sprintf("address add %s/%d dev eth0", address, subnet.Bits),
-		fmt.Sprintf("route add default via %s", subnet.Hub))
+	commands := []string{"link set lo up", "link set eth0 up", fmt.Sprintf("address add %s/%d dev eth0", address, subnet.Bits)}
+	if routed {
+		commands = append(commands, fmt.Sprintf("route add default via %s", subnet.Gateway(address)))
+	}
+	return ip(ctx, s.id(node), commands...)
 }
 
 func (s site) unplug(ctx context.Context, node string) error {

@@ -21,8 +21,11 @@ type Image = image.Image
 
 // Node is one machine. Commands may run in it from any goroutine; the rest belongs to one.
 type Node struct {
-	Name    string
+	Name string
+	// Address may be changed while the node is off, also to one beside subnet.OtherHub.
 	Address netip.Addr
+	// BareNetwork has a container boot with no default route and no name server.
+	BareNetwork bool
 	// Image is what the next boot runs. Changing it is a Kairos upgrade or fallback.
 	Image Image
 	// MayBlock lists the reasons for which the node may be Blocked without failing a Wait.

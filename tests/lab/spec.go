@@ -33,7 +33,7 @@ func (n *Node) spec() specs.Spec {
 		Process: &specs.Process{
 			Args:         []string{image.Agent, "init", n.Address.String()},
 			Cwd:          "/",
-			Env:          []string{"container=lab", shell.Path, "LAB_CNI=" + strconv.FormatBool(!n.Image.NoCNI)},
+			Env:          []string{"container=lab", shell.Path, "LAB_CNI=" + strconv.FormatBool(!n.Image.NoCNI), "LAB_BARE_NETWORK=" + strconv.FormatBool(n.BareNetwork)},
 			Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 		},
 		Mounts: []specs.Mount{

@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"kairos-kubeadm/internal/api"
 )
 
 // promise is something that no run may break. The checks read the hosts themselves, never what the product has observed.
@@ -19,6 +22,7 @@ const (
 	kubeletSkew promise = "no kubelet is ahead of an API server"
 	oneAtATime  promise = "one control plane changes at a time"
 	truthful    promise = "all is good when every node says so"
+	consented   promise = "no repair loses a write without cause and consent"
 
 	// silenceBeforeInit is what the manual promises.
 	silenceBeforeInit = 15 * time.Second
@@ -54,6 +58,7 @@ func (w *world) checkAlways() {
 		return
 	}
 	w.checkTruth(current)
+	w.checkLosses()
 	for _, c := range w.clusters {
 		if c != current && c.served && !c.replaced {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)
@@ -63,6 +68,21 @@ func (w *world) checkAlways() {
 		for _, h := range w.hosts {
 			if run := server.pods[apiServerPod]; run.running() && h.kubelet.Minor > run.manifest.version.Minor && server.serving() && server.servedCluster() == current {
 				w.violate(kubeletSkew, "%s runs kubelet %s, and %s API server %s", h.name, h.kubelet, server.name, run.manifest.version)
+			}
+		}
+	}
+}
+
+// checkLosses allows for a loss only where the scenario has given a cluster up.
+func (w *world) checkLosses() {
+	givenUp := slices.ContainsFunc(w.clusters, func(c *cluster) bool { return c.replaced })
+	for _, h := range w.hosts {
+		if h.serving() && h.servedCluster() == w.sealed {
+			w.violate(oneCluster, "%s serves the cluster that has been recovered elsewhere", h.name)
+		}
+		if s := h.status(); !givenUp && s != nil && s.Repairs != nil {
+			if i := slices.IndexFunc(s.Repairs.Latest, func(r api.Repaired) bool { return r.Lost != "" }); i >= 0 {
+				w.violate(consented, "%s says: %s", h.name, s.Repairs.Latest[i].Text())
 			}
 		}
 	}
@@ -86,7 +106,7 @@ func (w *world) checkTruth(c *cluster) {
 
 // whatIsWrong is "" if a write would succeed, and every host runs with the settings that the cluster has.
 func (w *world) whatIsWrong(c *cluster) string {
-	if c.full || !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.serving() && h.servedCluster() == c }) {
+	if c.refusesWrites() || !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.serving() && h.servedCluster() == c }) {
 		return "no write succeeds"
 	}
 	option := ""
@@ -111,11 +131,11 @@ func (p *process) noteSignOfLife() {
 }
 
 // checkFounding allows a second cluster only within the documented limit: the init node was
-// wiped, has no `bootstrap: never`, and the whole cluster has been silent. Such a run ends there.
+// wiped, has no `bootstrap: never` or `quorum`, and the whole cluster has been silent. Such a run ends there.
 func (p *process) checkFounding() {
 	switch current := p.world.current(); {
 	case current == nil || current == p.ownCluster():
-	case p.wiped && !p.file.neverFounds() && time.Since(p.signOfLife) >= silenceBeforeInit:
+	case p.wiped && !p.file.neverFounds() && !strings.Contains(p.file.sections, byQuorum) && time.Since(p.signOfLife) >= silenceBeforeInit:
 		p.world.beyondLimit = true
 	default:
 		p.world.violate(oneCluster, "%s runs kubeadm init beside cluster %d", p.name, current.id)
@@ -138,7 +158,7 @@ func (p *process) noteBefore() snapshot {
 		return snapshot{}
 	}
 	own := c.memberAt(p.host)
-	return snapshot{c, p.world.quorum(c), slices.Clone(c.members), own != nil && !own.learner && p.world.holds(c, *own), p.pods}
+	return snapshot{c, p.world.quorum(c), slices.Clone(c.members), own != nil && !own.learner && !own.odd && p.world.holds(c, *own), p.pods}
 }
 
 func (p *process) checkEffect(effect string, before snapshot) {
@@ -153,7 +173,7 @@ func (p *process) checkEffect(effect string, before snapshot) {
 		w.violate(dataKept, "%s replaces the cluster's CA (%s)", p.name, effect)
 	}
 	for _, e := range before.members {
-		leaves := p.action == resetAction && e.host == p.index
+		leaves := p.action == resetAction && e.host == p.index || e.odd || p.action == "RetireNode" && time.Since(c.heard[e.host]) > retireAfter
 		if !e.learner && !leaves && !slices.ContainsFunc(c.members, func(now member) bool { return now.id == e.id }) && w.holds(c, e) && !w.hosts[e.host].retired {
 			w.violate(dataKept, "%s removes the voter on %s, which has its data (%s)", p.name, w.hosts[e.host].name, effect)
 		}
@@ -163,6 +183,8 @@ func (p *process) checkEffect(effect string, before snapshot) {
 	// check of health foresees a fault that comes after the action has begun.
 	_, voters := c.votes(func(member) bool { return true })
 	unavoidable := voters <= 2 && p.pods[etcdPod].id != 0 && slices.Equal(before.members, c.members)
+	// A full etcd has none worth keeping, nor has one whose CA is at its end.
+	unavoidable = unavoidable || c.full || p.action == "SpreadCA" && p.world.caEnded
 	if before.quorum && !unavoidable && w.faults == p.faultsBefore && !w.quorum(c) {
 		w.violate(quorumKept, "%s costs etcd its quorum (%s)", p.name, effect)
 	}
@@ -185,7 +207,8 @@ func (p *process) disturbs(before snapshot) bool {
 // repairs reports whether the action is one that the design lets go without the Lease, since the API server may be down.
 func (p *process) repairs(before snapshot) bool {
 	expiring := slices.ContainsFunc(before.pods[apiServerPod:], func(run container) bool { return run.running() && time.Until(run.expires) < validity/12 })
-	return p.action == "RollBack" || p.action == "RepairFiles" || p.action == "RenewCertificates" && expiring
+	return p.action == "RollBack" || p.action == "RepairFiles" || p.action == "RenewCertificates" && expiring || p.action == "SpreadCA" && p.world.caEnded ||
+		before.cluster.full || before.cluster.corrupt || slices.Contains([]string{"UseSpares", "ClearRuntime", "MoveAddress"}, p.action)
 }
 
 // checkAlone ignores a host that is cut off: it cannot learn that its Lease has passed on.

@@ -93,6 +93,24 @@ var crashTests = []crashTest{
 	{restoreSurvivor, size{3, 0}, alone},
 	{lostData, size{1, 0}, alone},
 	{fullEtcd, size{3, 0}, alone},
+	{swollenEtcd, size{3, 0}, []interruption{outnumbered, kill}},
+	{heavyEtcd, size{1, 0}, alone},
+	{damagedMember, size{3, 0}, []interruption{outnumbered, tornCut, longCut, kill, cutOff}},
+	{alarmedMember, size{3, 0}, alone},
+	{lostLog, size{1, 0}, alone},
+	{lostDatabase, size{1, 0}, alone},
+	{recovery, size{3, 0}, alone},
+	{retirement, size{3, 0}, alone},
+	{damagedNode, size{1, 0}, alone},
+	{fullDisk, size{1, 0}, alone},
+	{renumbered, size{1, 1}, alone},
+	{shuffled, size{3, 0}, alone},
+	{newEndpoint, size{2, 1}, alone},
+	{bareNetwork, size{1, 1}, alone},
+	{agedCA, size{1, 1}, alone},
+	{expiredCA, size{1, 1}, alone},
+	{futureCA, size{1, 1}, alone},
+	{formByQuorum, size{3, 0}, alone},
 	{emptyManifests, size{1, 0}, alone},
 	{adoption, size{1, 1}, alone},
 	{site, size{1, 0}, alone},
@@ -163,7 +181,7 @@ func TestCrashPoints(t *testing.T) {
 
 // onDiskAlone reports whether a point's effect is on a file that no running program reads.
 func onDiskAlone(point crashPoint) bool {
-	return slices.ContainsFunc([]string{paths.Checkpoint, paths.SetAside, paths.PKI, paths.Run, ".conf", "/restore/", backups}, func(place string) bool {
+	return slices.ContainsFunc([]string{paths.Checkpoint, paths.SetAside, paths.PKI, paths.Run, paths.Spares, ".conf", "/restore/", backups}, func(place string) bool {
 		return strings.Contains(point.name, place)
 	})
 }

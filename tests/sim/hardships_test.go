@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -128,7 +129,71 @@ var hardships = []struct {
 		w.when(func() bool { return first.newestBackup() != earlier }, func() { restoreBlank.start(w) })
 	}}, size{1, 0}},
 
-	{fullEtcd, size{1, 1}},
+	// It lasts for longer than the minute for which a status may be wrong.
+	{scenario{name: "deaf-etcd", start: func(w *world) {
+		w.later(45*time.Second, func() { w.current().deaf = true })
+		w.later(5*time.Minute, func() { w.current().deaf = false })
+	}}, size{1, 1}},
+	{scenario{name: "two-come-back", reached: recovery.reached, start: func(w *world) {
+		w.sealed = w.current()
+		recovery.start(w)
+	}}, size{3, 0}},
+	// etcd dies of a sound file once, and then of a disk that does not answer.
+	{scenario{name: "one-death", sections: autoRestore, reached: unrepaired, start: func(w *world) {
+		w.hosts[0].dying = []string{deaths[0], deaths[1], deaths[1], deaths[1]}
+		w.hosts[0].cutPower(time.Second, always(disk.Kept))
+	}}, size{1, 0}},
+	// The others are only off, and hold the data.
+	{scenario{name: "damage-with-the-others-off", sections: autoRestore, start: func(w *world) {
+		for _, h := range w.hosts[1:] {
+			h.cutPower(3*time.Minute, always(disk.Kept))
+		}
+		w.hosts[0].file.sections = autoRestore
+		w.hosts[0].damage(etcdMember + etcdLog)
+	}}, size{3, 0}},
+	{scenario{name: "wiped-and-alone", sections: byQuorum, start: func(w *world) {
+		for _, h := range w.hosts[1:] {
+			h.cutPower(3*time.Minute, always(disk.Kept))
+		}
+		w.hosts[0].wipe(time.Second)
+	}}, size{3, 0}},
+	// Most are blank, and the last member's API server is down with its quorum.
+	{scenario{name: "two-wiped", sections: byQuorum, reached: restored, start: func(w *world) {
+		survivor := w.hosts[2]
+		w.hosts[0].wipe(time.Second)
+		w.hosts[1].wipe(time.Second)
+		survivor.switchOff(always(disk.Kept))
+		survivor.ip = "192.0.2.33"
+		survivor.boot()
+		w.later(3*time.Minute, func() {
+			w.current().replaced = true
+			survivor.recover()
+		})
+	}}, size{3, 0}},
+	{scenario{name: "failing-disk", reached: func(h *host) bool { return h.repairs("MendKubelet") == 4 }, start: func(w *world) {
+		first := w.hosts[0]
+		var again func(left int)
+		again = func(left int) {
+			if first.damage(checkpoint); left > 0 {
+				w.when(first.isHealthyMember, func() { again(left - 1) })
+			}
+		}
+		again(3)
+		w.when(func() bool {
+			return first.on && first.status() != nil && strings.Contains(first.status().Message, "/dev/sda5")
+		}, func() {
+			first.repairWhen("RepairNotHolding", first.kubeletRuns)
+		})
+	}}, size{1, 0}},
+	{scenario{name: "newest-backup-damaged", sections: autoRestore, reached: restored, start: func(w *world) {
+		first := w.hosts[0]
+		first.takeBackup(func() {
+			first.disk.Put(first.newestBackup(), []byte(garbage))
+			lostDatabase.start(w)
+		})
+	}}, size{1, 0}},
+	{renumbered, size{3, 1}},
+	{shuffled, size{5, 0}},
 	{brokenFile, size{2, 1}},
 	{upgrade, size{3, 1}},
 }

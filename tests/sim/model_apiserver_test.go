@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
@@ -38,8 +39,7 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 	if !server.up(apiServerPod) {
 		return refused
 	}
-	trusted := x509.NewCertPool()
-	if trusted.AddCert(run.ca.Certificate); !t.tls.InsecureSkipVerify && (!trusted.Equal(t.tls.RootCAs) || time.Now().After(run.expires)) {
+	if !t.tls.InsecureSkipVerify && (!run.ca.isIn(t.tls.RootCAs) || time.Now().After(run.expires) || !server.names("apiserver", cmp.Or(t.tls.ServerName, r.URL.Hostname()))) {
 		return errors.New("tls: failed to verify certificate")
 	}
 	if !server.serving() {
@@ -59,7 +59,7 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 	case r.Method == http.MethodGet:
 		t.requests++
 		return answer(c.api.Answer(r))
-	case c.full:
+	case c.refusesWrites():
 		return answer(http.StatusInternalServerError, []byte(`{"message":"etcdserver: mvcc: database space exceeded"}`))
 	}
 	body := must(io.ReadAll(r.Body))

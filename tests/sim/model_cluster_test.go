@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"path"
@@ -51,6 +52,8 @@ type cluster struct {
 	full, compacted bool
 	bloated         [mostHosts]bool
 	alarmed         uint64
+	// heavy says that the present data takes as much. corrupt is the other alarm, and deaf says that writes fail with none.
+	heavy, corrupt, deaf bool
 	// heard is when each host's kubelet last was, as the controller manager counts, and renewed when it has last written its Lease.
 	heard, renewed [mostHosts]time.Time
 	// controlled is the count of writes that the controllers have dealt with.
@@ -58,6 +61,13 @@ type cluster struct {
 }
 
 const mostHosts = 6
+
+func (c *cluster) refusesWrites() bool { return c.full || c.corrupt || c.deaf }
+
+// published is the kubeconfig in cluster-info.
+func (c *cluster) published() kubeconfig {
+	return *cmp.Or(kubeconfigIn([]byte(cmp.Or(configMapIn(c.api.Raw(clusterInfo)), &corev1.ConfigMap{}).Data["kubeconfig"])), &kubeconfig{})
+}
 
 func newCluster(founder *host, id int) *cluster {
 	return &cluster{ca: founder.authority("ca"), etcdCA: founder.authority("etcd/ca"), api: newAPI(fmt.Sprintf("%08x-cluster", id))}
@@ -99,16 +109,21 @@ func (c *cluster) changeNode(name string, change func(*corev1.Node)) {
 
 // hear registers a kubelet's Node, and keeps it and the mirrors of its static pods up to date.
 func (c *cluster) hear(h *host) {
-	if c.full {
+	if c.refusesWrites() {
 		return
 	}
+	address := h.ip
+	if h.bare {
+		// Without a route it finds none, and the Node keeps the one that it has.
+		address = h.kubeletIP
+	}
 	c.heard[h.index], c.renewed[h.index] = time.Now(), time.Now()
-	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() {
+	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() || address != "" && node.Status.Addresses[0].Address != address {
 		c.changeNode(h.name, func(node *corev1.Node) {
 			node.Name, node.UID = h.name, cmp.Or(node.UID, types.UID(fmt.Sprint("node-", h.world.next())))
 			node.Status = corev1.NodeStatus{
 				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.ip}},
+				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: cmp.Or(address, "192.0.2.254")}},
 				NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: h.kubelet.String()},
 			}
 		})
@@ -128,16 +143,20 @@ func (c *cluster) hear(h *host) {
 
 // control is the work of the controller manager, the scheduler and the pods that they start.
 func (w *world) control(c *cluster) {
-	if c.full || !slices.ContainsFunc(w.hosts, func(h *host) bool { return h.up(managerPod) && h.pods[etcdPod].data.Cluster == c.id && h.serving() }) {
+	leader := slices.IndexFunc(w.hosts, func(h *host) bool { return h.up(managerPod) && h.pods[etcdPod].data.Cluster == c.id && h.serving() })
+	if c.refusesWrites() || leader < 0 {
 		for i := range c.heard {
 			c.heard[i] = c.heard[i].Add(time.Second)
 		}
 		return
 	}
+	c.givePodsCA(w.hosts[leader].pods[managerPod].ca)
 	var ready []string
 	for _, h := range w.hosts {
 		if isReady(c.node(h.name)) && time.Since(c.heard[h.index]) > nodeGrace {
-			c.changeNode(h.name, func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+			c.changeNode(h.name, func(node *corev1.Node) {
+				node.Status.Conditions[0].Status, node.Status.Conditions[0].LastTransitionTime = corev1.ConditionUnknown, metav1.Now()
+			})
 		} else if isReady(c.node(h.name)) {
 			ready = append(ready, h.name)
 		}
@@ -153,6 +172,13 @@ func (w *world) control(c *cluster) {
 
 var configMapIn = parsed(fromJSON[corev1.ConfigMap])
 
+func (c *cluster) givePodsCA(ca authority) {
+	const path = configMaps + "kube-root-ca.crt"
+	if given := configMapIn(c.api.Raw(path)); ca.Certificate != nil && (given == nil || !certificateIn([]byte(given.Data["ca.crt"])).Equal(ca.Certificate)) {
+		fakeapi.Put(c.api, path, corev1.ConfigMap{Data: map[string]string{"ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}))}})
+	}
+}
+
 func (c *cluster) signClusterInfo() {
 	info := configMapIn(c.api.Raw(clusterInfo))
 	if info == nil {
@@ -162,9 +188,7 @@ func (c *cluster) signClusterInfo() {
 	signed := map[string]string{"kubeconfig": content}
 	for _, name := range c.api.Names(path.Clean(secrets)) {
 		id, isToken := strings.CutPrefix(name, "bootstrap-token-")
-		if key := "jws-kubeconfig-" + id; isToken && info.Data[key] != "" {
-			signed[key] = info.Data[key]
-		} else if isToken {
+		if key := "jws-kubeconfig-" + id; isToken {
 			mac := hmac.New(sha256.New, []byte(c.api.Data(secrets+name, "token-secret")))
 			mac.Write([]byte("header." + base64.RawURLEncoding.EncodeToString([]byte(content))))
 			signed[key] = "header.." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))

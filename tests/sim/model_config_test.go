@@ -26,7 +26,10 @@ func (c cloudConfig) with(sections ...string) cloudConfig {
 	return c
 }
 
-const neverFound = "bootstrap: never"
+const (
+	neverFound = "bootstrap: never"
+	byQuorum   = "bootstrap: quorum"
+)
 
 func (c cloudConfig) neverFounds() bool { return strings.Contains(c.sections, neverFound) }
 

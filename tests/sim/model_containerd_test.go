@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
@@ -49,6 +50,47 @@ func (p *process) ctr(ctx context.Context, args []string, stdin io.Reader) (out 
 	}
 }
 
+const containerdDatabase = "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
+
+// startContainerd begins with no images if it has no database.
+func (p *process) startContainerd() error {
+	if !p.disk.Has(containerdDatabase) {
+		p.images = map[string]bool{}
+		p.disk.Put(containerdDatabase, []byte("{}"))
+	}
+	if fault, _ := p.checkDatabase(containerdDatabase); fault != "" {
+		return errors.New(fault)
+	}
+	p.disk.Put(containerdSocket, nil)
+	return nil
+}
+
+// checkDatabase takes one that is no JSON for damaged.
+func (h *host) checkDatabase(path string) (fault string, err error) {
+	switch content := h.disk.Content(path); {
+	case !h.disk.Has(path):
+		return "", syscall.ENOENT
+	case path == etcdMember+etcdDatabase && h.pods[etcdPod].running():
+		return "", errors.New("timeout")
+	case len(content) == 0 || content[0] != '{':
+		return "invalid database", nil
+	}
+	return "", nil
+}
+
+func (p *process) runc(ctx context.Context, args []string) (out string, err error) {
+	err = p.ask(ctx, "runc", 30*time.Millisecond, func() error {
+		for _, c := range p.containers(nil) {
+			out += c.GetId() + "\n"
+		}
+		if args[0] == "delete" {
+			return criClient{process: p}.toContainer("remove", args[2], func(c *container) { *c = container{} })
+		}
+		return nil
+	})
+	return out, err
+}
+
 func (h *host) runtimeError() error {
 	if !h.disk.Has(containerdSocket) {
 		return errors.New("containerd does not run")
@@ -74,8 +116,10 @@ func (r criClient) Invoke(ctx context.Context, method string, request, answer an
 			answer.(*cri.ListContainersResponse).Containers = r.containers(request.GetFilter())
 		case *cri.ListPodSandboxRequest:
 			for _, c := range r.containers(nil) {
-				list := answer.(*cri.ListPodSandboxResponse)
-				list.Items = append(list.Items, &cri.PodSandbox{Id: c.GetId()})
+				// None of the static pods has a label of the others.
+				if list := answer.(*cri.ListPodSandboxResponse); request.GetFilter() == nil {
+					list.Items = append(list.Items, &cri.PodSandbox{Id: c.GetId()})
+				}
 			}
 		case *cri.ContainerStatusRequest:
 			answer.(*cri.ContainerStatusResponse).Status = &cri.ContainerStatus{LogPath: paths.PodLogs + "/" + request.GetContainerId()}

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -30,7 +32,7 @@ func (e etcdClient) serve(ctx context.Context, method string, local bool, answer
 			return refused
 		case !server.authority("etcd/ca").admits(clientOf(e.tls)):
 			return errors.New("tls: bad certificate")
-		case !local && !server.etcdHealthy():
+		case !local && !server.etcdHealthy(), time.Now().Before(server.stalledUntil):
 			return errNoAnswer
 		}
 		return answer(server, server.servedCluster())
@@ -42,6 +44,9 @@ func (e etcdClient) Invoke(ctx context.Context, method string, request, answer a
 	if list, lists := request.(*pb.MemberListRequest); lists {
 		local = !list.Linearizable
 	}
+	if _, hashes := request.(*pb.HashKVRequest); hashes {
+		local = true
+	}
 	return e.serve(ctx, method, local, func(server *host, c *cluster) error {
 		switch request := request.(type) {
 		case *pb.StatusRequest:
@@ -49,23 +54,38 @@ func (e etcdClient) Invoke(ctx context.Context, method string, request, answer a
 		case *pb.CompactionRequest:
 			return e.effect("compact etcd", func() error { c.compacted = true; return nil })
 		case *pb.DefragmentRequest:
-			return e.effect("defragment etcd on "+server.name, func() error { c.bloated[server.index] = c.bloated[server.index] && !c.compacted; return nil })
+			return e.effect("defragment etcd on "+server.name, func() error {
+				c.bloated[server.index] = c.bloated[server.index] && (!c.compacted || c.heavy)
+				return nil
+			})
 		case *pb.AlarmRequest:
 			// The next write would raise it again.
 			return e.effect("disarm etcd's alarm", func() error {
-				c.full = request.MemberID != c.alarmed || slices.ContainsFunc(c.members, func(m member) bool { return c.bloated[m.host] && e.world.runs(c, m) })
+				if request.Alarm == pb.AlarmType_CORRUPT {
+					c.corrupt = slices.ContainsFunc(c.members, func(m member) bool { return m.odd })
+					return nil
+				}
+				c.full = request.MemberID != c.alarmed || slices.ContainsFunc(c.members, func(m member) bool {
+					return c.bloated[m.host] && e.world.runs(c, m) && !e.world.hosts[m.host].pods[etcdPod].has(largeQuota)
+				})
 				return nil
 			})
 		case *pb.MemberListRequest:
-			for _, m := range c.members {
-				h := e.world.hosts[m.host]
-				listed := &pb.Member{ID: m.id, IsLearner: m.learner, PeerURLs: []string{"https://" + h.ip + ":2380"}}
-				if m.started {
-					listed.Name, listed.ClientURLs = h.name, []string{"https://" + h.ip + ":2379"}
-				}
-				list := answer.(*pb.MemberListResponse)
-				list.Members = append(list.Members, listed)
+			answer.(*pb.MemberListResponse).Members = e.world.listed(c)
+		case *pb.HashKVRequest:
+			if own := c.memberAt(server); own != nil && own.odd {
+				answer.(*pb.HashKVResponse).Hash = uint32(own.id)
 			}
+		case *pb.MemberAddRequest:
+			return e.addLearner(c, request, answer.(*pb.MemberAddResponse))
+		case *pb.MemberPromoteRequest:
+			return e.promote(c, request.ID)
+		case *pb.MemberUpdateRequest:
+			peer := strings.TrimPrefix(request.PeerURLs[0], "https://")
+			if slices.ContainsFunc(c.members, func(m member) bool { return m.peer == peer }) {
+				return rpctypes.ErrGRPCPeerURLExist
+			}
+			return e.effect("change an etcd member's address", func() error { c.memberAt(e.host).peer = peer; return nil })
 		case *pb.MemberRemoveRequest:
 			i := slices.IndexFunc(c.members, func(m member) bool { return m.id == request.ID })
 			if i < 0 {
@@ -80,16 +100,66 @@ func (e etcdClient) Invoke(ctx context.Context, method string, request, answer a
 	})
 }
 
+func (w *world) listed(c *cluster) (all []*pb.Member) {
+	for _, m := range c.members {
+		h := w.hosts[m.host]
+		listed := &pb.Member{ID: m.id, IsLearner: m.learner, PeerURLs: []string{"https://" + m.peer}}
+		// A member says where it serves as it starts.
+		ip, _, _ := strings.Cut(m.peer, ":")
+		if w.runs(c, m) {
+			ip = h.ip
+		}
+		if m.started {
+			listed.Name, listed.ClientURLs = h.name, []string{"https://" + ip + ":2379"}
+		}
+		all = append(all, listed)
+	}
+	return all
+}
+
+func (e etcdClient) addLearner(c *cluster, request *pb.MemberAddRequest, answer *pb.MemberAddResponse) error {
+	peer := strings.TrimPrefix(request.PeerURLs[0], "https://")
+	if slices.ContainsFunc(c.members, func(m member) bool { return m.learner || m.peer == peer || !e.world.runs(c, m) }) {
+		return errors.New("etcd admits one learner, at a free address, when every member runs")
+	}
+	return e.effect("add an etcd learner", func() error {
+		c.add(member{host: e.index, learner: true, peer: peer})
+		answer.Members = e.world.listed(c)
+		answer.Member = answer.Members[len(c.members)-1]
+		return nil
+	})
+}
+
+func (e etcdClient) promote(c *cluster, id uint64) error {
+	switch i := slices.IndexFunc(c.members, func(m member) bool { return m.id == id }); {
+	case i < 0:
+		return rpctypes.ErrGRPCMemberNotFound
+	case !c.members[i].learner:
+		return rpctypes.ErrGRPCMemberNotLearner
+	case !e.world.runs(c, c.members[i]) || !e.world.quorumFrom(c, e.world.hosts[c.members[i].host]):
+		return rpctypes.ErrGRPCLearnerNotReady
+	default:
+		return e.effect("promote the learner", func() error { c.members[i].learner = false; return nil })
+	}
+}
+
+const largeQuota = "--quota-backend-bytes=4294967296"
+
 func (h *host) etcdStatus(c *cluster) pb.StatusResponse {
 	status := pb.StatusResponse{Header: &pb.ResponseHeader{MemberId: h.pods[etcdPod].data.Member}}
-	if h.etcdHealthy() {
-		status.Leader = c.members[0].id
+	if i := slices.IndexFunc(c.members, func(m member) bool { return h.world.hosts[m.host].etcdHealthy() && h.world.runs(c, m) }); i >= 0 && h.etcdHealthy() {
+		status.Leader = c.members[i].id
 	}
 	if c.bloated[h.index] {
-		status.DbSize = 2 << 30
+		if status.DbSize = 2 << 30; !c.compacted || c.heavy {
+			status.DbSizeInUse = status.DbSize
+		}
 	}
 	if c.full {
-		status.Errors = []string{(&pb.AlarmMember{MemberID: c.alarmed, Alarm: pb.AlarmType_NOSPACE}).String()}
+		status.Errors = append(status.Errors, (&pb.AlarmMember{MemberID: c.alarmed, Alarm: pb.AlarmType_NOSPACE}).String())
+	}
+	if c.corrupt {
+		status.Errors = append(status.Errors, (&pb.AlarmMember{MemberID: c.alarmed, Alarm: pb.AlarmType_CORRUPT}).String())
 	}
 	return status
 }
@@ -105,7 +175,7 @@ func (c *cluster) fill() {
 // NewStream is for a snapshot.
 func (e etcdClient) NewStream(ctx context.Context, _ *grpc.StreamDesc, method string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
 	stream := &snapshotStream{}
-	return stream, e.serve(ctx, method, false, func(_ *host, c *cluster) error {
+	return stream, e.serve(ctx, method, true, func(_ *host, c *cluster) error {
 		e.world.snapshots = append(e.world.snapshots, c.clone())
 		content := must(json.Marshal(etcdData{Snapshot: len(e.world.snapshots)}))
 		sum := sha256.Sum256(content)

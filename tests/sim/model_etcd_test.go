@@ -6,8 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -17,6 +20,10 @@ import (
 )
 
 const (
+	peerFlag = "--initial-advertise-peer-urls=https://"
+	// garbage is the content of a damaged file.
+	garbage = "garbage, and more of it"
+
 	etcdMember   = paths.EtcdData + "/member"
 	etcdDatabase = "/snap/db"
 	etcdLog      = "/wal/0000000000000000-0000000000000000.wal"
@@ -40,6 +47,9 @@ type member struct {
 	learner bool
 	// started says that it has had data. etcd refuses to start such a member empty.
 	started bool
+	// peer is the host:port under which it is listed. odd says that its data differs from the others'.
+	peer string
+	odd  bool
 }
 
 // writeEtcdData writes a database, and a log with four records.
@@ -50,7 +60,7 @@ func writeEtcdData(write func(string, []byte) *disk.File, dir string, data etcdD
 
 // etcdData is what is on the host's disk.
 func (h *host) etcdData() etcdData {
-	if len(h.disk.Content(etcdMember+etcdLog)) == 0 {
+	if log := h.disk.Content(etcdMember + etcdLog); len(log) == 0 || string(log) == garbage {
 		return etcdData{}
 	}
 	return etcdDataIn(h.disk.Content(etcdMember + etcdDatabase))
@@ -70,6 +80,16 @@ func (h *host) servedCluster() *cluster { return h.world.clusters[h.pods[etcdPod
 func (h *host) startEtcd(run *container) error {
 	w := h.world
 	switch {
+	case !run.has(peerFlag + h.ip + ":2380"):
+		return errors.New("bind: cannot assign requested address")
+	case len(h.dying) > 0:
+		last := h.dying[0]
+		h.dying = h.dying[1:]
+		return errors.New(last)
+	case string(h.disk.Content(etcdMember+etcdLog)) == garbage:
+		return errors.New(`{"level":"fatal","msg":"failed to read WAL, cannot be repaired","error":"walpb: crc mismatch"}`)
+	case string(h.disk.Content(etcdMember+etcdDatabase)) == garbage:
+		return errors.New(`{"level":"panic","msg":"failed to open database","error":"invalid database"}`)
 	case h.disk.Has(etcdMember + etcdLog):
 	case !run.has("--initial-cluster-state=existing"):
 		w.log(h.name, "etcd starts a new cluster")
@@ -114,7 +134,7 @@ func (w *world) agreeOnVersion(c *cluster) {
 func (w *world) found(c *cluster, h *host) etcdData {
 	c.id, c.members = len(w.clusters)+1, nil
 	w.clusters = append(w.clusters, c)
-	return etcdData{Cluster: c.id, Member: c.add(member{host: h.index, started: true})}
+	return etcdData{Cluster: c.id, Member: c.add(member{host: h.index, started: true, peer: h.ip + ":2380"})}
 }
 
 func (c *cluster) add(added member) (id uint64) {
@@ -142,6 +162,9 @@ func (w *world) runs(c *cluster, e member) bool {
 	if !h.up(etcdPod) || h.pods[etcdPod].data != (etcdData{Cluster: c.id, Member: e.id}) || !h.disk.Has(etcdMember) {
 		return false
 	}
+	if now := time.Now(); now.Before(h.stalledUntil) || now.After(h.pods[etcdPod].expires) {
+		return false
+	}
 	certificate := certificateIn(h.disk.Content(paths.PKI + "/etcd/server.crt"))
 	return certificate == nil || c.etcdCA.admits(certificate)
 }
@@ -163,8 +186,21 @@ func (c *cluster) majority(counts func(member) bool) bool {
 	return 2*counted > voters
 }
 
+// dials reports whether a host's connections to where a member is listed get there, and are taken.
+func (h *host) dials(e member) bool {
+	other := h.world.hosts[e.host]
+	listed, _, _ := strings.Cut(e.peer, ":")
+	reached := cmp.Or(h.redirects[e.peer], e.peer)
+	return other == h || reached == other.ip+":2380" && (listed == other.ip || h.hasRoute(netip.MustParseAddr(listed)) && other.names("etcd/peer", listed) && h.names("etcd/peer", h.ip))
+}
+
+// quorumFrom needs one way between two members, since either may open the connection.
 func (w *world) quorumFrom(c *cluster, h *host) bool {
-	return c.majority(func(e member) bool { return h.reaches(w.hosts[e.host]) && w.runs(c, e) })
+	own := c.memberAt(h)
+	return c.majority(func(e member) bool {
+		other := w.hosts[e.host]
+		return h.reaches(other) && w.runs(c, e) && (h.dials(e) || own != nil && other.dials(*own))
+	})
 }
 
 func (w *world) quorum(c *cluster) bool {
@@ -183,11 +219,15 @@ func (h *host) etcdHealthy() bool {
 
 // restoreSnapshot is etcdutl's work. It leaves the syncing to its caller.
 func (h *host) restoreSnapshot(snapshot, dir string) error {
-	saved := etcdDataIn(h.disk.Content(snapshot)).Snapshot
-	if saved == 0 {
+	var c *cluster
+	switch saved := etcdDataIn(h.disk.Content(snapshot)); {
+	case saved.Snapshot != 0:
+		c = h.world.snapshots[saved.Snapshot-1].clone()
+	case saved.Cluster != 0:
+		c = h.world.clusters[saved.Cluster-1].clone()
+	default:
 		return errors.New("the snapshot is damaged")
 	}
-	c := h.world.snapshots[saved-1].clone()
 	c.served, c.replaced, c.restored = false, false, true
 	writeEtcdData(h.disk.Write, dir+"/member", h.world.found(c, h))
 	return nil

@@ -106,7 +106,7 @@ func (f files) alter(verb, path string, do func() error) error {
 	if path == paths.Status || strings.HasSuffix(path, ".tmp") {
 		return f.ask(context.Background(), "report", diskLatency, do)
 	}
-	if strings.Contains(path, "/restore/") {
+	if strings.Contains(path, "/restore/") || strings.Contains(path, "/rebuilding/") {
 		path = unpacked.ReplaceAllString(path, "…")
 	}
 	return f.change(context.Background(), verb+" "+path, diskLatency, do)
@@ -180,6 +180,10 @@ func (f files) Lock(path string, exclusive bool) (release func(), err error) {
 func (f files) Mounts() (points []string, err error) {
 	err = f.now(func() error { points = slices.Clone(f.mounts); return nil })
 	return points, err
+}
+
+func (files) MountOf(string) (machine.Mount, error) {
+	return machine.Mount{Device: "/dev/sda5", Root: "/usr/local"}, nil
 }
 
 func (f files) Unmount(path string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"net/netip"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -49,11 +50,22 @@ type host struct {
 	// forwards is where connections to the API's port are passed on to, or nil.
 	forwards *host
 	firewall string
+	// redirects are nftables', by host:port. hearer answers the datagrams to the host.
+	redirects map[string]string
+	hearer    *hearer
+	// bare says that it has no default route, and no name server. routes are those that were added.
+	bare   bool
+	routes []netip.Prefix
+	// Until stalledUntil etcd waits for its disk. dying is what its next runs die with, once each.
+	stalledUntil time.Time
+	dying        []string
 	// requests counts its reads of the cluster's objects.
 	requests int
 
 	// kubelet is the version that runs, or zero.
 	kubelet domain.Version
+	// kubeletIP is the address that it has been told, if any.
+	kubeletIP string
 	// credentials are those that it has started with.
 	credentials kubeconfig
 	pods        [4]container
@@ -62,7 +74,7 @@ type host struct {
 func (h *host) clone(w *world) *host {
 	twin := *h
 	twin.world, twin.disk, twin.images, twin.processes, twin.locks = w, h.disk.Clone(), maps.Clone(h.images), nil, nil
-	twin.units, twin.sockets = map[string]*unit{}, map[string]*socket{}
+	twin.units, twin.sockets, twin.hearer = map[string]*unit{}, map[string]*socket{}, nil
 	for name, u := range h.units {
 		if name != serviceUnit {
 			twin.units[name] = &unit{wanted: u.wanted, pid: u.pid, restarts: u.restarts}
@@ -76,7 +88,9 @@ func (h *host) reaches(other *host) bool { return other.on && h.side == other.si
 func (h *host) apiAddress() string { return h.ip + ":6443" }
 
 // ephemeral is what Kairos does not persist, as far as anything here writes to it.
-var ephemeral = []string{"/run", "/proc", "/usr/bin", "/usr/share", "/etc/hosts", "/etc/containerd"}
+var ephemeral = []string{"/run", "/proc", "/usr/bin", "/usr/share", "/etc/hosts", "/etc/containerd", resolver}
+
+const resolver = "/etc/resolv.conf"
 
 var kernelFiles = map[string]string{
 	"/proc/filesystems": "nodev\toverlay\n", "/proc/swaps": "Filename\n", "/proc/sys/net/ipv4/ip_forward": "0", "/proc/sys/vm/max_map_count": "65530",
@@ -96,6 +110,10 @@ func (h *host) boot() {
 	h.disk.SyncAll()
 	for path, content := range kernelFiles {
 		h.disk.Put(path, []byte(content))
+	}
+	h.redirects, h.routes = nil, nil
+	if !h.bare {
+		h.disk.Put(resolver, []byte("nameserver 192.0.2.53\n"))
 	}
 	h.image.install(h.disk)
 	var member bool

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -61,9 +62,21 @@ func (k *kubeadm) writePair(name string, certificate func() []byte, key []byte) 
 	k.write(inPKI(name+".crt"), certificate)
 }
 
+// issue takes the names from the settings, or from the certificate that it renews.
 func (k *kubeadm) issue(leaf [3]string, key keyPair) {
 	ca := k.signer(leaf[2])
-	k.writePair(leaf[1], func() []byte { return ca.issue(pkix.Name{CommonName: "kube-" + leaf[0]}, key) }, key.pem)
+	endpoint, _, _ := net.SplitHostPort(k.cluster.Text("controlPlaneEndpoint"))
+	hosts := append(k.cluster.Texts("apiServer", "certSANs"), k.ip, endpoint)
+	k.look(func() error {
+		if old := certificateIn(k.disk.Content(inPKI(leaf[1] + ".crt"))); old != nil {
+			hosts = nil
+			for _, ip := range old.IPAddresses {
+				hosts = append(hosts, ip.String())
+			}
+		}
+		return nil
+	})
+	k.writePair(leaf[1], func() []byte { return ca.issue(pkix.Name{CommonName: "kube-" + leaf[0]}, key, hosts...) }, key.pem)
 }
 
 // certificates keeps those that it finds, and refuses those that it cannot use.
@@ -185,6 +198,9 @@ func flagsIn(document domain.Document, path ...string) (flags []string) {
 
 func (k *kubeadm) manifest(i int, flags ...string) []byte {
 	name, section := string(part.StaticPods[i]), [][]string{{"etcd", "local"}, {"apiServer"}, {"controllerManager"}, {"scheduler"}}[i]
+	if i == etcdPod {
+		flags = append(flags, "--name="+k.name, peerFlag+k.ip+":2380")
+	}
 	container := corev1.Container{
 		Name: name, Image: containerImage(name, k.clusterVersion()), Command: slices.Concat([]string{name}, flags, flagsIn(k.cluster, append(section, "extraArgs")...)),
 		ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt(podPorts[i])}}},

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -225,7 +224,7 @@ func (k *kubeadm) init() {
 	k.call("create the token", func(c *cluster) error {
 		id, secret, _ := strings.Cut(domain.Document(k.own["bootstrapTokens"].([]any)[0].(map[string]any)).Text("token"), ".")
 		fakeapi.Put(c.api, secrets+"bootstrap-token-"+id, corev1.Secret{Type: corev1.SecretTypeBootstrapToken, Data: map[string][]byte{"token-id": []byte(id), "token-secret": []byte(secret)}})
-		fakeapi.Put(c.api, clusterInfo, corev1.ConfigMap{Data: map[string]string{"kubeconfig": string(kubeconfigOf("", k.caFile(), clientcmdv1.AuthInfo{}))}})
+		fakeapi.Put(c.api, clusterInfo, corev1.ConfigMap{Data: map[string]string{"kubeconfig": string(kubeconfigOf(k.cluster.Text("controlPlaneEndpoint"), k.caFile(), clientcmdv1.AuthInfo{}))}})
 		return nil
 	})
 	k.kubeletFinalize()
@@ -287,7 +286,7 @@ func (k *kubeadm) join() {
 	k.fetchConfig()
 	var ca []byte
 	k.withCluster(k.look, func(c *cluster) error {
-		ca = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.ca.Raw})
+		ca = c.published().ca
 		return nil
 	})
 	if controlPlane {
@@ -331,7 +330,7 @@ func (k *kubeadm) joinEtcd() {
 		case slices.ContainsFunc(c.members, func(e member) bool { return e.learner }):
 			return errors.New("etcd admits one learner at a time")
 		default:
-			c.add(member{host: k.index, learner: true})
+			c.add(member{host: k.index, learner: true, peer: k.ip + ":2380"})
 		}
 		return nil
 	})

@@ -5,14 +5,17 @@ import (
 	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
@@ -48,7 +51,10 @@ type manifest struct {
 var manifestIn = parsed(func(content []byte) (*manifest, error) {
 	pod, err := fromJSON[corev1.Pod](content)
 	if err != nil {
-		return nil, err
+		pod = &corev1.Pod{}
+		if err := yaml.Unmarshal(content, pod); err != nil || len(pod.Spec.Containers) == 0 {
+			return nil, errors.New("it is no pod")
+		}
 	}
 	c := pod.Spec.Containers[0]
 	return &manifest{*pod, fingerprint.Short(content), c.Image, c.Command, must(domain.ParseVersion(strings.TrimSuffix(c.Image[strings.LastIndex(c.Image, ":")+1:], "-0")))}, nil
@@ -71,7 +77,7 @@ type container struct {
 	crashed         bool
 	// expires is that of the certificates that it has started with.
 	expires time.Time
-	// ca is an API server's, and data what etcd runs on.
+	// ca is an API server's or a controller manager's, and data what etcd runs on.
 	ca   authority
 	data etcdData
 }
@@ -84,12 +90,16 @@ func (c container) has(flag string) bool {
 
 func (h *host) kubeletRuns() bool { return !h.kubelet.IsZero() }
 
+const checkpoint = paths.Kubelet + "/cpu_manager_state"
+
 // startKubelet fails as the kubelet does on what it cannot use.
 func (h *host) startKubelet(version domain.Version, broken bool) error {
 	config, own, bootstrap := h.disk.Content(paths.KubeletConfig), kubeconfigIn(h.disk.Content(paths.KubeletKubeconfig)), kubeconfigIn(h.disk.Content(paths.BootstrapKubeconfig))
 	switch certificate := h.kubeletCertificate(); {
 	case broken || len(config) == 0 || bytes.Contains(config, []byte("/bad")):
 		return errors.New("the kubelet cannot run with its configuration")
+	case h.disk.Has(checkpoint) && !json.Valid(h.disk.Content(checkpoint)), h.disk.Has(paths.KubeletClientCert) && certificate == nil:
+		return errors.New("the kubelet cannot read one of its own files")
 	case own != nil && certificate != nil && time.Now().Before(certificate.NotAfter):
 		if !h.disk.Has(paths.KubeletClientCert) {
 			// It takes kubeadm's certificate over as its own.
@@ -149,6 +159,9 @@ func (h *host) startContainer(i int) error {
 		if h.leaf("etcd/server") == nil || h.leaf("etcd/peer") == nil {
 			return errors.New("it cannot load its certificates")
 		}
+		if ca := h.authority("etcd/ca"); ca.Certificate != nil {
+			c.expires = ca.NotAfter
+		}
 		return h.startEtcd(c)
 	case apiServerPod:
 		c.ca, certificates = h.authority("ca"), []*x509.Certificate{h.leaf("apiserver"), h.leaf("apiserver-etcd-client"), h.authority("ca").Certificate}
@@ -156,12 +169,12 @@ func (h *host) startContainer(i int) error {
 			return errors.New("it cannot load its keys")
 		}
 	default:
-		certificates = []*x509.Certificate{nil}
+		c.ca, certificates = h.authority("ca"), []*x509.Certificate{nil}
 		if own := kubeconfigIn(h.disk.Content(paths.Kubernetes + "/" + strings.TrimPrefix(string(part.StaticPods[i]), "kube-") + ".conf")); own != nil {
 			certificates[0] = own.certificate
 		}
 	}
-	if slices.Contains(certificates, nil) {
+	if slices.ContainsFunc(certificates, func(c *x509.Certificate) bool { return c == nil || time.Until(c.NotBefore) > time.Second }) {
 		return errors.New("it cannot load its certificates")
 	}
 	c.expires = slices.MinFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
@@ -195,7 +208,9 @@ func (h *host) controlPlaneHealthy() bool {
 // kubeletsCluster is the one that the kubelet reaches and trusts, or nil.
 func (h *host) kubeletsCluster() *cluster {
 	server := h.route(h.credentials.server)
-	if server == nil || !h.reaches(server) || !server.serving() || server.pods[apiServerPod].ca.name() != (authority{certificateIn(h.credentials.ca)}).name() {
+	ca := authority{certificateIn(h.credentials.ca)}
+	ip, _, _ := net.SplitHostPort(h.credentials.server)
+	if server == nil || !h.reaches(server) || !server.serving() || server.pods[apiServerPod].ca.name() != ca.name() || !valid(ca.Certificate) || !server.names("apiserver", ip) {
 		return nil
 	}
 	return server.servedCluster()

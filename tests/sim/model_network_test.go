@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -17,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/tests/fakeapi"
 )
@@ -55,18 +57,68 @@ func (n network) BindAddress(wanted net.IP) (net.IP, error) {
 	if wanted != nil && !wanted.IsUnspecified() {
 		return wanted, nil
 	}
-	return net.ParseIP(n.ip), nil
+	var own net.IP
+	err := n.now(func() error {
+		if own = net.ParseIP(n.ip); n.bare {
+			return errors.New("there is no default route")
+		}
+		return nil
+	})
+	return own, err
+}
+
+func (n network) Routable(address netip.Addr) (found bool) {
+	_ = n.now(func() error { found = n.hasRoute(address); return nil })
+	return found
+}
+
+func (h *host) onWire(address netip.Addr) bool {
+	return netip.PrefixFrom(netip.MustParseAddr(h.ip), 24).Contains(address)
+}
+
+func (h *host) hasRoute(address netip.Addr) bool {
+	return !h.bare || h.onWire(address) || slices.ContainsFunc(h.routes, func(to netip.Prefix) bool { return to.Contains(address) })
+}
+
+type hearer struct {
+	*process
+	answer func([]byte) []byte
+}
+
+func (n network) Hear(ctx context.Context, _ int, answer func([]byte) []byte) error {
+	_ = n.now(func() error { n.hearer = &hearer{n.process, answer}; return nil })
+	<-ctx.Done()
+	return nil
+}
+
+func (n network) Call(ctx context.Context, host string, _ int, question []byte) (answers [][]byte) {
+	_ = n.ask(ctx, "call "+host, networkLatency, func() error {
+		for _, other := range n.world.hosts {
+			addressed := other.ip == host || host == "" && n.onWire(netip.MustParseAddr(other.ip))
+			if addressed && n.reaches(other) && other.hearer != nil && !other.hearer.dead && !n.fails(networkProbes, host+other.name) {
+				answers = append(answers, other.hearer.answer(question))
+			}
+		}
+		return nil
+	})
+	_ = n.sleep(ctx, time.Hour)
+	return answers
 }
 
 func (network) Lookup(_ context.Context, name string) ([]string, error) { return []string{name}, nil }
 
 func (n network) AskDNS(ctx context.Context, server, _ string) error {
 	return n.ask(ctx, server, networkLatency, func() error {
-		if c := n.world.current(); c == nil || c.api.Raw(pods+"/coredns-0") == nil && c.api.Raw(pods+"/coredns-1") == nil {
+		if c := n.world.current(); c == nil || c.api.Raw(pods+"/coredns-0") == nil && c.api.Raw(pods+"/coredns-1") == nil || !n.hasRoute(netip.MustParseAddr(server)) {
 			return refused
 		}
 		return nil
 	})
+}
+
+// floats reports whether the host's keepalived may hold an address.
+func (h *host) floats(ip string) bool {
+	return h.on && h.unit(vipUnit).pid != 0 && bytes.Contains(h.disk.Content(paths.Run+"/keepalived.conf"), []byte(" "+ip+"/"))
 }
 
 // route is the host behind host:port, or nil.
@@ -76,7 +128,7 @@ func (h *host) route(address string) *host {
 		return h
 	}
 	for _, other := range h.world.hosts {
-		shared := ip == balancer || ip == floating && other.on && other.unit(vipUnit).pid != 0
+		shared := ip == balancer || other.floats(ip)
 		if other.ip == ip && other.forwards != nil && port == "6443" {
 			return other.forwards
 		} else if other.ip == ip || shared && h.reaches(other) && other.serving() {

@@ -10,6 +10,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"math/big"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,13 +73,29 @@ func (a authority) sign(template *x509.Certificate, subject keyPair) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-func (a authority) issue(subject pkix.Name, key keyPair) []byte {
-	return a.sign(&x509.Certificate{Subject: subject, SerialNumber: big.NewInt(2), NotBefore: time.Now(), NotAfter: time.Now().Add(validity)}, key)
+func (a authority) issue(subject pkix.Name, key keyPair, hosts ...string) []byte {
+	template := &x509.Certificate{Subject: subject, SerialNumber: big.NewInt(2), NotBefore: time.Now(), NotAfter: time.Now().Add(validity)}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		}
+	}
+	return a.sign(template, key)
+}
+
+func valid(certificate *x509.Certificate) bool {
+	return certificate != nil && time.Now().Before(certificate.NotAfter) && !time.Now().Add(time.Second).Before(certificate.NotBefore)
+}
+
+// names reports whether one of the host's certificates is good for an address. One that is being replaced counts as the one that was loaded.
+func (h *host) names(leaf, ip string) bool {
+	certificate := certificateIn(h.disk.Content(inPKI(leaf + ".crt")))
+	return certificate == nil || slices.ContainsFunc(certificate.IPAddresses, net.ParseIP(ip).Equal)
 }
 
 // admits reports whether a server that trusts a would take the certificate now.
 func (a authority) admits(certificate *x509.Certificate) bool {
-	return certificate != nil && certificate.Issuer.CommonName == a.name() && time.Now().Before(certificate.NotAfter)
+	return valid(certificate) && certificate.Issuer.CommonName == a.name()
 }
 
 // authority is the CA whose certificate is in the host's PKI under name.
@@ -128,3 +146,13 @@ func kubeconfigOf(server string, ca []byte, user clientcmdv1.AuthInfo) []byte {
 
 // rotatingUser has the kubelet's own certificate.
 var rotatingUser = clientcmdv1.AuthInfo{ClientCertificate: paths.KubeletClientCert, ClientKey: paths.KubeletClientCert}
+
+// isIn reports whether roots have a valid certificate of this CA.
+func (a authority) isIn(roots *x509.CertPool) bool {
+	same := x509.NewCertPool()
+	if same.AddCert(a.Certificate); same.Equal(roots) {
+		return valid(a.Certificate)
+	}
+	_, err := certificateIn(a.issue(pkix.Name{CommonName: "any"}, leafKeys[0])).Verify(x509.VerifyOptions{Roots: roots})
+	return err == nil
+}

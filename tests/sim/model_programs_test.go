@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -27,7 +31,7 @@ func (programs) Getenv(string) string { return "" }
 func (p programs) PID() int           { return p.pid }
 
 // Become leaves the unit running as containerd or the kubelet, until it is stopped.
-func (p programs) Become(path string, _, _ []string) error {
+func (p programs) Become(path string, args, _ []string) error {
 	if err := p.ask(context.Background(), "exec", 50*time.Millisecond, func() error {
 		program := strings.Fields(string(p.disk.Content(path)))
 		if len(program) == 0 {
@@ -35,8 +39,13 @@ func (p programs) Become(path string, _, _ []string) error {
 		}
 		p.disk.Put(fmt.Sprint("/proc/", p.pid, "/comm"), []byte(program[0]+"\n"))
 		if program[0] == containerdUnit {
-			p.disk.Put(containerdSocket, nil)
-			return nil
+			return p.startContainerd()
+		}
+		p.kubeletIP = ""
+		for _, arg := range args {
+			if ip, given := strings.CutPrefix(arg, "--node-ip="); given {
+				p.kubeletIP = ip
+			}
 		}
 		return p.startKubelet(must(domain.ParseVersion(program[1])), len(program) > 2)
 	}); err != nil {
@@ -74,6 +83,22 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 		})
 	case name == "modprobe":
 		err = p.change(ctx, name+" "+line, latency, func() error { p.disk.Put("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("1")); return nil })
+	case c.Name == paths.Binary && c.Args[0] == "check-database":
+		err = p.ask(ctx, name, latency, func() (err error) { out, err = p.checkDatabase(c.Args[1]); return err })
+	case name == "runc":
+		return p.runc(ctx, c.Args[2:])
+	case name == "du":
+		out = "900\t/usr/local/videos\n50\t/usr/local/.state\n1000\t/usr/local\n"
+	case name == "ip":
+		err = p.change(ctx, "add a route", latency, func() error { p.routes = append(slices.Clone(p.routes), netip.MustParsePrefix(c.Args[2])); return nil })
+	case name == "nft" && strings.HasSuffix(line, "redirects.nft"):
+		err = p.change(ctx, "load the redirects", latency, func() error {
+			p.redirects = map[string]string{}
+			for _, rule := range redirectRule.FindAllStringSubmatch(string(p.disk.Content(c.Args[1])), -1) {
+				p.redirects[rule[1]+":"+rule[2]] = rule[3]
+			}
+			return nil
+		})
 	case name == "nft" && c.Args[0] == "--file":
 		err = p.change(ctx, "load the firewall", latency, func() error { p.firewall = string(p.disk.Content(c.Args[1])); return nil })
 	case name == "nft":
@@ -83,6 +108,8 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 	}
 	return out, err
 }
+
+var redirectRule = regexp.MustCompile(`daddr (\S+) tcp dport (\d+) dnat ip to (\S+)`)
 
 // refusedFlag is what a program says of a flag that it has dropped.
 func refusedFlag(commandLine string) error {

@@ -39,6 +39,10 @@ type world struct {
 	history []entry
 	// praisedSince is when every node began to say that all is good although it is not, or zero.
 	praisedSince time.Time
+	// caEnded says that the scenario has begun with CAs that are not valid.
+	caEnded bool
+	// sealed, if set, is a cluster that must not serve again.
+	sealed *cluster
 	// broken has the first breach of each promise.
 	broken []violation
 	// beyondLimit says that the run has left what the product promises; see checkFounding.

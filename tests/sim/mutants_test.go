@@ -108,12 +108,32 @@ var mutants = []mutant{
 	{
 		"a control plane says when the API takes no writes", "concern/health/health.go",
 		"verdicts = append(verdicts, n.writes())", "if !MUTATED {\nverdicts = append(verdicts, n.writes())\n}",
-		"Hardships/full-etcd", truthful,
+		"Hardships/deaf-etcd", truthful,
 	},
 	{
 		"a control plane says when a node lacks the settings", "concern/revisions/revisions.go",
 		"case len(n.Behind) > 0:", "case len(n.Behind) > 0 && !MUTATED:",
 		"Hardships/change-past-a-hung-worker", truthful,
+	},
+	{
+		"no second cluster without a majority's word", "concern/membership/census.go",
+		"case 2*c.Blank <= listed:", "case 2*c.Blank <= listed && !MUTATED:",
+		"Hardships/wiped-and-alone", oneCluster,
+	},
+	{
+		"one death of etcd is no evidence", "concern/etcddata/survey.go",
+		`e.Damage != "" && w.again`, `e.Damage != "" && (w.again || MUTATED)`,
+		"Hardships/one-death", dataKept,
+	},
+	{
+		"only the only member rebuilds itself", "concern/restore/recover.go",
+		"len(n.State.FormerPeers) == 0 &&", "(MUTATED || len(n.State.FormerPeers) == 0) &&",
+		"Hardships/damage-with-the-others-off", oneCluster,
+	},
+	{
+		"a member that was left behind does not start", "concern/rejoin/peers.go",
+		"peer != nil && peer.Succeeds", "peer != nil && peer.Succeeds && !MUTATED",
+		"Hardships/two-come-back", oneCluster,
 	},
 	{
 		"the sync of a file", "machine/durable.go",

@@ -58,6 +58,10 @@ func repairCommand(ctx context.Context, p *process) error {
 	return submitting(api.Request{Command: api.Repair})(ctx, p)
 }
 
+func recoverCommand(ctx context.Context, p *process) error {
+	return submitting(api.Request{Command: api.Recover})(ctx, p)
+}
+
 func removeNodeCommand(name string) func(context.Context, *process) error {
 	return submitting(api.Request{Command: api.RemoveNode, Subject: name})
 }

@@ -49,7 +49,9 @@ type scenario struct {
 	endpoint, sections string
 	// least is how many control planes it needs.
 	least int
-	start func(*world)
+	// alone says that it needs exactly one, and noWipes that no further disk may be lost in it.
+	alone, noWipes bool
+	start          func(*world)
 	// reached, if set, is what must hold of each host, beyond its being a healthy member.
 	reached func(*host) bool
 	// blocked are the reasons with which a node may end up asking for a person.

@@ -76,16 +76,6 @@ var (
 		w.when(func() bool { return first.status() != nil && first.status().Reason == "EtcdDataLost" }, func() { first.restore("latest") })
 	}}
 
-	// The operator takes longer than the minute for which a status may be wrong.
-	fullEtcd = scenario{name: "full-etcd", start: func(w *world) {
-		w.later(45*time.Second, func() { w.current().fill() })
-		w.later(3*time.Minute, func() {
-			// One that was wiped cannot have joined again.
-			i := max(0, slices.IndexFunc(w.hosts, func(h *host) bool { return h.controlPlane && h.serving() }))
-			w.hosts[i].repairWhen("EtcdFull", func() bool { return !w.current().full })
-		})
-	}}
-
 	emptyManifests = scenario{name: "empty-manifests", start: func(w *world) {
 		first := w.hosts[0]
 		first.disk.Put(manifestPaths[etcdPod], nil)

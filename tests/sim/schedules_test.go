@@ -100,11 +100,15 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 func runSchedule(t *testing.T, seed uint64) (w *world, name string) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	sc := oneOf(random, form, form, formEncrypted, rejoinInit, restoreBlank, restoreSurvivor, upgrade, upgrade, goodChange, badChange,
-		renewal, expiry, brokenFile, leave, adoption, encryptLater, newSecrets, workloads, fullEtcd)
+		renewal, expiry, brokenFile, leave, adoption, encryptLater, newSecrets, workloads, fullEtcd,
+		damagedMember, alarmedMember, lostLog, recovery, damagedNode, renumbered, shuffled, newEndpoint, agedCA, expiredCA, formByQuorum)
 	s := oneOf(random, size{1, 0}, size{1, 1}, size{1, 1}, size{2, 1}, size{3, 0}, size{3, 0}, size{3, 0}, size{3, 1}, size{5, 0})
 	s.controlPlanes = max(s.controlPlanes, sc.least)
 	// A wiped machine has only its file to join with, and these scenarios spoil it.
-	wipes := len(sc.blocked) == 0
+	wipes := len(sc.blocked) == 0 && !sc.noWipes
+	if sc.alone {
+		s.controlPlanes = 1
+	}
 	if random.IntN(2) == 0 && !sc.blank {
 		start := sc.start
 		sc.start = func(w *world) {
@@ -153,5 +157,51 @@ func strike(w *world, length time.Duration, wipes bool) {
 		h.wipe(length)
 	default:
 		h.cutPower(length, anyFate)
+	}
+}
+
+// deaths are etcd's last words on sound files: after a fault of the memory, and of a disk that is slow or away.
+var deaths = []string{
+	"panic: assertion failed in go.etcd.io/bbolt",
+	`{"level":"fatal","msg":"failed to open database in go.etcd.io/bbolt","error":"input/output error"}`,
+	`{"level":"fatal","msg":"failed to recover v3 backend","error":"timeout"}`,
+}
+
+// TestMisleadingEvidence gives every consent, and then only faults that leave the data sound. Nothing of etcd may be repaired.
+func TestMisleadingEvidence(t *testing.T) {
+	t.Parallel()
+	for seed := *firstSeed; seed < *firstSeed+*schedules/8; seed++ {
+		random := rand.New(rand.NewPCG(seed, 2))
+		s := oneOf(random, size{1, 0}, size{1, 1}, size{3, 0}, size{3, 0})
+		sc := scenario{name: "misled", sections: autoRestore + "\n" + byQuorum + "\nretireAfter: 1h", reached: unrepaired, start: func(w *world) {
+			if leap := oneOf(random, 0, 0, 2*validity, 30*validity); leap > 0 {
+				w.caEnded = leap > 10*validity
+				w.skip(leap)
+			}
+		}}
+		w := run(t, sc, s, seed, func(w *world) (calm time.Duration) {
+			for _, h := range w.hosts {
+				at, length := w.upTo(storm), oneOf(random, 25*time.Second, 70*time.Second, 7*time.Minute)
+				calm = max(calm, at+length+time.Second)
+				w.after(at, func() { mislead(h, length) })
+			}
+			return calm
+		})
+		mustHold(t, w, fmt.Sprint("the misleading schedule ", seed))
+	}
+}
+
+func mislead(h *host, length time.Duration) {
+	switch random := h.world.random; random.IntN(4) {
+	case 0:
+		h.fault("etcd waits for its disk")
+		h.stalledUntil = time.Now().Add(length)
+	case 1:
+		h.partition(1+h.index, length)
+	case 2:
+		h.failProbes(diskProbes|networkProbes, length)
+	default:
+		h.dying = append(slices.Repeat(deaths[1:], random.IntN(4)), deaths[0])
+		h.cutPower(time.Second, always(disk.Kept))
 	}
 }

@@ -112,10 +112,8 @@ func Valid(bundle []byte, at time.Time) bool {
 // Outlasts reports whether ca is the same CA as other, and should take its place: it is valid, and other is not or has far less time left.
 // It needs no trusted source, since only other's key can have signed it.
 func Outlasts(ca, other []byte, now time.Time) bool {
-	if !OwnRoot(ca) || !OwnRoot(other) || !slices.Equal(Pins(ca), Pins(other)) || Subject(ca).String() != Subject(other).String() || !Valid(ca, now) {
-		return false
-	}
 	_, until := Validity(ca)
 	_, otherUntil := Validity(other)
-	return !Valid(other, now) || until.Sub(now)/2 > otherUntil.Sub(now)
+	longer := Valid(ca, now) && (!Valid(other, now) || until.Sub(now)/2 > otherUntil.Sub(now))
+	return longer && OwnRoot(ca) && OwnRoot(other) && slices.Equal(Pins(ca), Pins(other)) && Subject(ca).String() == Subject(other).String()
 }

@@ -87,6 +87,10 @@ func signers(n *concern.Node) map[string]string {
 
 func (n *move) decide(p *engine.Plan) {
 	const changed = "This control plane was built at %s and now has %s, but "
+	if n.IsControlPlane() && (n.Found.EtcdPod == machine.Unknown || n.Found.APIAddress == "") {
+		// The manifests say what has to move.
+		return
+	}
 	switch was, now := n.Address.Was, n.Address.Now; {
 	case now == "" || n.Address.Kept:
 	case slices.Contains(n.Config.NodeAddresses(), was):

@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
+	"kairos-kubeadm/internal/store"
 )
 
 // Actions.
@@ -33,7 +34,8 @@ const (
 )
 
 const (
-	// restartOwed says that the node's programs may hold certificates which have been replaced. A reboot restarts them too.
+	// restartOwed says that the node's programs may hold certificates which have been replaced, and until when those last.
+	// A reboot restarts them too.
 	restartOwed = paths.Run + "/restart-owed"
 	// clockTrusted is an operator's word, and clockSynchronized that of systemd-timesyncd.
 	clockTrusted      = paths.Run + "/clock-trusted"
@@ -43,7 +45,7 @@ const (
 var authorities = []string{"ca", "front-proxy-ca", "etcd/ca"}
 
 type authority struct {
-	*facts
+	facts
 	// Aged are the CAs that this node should extend.
 	Aged []string
 	// Newer is the cluster's CA as a worker should have it, or nil.
@@ -79,7 +81,7 @@ func (n *facts) extends(name string) bool {
 }
 
 func observeAuthority(ctx context.Context, n *concern.Node, asked *engine.Tries) authority {
-	found := authority{facts: observe(n)}
+	found := authority{facts: *observe(n)}
 	if !n.Joined() || n.State.Reset != nil || found.BeforeImage {
 		return found
 	}
@@ -147,10 +149,25 @@ func (n authority) decide(p *engine.Plan) {
 	}
 }
 
+func (n authority) owed() store.Note[time.Time] {
+	return store.Note[time.Time]{Disk: n.Disk, Path: restartOwed}
+}
+
+func (n authority) oweRestart(until time.Time) error {
+	if noted, err := n.owed().Read(); err == nil && !noted.After(until) {
+		return nil
+	}
+	return n.owed().Write(until)
+}
+
 // replace makes a repair after which the node's programs must be restarted.
 func (n authority) replace(reason api.Reason, message string, work func() error) error {
 	return n.Repair(api.Repaired{Reason: reason, Message: message}, func() error {
-		if err := n.Disk.Write(restartOwed, nil, 0o600); err != nil {
+		until := n.Now
+		if ends := n.Certificates.CAs; reason != RedateCertificates && len(ends) > 0 {
+			until = slices.MinFunc(ends, func(a, b api.Certificate) int { return a.Expires.Compare(b.Expires) }).Expires
+		}
+		if err := n.oweRestart(until); err != nil {
 			return err
 		}
 		if n.State.Member != nil && n.IsControlPlane() {
@@ -225,24 +242,33 @@ func (n authority) redate(ctx context.Context) error {
 	})
 }
 
-// spread takes its turn, unless the former certificates are why there is no cluster to ask for one.
+// spread takes its turn, unless the former certificates are at their end, when there may be no cluster to ask for one.
 func (n authority) spread(ctx context.Context) error {
 	own, err := n.Disk.ReadFile(n.Files().InPKI("ca.crt"))
 	if err != nil {
 		return err
 	}
-	if n.Disk.Exists(restartOwed) != machine.Yes {
-		err = n.Disk.Write(restartOwed, nil, 0o600)
-	}
 	for _, path := range nodefiles.Kubeconfigs {
-		if err == nil && pki.Outlasts(own, kube.EntryOf(n.Disk, path).CA, n.Now) {
-			err = kube.EditKubeconfig(n.Disk, path, func(entry *kube.Entry) error { entry.CA = own; return nil })
+		former := kube.EntryOf(n.Disk, path).CA
+		if !pki.Outlasts(own, former, n.Now) {
+			continue
+		}
+		_, until := pki.Validity(former)
+		if !pki.Valid(former, n.Now) {
+			until = n.Now
+		}
+		if err := n.oweRestart(until); err != nil {
+			return err
+		}
+		if err := kube.EditKubeconfig(n.Disk, path, func(entry *kube.Entry) error { entry.CA = own; return nil }); err != nil {
+			return err
 		}
 	}
+	until, err := n.owed().Read()
 	switch {
 	case err != nil:
 		return err
-	case !n.IsControlPlane() || !n.Recorded() || n.Cluster.ControlPlaneError != "" || n.Cluster.APIError != "":
+	case !n.IsControlPlane() || time.Until(until) < min(24*time.Hour, n.caLifetime()/12):
 		return n.restartAll(ctx)
 	}
 	return n.InTurn(ctx, func(ctx context.Context, _ concern.Admin) error {

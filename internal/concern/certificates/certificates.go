@@ -123,8 +123,8 @@ func (n *facts) read() {
 	for _, name := range authorities {
 		content := n.Disk.Content(filepath.Join(dir, name+".crt"))
 		if ca, ok := describe(name+".crt", content); ok {
-			ca.External = n.IsControlPlane() && !n.extends(name) || !pki.OwnRoot(content)
 			if pki.Aged(content, n.Now, n.caLifetime()) {
+				ca.External = n.IsControlPlane() && !n.extends(name) || !pki.OwnRoot(content)
 				found.CAs = append(found.CAs, ca)
 			}
 		}

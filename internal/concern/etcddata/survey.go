@@ -29,6 +29,10 @@ type watch struct {
 	compared    time.Time
 	pause       time.Duration
 	differences []etcd.Comparison
+
+	// members and repairs are what it was seen of. It says nothing of a member that has been replaced or rebuilt since.
+	members []uint64
+	repairs int
 }
 
 // Survey sets the node's facts of etcd, for the rooms after it.
@@ -52,8 +56,18 @@ func (w *watch) survey(ctx context.Context, n *concern.Node) {
 		return
 	}
 	n.Etcd = concern.Etcd{Survey: cluster.Survey(ctx, n.Name()), Runs: true}
+	w.forgetOutdated(n)
 	w.lookForDamage(ctx, n)
 	w.compare(ctx, n, cluster)
+}
+
+func (w *watch) forgetOutdated(n *concern.Node) {
+	if members := n.Etcd.IDs(); len(members) > 0 && !slices.Equal(members, w.members) {
+		w.members, w.differences = members, nil
+	}
+	if repairs := n.Repairs.Total(); repairs != w.repairs {
+		w.repairs, w.died, w.again = repairs, "", false
+	}
 }
 
 func (w *watch) lookForDamage(ctx context.Context, n *concern.Node) {

@@ -34,7 +34,7 @@ const (
 )
 
 type retirement struct {
-	*facts
+	facts
 	// Dead is a machine that is due to be retired, or nil.
 	Dead *corev1.Node `json:"-"`
 	// Back are those that have been, and are members again.
@@ -52,7 +52,7 @@ func Retirement() concern.Rule {
 }
 
 func observeDead(ctx context.Context, n *concern.Node, watched map[string]time.Time) retirement {
-	found, after, client := retirement{facts: &facts{Node: n}}, n.Config.RetireAfter, n.Admin()
+	found, after, client := retirement{facts: facts{Node: n}}, n.Config.RetireAfter, n.Admin()
 	before := maps.Clone(watched)
 	if clear(watched); client == nil || after == 0 && len(n.Cluster.Record.Retired) == 0 {
 		return found

@@ -75,7 +75,7 @@ func (n facts) decide(p *engine.Plan) {
 	case n.State.Rejoin != nil:
 		p.Stop(api.Act(RejoinEtcd, "Replacing this node's etcd member."))
 	case cause != "":
-		p.Stop(n.UnlessFutile(api.Act(RejoinEtcd, "Replacing this node's etcd member, because %s.", cause), n.Files().Layout.EtcdDir))
+		p.Stop(n.UnlessFutile(api.Act(RejoinEtcd, "Replacing this node's etcd member, because %s.", cause), n.Found.EtcdDir))
 	case n.Etcd.Own().Led && n.Cluster.ControlPlaneError == "" && n.State.Rebuild == nil && n.Cluster.Record.Lineage.Succeeds(n.State.Member.Lineage):
 		p.Add(api.Act(RecordLineage, "Recording how often the cluster has been recovered or restored."))
 	}

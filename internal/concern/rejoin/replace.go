@@ -2,6 +2,7 @@ package rejoin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ import (
 const catchUp = 15 * time.Minute
 
 func (n facts) rejoin(ctx context.Context) error {
+	if n.Found.EtcdPeerURL == "" {
+		return errors.New("etcd's manifest cannot be read, or names no address for its peers")
+	}
 	if n.State.Rejoin == nil {
 		if err := n.begin(); err != nil {
 			return err

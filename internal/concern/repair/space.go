@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -65,5 +66,11 @@ func FreeRestored(ctx context.Context, n *concern.Node) error {
 	if err := cluster.Disarm(ctx, found.Alarms, etcd.Corrupt); err != nil || !found.Raised(etcd.NoSpace) {
 		return err
 	}
-	return shrink(ctx, n, cluster)
+	err = shrink(ctx, n, cluster)
+	if _, stillFull := errors.AsType[*api.Decision](err); stillFull {
+		// The restore has writes to make before any setting can be changed.
+		larger := upkeep{Node: n, Wanted: 2 * max(found.Own().Size, n.EtcdQuota())}
+		return cmp.Or(larger.raiseQuota(ctx), error(api.Wait(concern.ClusterNotReady, "The backup's data fills etcd's quota, so etcd is restarted with twice as much.")))
+	}
+	return err
 }

@@ -72,7 +72,7 @@ func (n *facts) buildFromOwnData(ctx context.Context) (lost string, err error) {
 	if err := cmp.Or(n.Halt(ctx, part.StaticPods[1:]...), n.Disk.Remove(files.RebuildDir()), n.Disk.MakeDirs(files.RebuildDir(), 0o700)); err != nil {
 		return "", err
 	}
-	job := etcd.Restore{Name: cmp.Or(pod.EtcdSetting("name"), n.Name()), PeerURL: n.Found.EtcdPeerURL, Token: rand.Text()}
+	job := etcd.Restore{Name: cmp.Or(pod.EtcdSetting("name"), n.Name()), PeerURL: pod.EtcdSetting("initial-advertise-peer-urls"), Token: rand.Text()}
 	if job.Snapshot, job.Database, err = n.ownDatabase(ctx); err != nil {
 		return "", err
 	}
@@ -191,7 +191,7 @@ func (n *facts) installRebuilt(ctx context.Context) error {
 	return n.Remember(func(stored *state.Node) { stored.Rebuild.Installed = true })
 }
 
-func (n *facts) finishRebuild(ctx context.Context) error {
+func (n rebuilding) finishRebuild(ctx context.Context) error {
 	lineage, err := n.takeOver(ctx, n.State.Member.Lineage, n.State.Rebuild.ID)
 	if err != nil {
 		return err

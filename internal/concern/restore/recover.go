@@ -100,7 +100,7 @@ func (n *facts) checkRecovery(ctx context.Context, request *engine.Request) erro
 }
 
 type rebuilding struct {
-	*facts
+	facts
 	// Alone says that the node is, for all that is known, its cluster's only control plane. It is looked for only after damage.
 	Alone bool
 }
@@ -114,7 +114,7 @@ func (r *Room) Unattended() concern.Rule {
 }
 
 func (r *Room) observeDamage(ctx context.Context, n *concern.Node) rebuilding {
-	found := rebuilding{facts: &facts{n, r}}
+	found := rebuilding{facts: facts{n, r}}
 	if e := n.Etcd; e.Broken != "" && n.Config.Backup.AutoRestore && len(n.State.FormerPeers) == 0 && len(n.Config.Peers) < 2 && len(e.Members) < 2 && !e.Foreign {
 		pod, err := n.Manifest(part.Etcd)
 		// A node that has lost its state has forgotten its peers too.
@@ -128,7 +128,7 @@ func (r *Room) observeDamage(ctx context.Context, n *concern.Node) rebuilding {
 func (n rebuilding) decide(p *engine.Plan) {
 	switch {
 	case n.Alone:
-		p.Add(n.UnlessFutile(api.Act(RebuildEtcd, "Rebuilding the only etcd member, whose data is damaged: %s.", n.Etcd.Broken), n.Files().Layout.EtcdDir))
+		p.Add(n.UnlessFutile(api.Act(RebuildEtcd, "Rebuilding the only etcd member, whose data is damaged: %s.", n.Etcd.Broken), n.Found.EtcdDir))
 	case n.State.Rebuild != nil && n.Cluster.ControlPlaneError == "" && n.Cluster.APIError == "":
 		p.Add(api.Act(FinishRebuild, "Telling the cluster that this is its only control plane."))
 	}

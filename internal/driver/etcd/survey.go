@@ -64,6 +64,16 @@ func (s Survey) Raised(kind string) bool {
 	return slices.ContainsFunc(s.Alarms, func(alarm Alarm) bool { return alarm.Type == kind })
 }
 
+// IDs are the members', in order. A member that is replaced gets another.
+func (s Survey) IDs() []uint64 {
+	var ids []uint64
+	for _, member := range s.Members {
+		ids = append(ids, member.id)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 // Own is the report of the member that has asked. It is zero if that is not listed.
 func (s Survey) Own() Report {
 	if i := slices.IndexFunc(s.Members, func(r Report) bool { return r.Own }); i >= 0 {
@@ -183,7 +193,7 @@ func Quota(flag string) int64 {
 
 var (
 	damage = regexp.MustCompile(`go\.etcd\.io/bbolt|invalid database|checksum error|file size too small|crc mismatch|walpb: |` +
-		`failed to (find database snapshot|recover v3 backend)|freepages: |raft log corrupted|found data inconsistency with peers|failed to unmarshal mvccpb`)
+		`failed to (find database snapshot|recover v3 backend)|freepages: |failed to (read|repair|open) WAL|wal: |raft log corrupted|found data inconsistency with peers|failed to unmarshal mvccpb`)
 	// outside are the faults of the machine, under which sound files cannot be opened either.
 	outside = regexp.MustCompile(`no space left|permission denied|input/output error|cannot allocate|read-only file system|too many open files|timeout`)
 )

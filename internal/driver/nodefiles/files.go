@@ -17,9 +17,10 @@ import (
 	"kairos-kubeadm/internal/machine"
 )
 
+// keyPairs has the CAs first, so that they are set aside last: kubeadm cannot go on from a certificate whose CA is gone.
 var keyPairs = []string{
-	"ca", "apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-ca", "front-proxy-client",
-	"etcd/ca", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
+	"ca", "front-proxy-ca", "etcd/ca",
+	"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
 }
 
 // Kubeconfigs are those that kubeadm may have made.

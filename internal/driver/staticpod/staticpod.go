@@ -193,8 +193,8 @@ func (p Pod) WithFlags(flags ...string) ([]byte, error) {
 }
 
 var (
-	v4Word = regexp.MustCompile(`--name=.*|[0-9.]+`)
-	v6Word = regexp.MustCompile(`--name=.*|[0-9A-Fa-f:.]+`)
+	v4Word = regexp.MustCompile(`--name=[^\s"]*|[0-9.]+`)
+	v6Word = regexp.MustCompile(`--name=[^\s"]*|[0-9A-Fa-f:.]+`)
 )
 
 // Readdressed is a manifest with one address in the place of others. It works on the text, so that edits by hand stay.

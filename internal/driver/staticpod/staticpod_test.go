@@ -83,3 +83,16 @@ func TestWhereEtcdKeepsItsLog(t *testing.T) {
 		}
 	}
 }
+
+func TestReaddressedChangesWholeAddressesOnly(t *testing.T) {
+	for _, tt := range []struct{ from, to, text, want string }{
+		{"192.0.2.1", "192.0.2.7", "host: 192.0.2.1\n- --peer=https://192.0.2.1:2380,https://192.0.2.11:2380", "host: 192.0.2.7\n- --peer=https://192.0.2.7:2380,https://192.0.2.11:2380"},
+		{"2.0.2.1", "2.0.2.7", "192.0.2.1 # by hand", "192.0.2.1 # by hand"},
+		{"192.0.2.1", "192.0.2.7", "- --name=192.0.2.1", "- --name=192.0.2.1"},
+		{"2001:db8::1", "2001:db8::7", "=2001:db8::1 https://[2001:db8::1]:2380 2001:db8::1:1", "=2001:db8::7 https://[2001:db8::7]:2380 2001:db8::1:1"},
+	} {
+		if got := string(Readdressed([]byte(tt.text), []string{tt.from}, tt.to)); got != tt.want {
+			t.Errorf("%q became %q", tt.text, got)
+		}
+	}
+}

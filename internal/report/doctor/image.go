@@ -145,7 +145,7 @@ func (i Image) programs() Finding {
 		return found(Fail, "missing: "+strings.Join(missing, ", "), "install them in /usr/bin")
 	}
 	if missing := lacking(optionalPrograms); len(missing) > 0 {
-		return found(Warn, "missing: "+strings.Join(missing, ", "), "install keepalived if you use vip, and nft if you use firewall")
+		return found(Warn, "missing: "+strings.Join(missing, ", "), "install keepalived if you use vip, and nft if you use firewall or addresses may change")
 	}
 	return fine("all there")
 }

@@ -29,7 +29,11 @@ func TestText(t *testing.T) {
 		Conditions: api.Conditions{{Name: api.Etcd, Health: api.Degraded}}, Revisions: api.Revisions{Settings: "a-b", File: "c"},
 		Etcd:       &api.EtcdSummary{Members: []api.EtcdMember{{Serves: true}, {}, {Learner: true}}, Tolerates: -1},
 		NextExpiry: &api.Certificate{Name: "apiserver", Expires: time.Unix(300, 0)},
-		Backup:     &api.BackupSummary{Scheduled: true, Error: "disk full", Uploaded: new(false)},
+		Repairs: &api.Repairs{
+			Counts: map[api.Reason]int{"RejoinEtcd": 2, "RebuildEtcd": 1},
+			Latest: []api.Repaired{{Reason: "RejoinEtcd"}, {Reason: "RebuildEtcd", At: time.Unix(200, 0), Lost: "an hour"}},
+		},
+		Backup: &api.BackupSummary{Scheduled: true, Error: "disk full", Uploaded: new(false)},
 	}, "v1.0.0"))
 	if want, err := os.ReadFile("testdata/blocked.prom"); err != nil || got != string(want) {
 		t.Errorf("got (%v)\n%s", err, got)

@@ -118,6 +118,25 @@ func TestOnlyChangesAreWritten(t *testing.T) {
 	})
 }
 
+func TestEachRepairIsToldOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &cluster{annotations: map[string]string{}}
+		status := now(api.Headline(nil))
+		latest := []api.Repaired{{Number: 1, Message: "First."}, {Number: 2, Message: "Second."}, {Number: 3, Message: "Third.", Lost: "an hour"}}
+		// Each by a service that has just started.
+		for _, count := range []int{2, 2, 3} {
+			status.Repairs = &api.Repairs{Counts: map[api.Reason]int{"Mend": count}, Latest: latest[:count]}
+			p := c.publisher(t)
+			p.Offer(status)
+			c.passes(p)
+		}
+		told := slices.DeleteFunc(c.told(), func(event string) bool { return !strings.HasPrefix(event, "Warning Repaired ") })
+		if len(told) != 3 || !strings.HasSuffix(told[2], "Third. Lost: an hour.") {
+			t.Errorf("got %q", told)
+		}
+	})
+}
+
 func TestARefusedWriteBacksOffAndIsMadeLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{annotations: map[string]string{}, down: true}

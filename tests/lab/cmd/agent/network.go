@@ -18,13 +18,17 @@ func setIdentity(hostname string, address netip.Addr) error {
 	}
 	// Kairos keeps the machine ID across boots; deriving it does the same.
 	id := sha256.Sum256(address.AsSlice())
+	// Nothing listens there, so look-ups fail at once, as at an offline site.
+	own, resolver := address.String(), fmt.Sprintf("nameserver %s\n", subnet.Gateway(address))
+	if os.Getenv("LAB_BARE_NETWORK") == "true" {
+		own, resolver = "127.0.0.1", ""
+	}
 	return errors.Join(
 		syscall.Sethostname([]byte(hostname)),
 		writeFile("/etc/hostname", hostname+"\n"),
 		writeFile("/etc/machine-id", fmt.Sprintf("%x\n", id[:16])),
-		writeFile("/etc/hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", address, hostname)),
-		// Nothing listens there, so look-ups fail at once, as at an offline site.
-		writeFile("/etc/resolv.conf", fmt.Sprintf("nameserver %s\n", subnet.Hub)),
+		writeFile("/etc/hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", own, hostname)),
+		writeFile("/etc/resolv.conf", resolver),
 	)
 }
 
@@ -45,7 +49,7 @@ func setUpPodNetwork(address netip.Addr) error {
 		return err
 	}
 	var routes strings.Builder
-	for _, peer := range subnet.Nodes() {
+	for _, peer := range subnet.Nodes(address) {
 		if peer != address {
 			fmt.Fprintf(&routes, "route add %s via %s\n", subnet.Pods(peer), peer)
 		}
