@@ -143,6 +143,7 @@ linters:
             - kairos-kubeadm/internal/driver
             - kairos-kubeadm/internal/machine
             - kairos-kubeadm/internal/report
+            - kairos-kubeadm/internal/state
           deny: [*other-layers]
         base:
           list-mode: lax

@@ -134,4 +134,6 @@ func (a Agent) CheckAPIServer(ctx context.Context) error {
 const CheckDatabaseCommand = boltdb.CheckCommand
 
 // CheckDatabase is what is wrong with one, or "".
-func (a Agent) CheckDatabase(path string) (string, error) { return boltdb.Check(a.Machine.Disk, path) }
+func (a Agent) CheckDatabase(path string, buckets ...string) (string, error) {
+	return boltdb.Check(a.Machine.Disk, path, buckets...)
+}

@@ -99,7 +99,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		etcddata.Survey(),
 		address.Move(),
 		restores.Unattended(),
-		rejoin.Concern,
+		rejoin.Concern(),
 		etcddata.Concern,
 		trials.Interrupted(),
 		upgrades.Interrupted(),

@@ -34,6 +34,9 @@ func (f *Facts) Keys() (keys beacon.Keys) {
 func (f *Facts) Word() beacon.Word {
 	begun := f.State.Member != nil || f.State.Intent != nil || f.State.Restore != nil
 	word := beacon.Word{Node: f.Name(), Member: begun || f.StateError != "" || f.Found.Kubeconfig != machine.No || f.HoldsData()}
+	if member := f.State.Member; member != nil && len(member.Lineage) > 0 {
+		word.Succeeds, word.Endpoint = member.Lineage.FormerTips(member.ClusterID), f.Endpoint().String()
+	}
 	if f.Address.Was == "" {
 		word.API = f.Found.APIAddress
 		if move := f.State.Move; move != nil {

@@ -92,7 +92,9 @@ type Facts struct {
 	DiskFails bool
 	// Devices are the disks of some directories. They are looked up only after a few repairs.
 	Devices map[string]string
-	Etcd    Etcd
+	// Futile says that a repair has been stopped in this pass.
+	Futile bool
+	Etcd   Etcd
 }
 
 // Etcd is what a control plane finds of the cluster's own.

@@ -24,6 +24,7 @@ func (f *Facts) UnlessFutile(repair *api.Decision, dir string) *api.Decision {
 	if !f.Repairs.NotHolding(repair.Reason, f.Now) {
 		return repair
 	}
+	f.Futile = true
 	return api.Blocked(RepairNotHolding, "This has been done three times within a day and is needed again, so it is not repeated: %s "+
 		"The disk %s, which holds %s, may be failing. See `journalctl -k` and replace it, or run `kairos-kubeadm repair` to go on.",
 		repair.Message, cmp.Or(f.Devices[dir], "of this machine"), dir)

@@ -18,6 +18,22 @@ func (l Lineage) Succeeds(other Lineage) bool {
 // Includes reports whether l is other, or succeeds it.
 func (l Lineage) Includes(other Lineage) bool { return slices.Equal(l, other) || l.Succeeds(other) }
 
+// Tip stands for a cluster's whole lineage, since no ID is used twice.
+func (l Lineage) Tip(clusterID string) string {
+	if len(l) == 0 {
+		return clusterID
+	}
+	return l[len(l)-1]
+}
+
+// FormerTips are those of the last few lineages that l succeeds, which fit into a datagram.
+func (l Lineage) FormerTips(clusterID string) (tips []string) {
+	for i := max(0, len(l)-8); i < len(l); i++ {
+		tips = append(tips, l[:i].Tip(clusterID))
+	}
+	return tips
+}
+
 // Then is the lineage after a restore or a recovery with an ID, which may be empty, on a node that knew of known.
 func (l Lineage) Then(known Lineage, id string) Lineage {
 	if slices.Contains(l, id) {

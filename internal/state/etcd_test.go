@@ -22,7 +22,8 @@ func TestOnlyADescendantSucceeds(t *testing.T) {
 		{"b", "a", false, false},
 		{"b c", "a", false, false},
 	} {
-		if one, other := lineage(tt.one), lineage(tt.other); one.Succeeds(other) != tt.succeeds || one.Includes(other) != tt.includes {
+		if one, other := lineage(tt.one), lineage(tt.other); one.Succeeds(other) != tt.succeeds || one.Includes(other) != tt.includes ||
+			slices.Contains(one.FormerTips("id"), other.Tip("id")) != tt.succeeds {
 			t.Errorf("%+v: got %t, %t", tt, one.Succeeds(other), one.Includes(other))
 		}
 	}

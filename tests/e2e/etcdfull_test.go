@@ -19,10 +19,12 @@ func (n *node) fillEtcd(key string) {
 	n.sh(filler + `until etcdctl put /filler/` + key + ` </run/filler 2>&1 | grep -q 'space exceeded'; do i=$((i+1)); done`)
 }
 
-// saysFull waits until one of the nodes says that the present data fills the quota, and returns it with its message.
+// saysFull adds data until one of the nodes says that the present data fills the quota, and returns it with its message.
 func (c *cluster) saysFull(nodes ...*node) (leader *node, message string) {
 	c.t.Helper()
 	c.wait("the leader says that the present data fills the quota", short, func() error {
+		// Again and again, since freeing may make room for a little more.
+		nodes[0].fillEtcd("$$-$i")
 		for _, leader = range nodes {
 			if status, err := leader.hasStatus(lab.Blocked, "EtcdFull"); err == nil && strings.Contains(status.Message, "present data") {
 				message = status.Message
@@ -62,7 +64,6 @@ func TestEtcdFull(t *testing.T) {
 		for _, n := range planes {
 			n.MayBlock = []lab.Reason{"EtcdFull"}
 		}
-		cp1.fillEtcd("$i")
 		_, message := c.saysFull(planes...)
 		for _, n := range planes {
 			n.configure(strings.Replace(smallQuota, "67108864", "268435456", 1))

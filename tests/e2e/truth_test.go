@@ -97,7 +97,6 @@ func TestTruth(t *testing.T) {
 
 func (s site) fullEtcd() {
 	s.mayBlock("EtcdFull")
-	s.cp1.fillEtcd("$i")
 	leader, message := s.saysFull(s.planes()...)
 	s.cp2.says(lab.Blocked, condition{Name: "api-writes", Health: "failing", Reason: "EtcdFull"}, "quota of 64 MiB", "refuses every write")
 	s.contains("the metrics", s.cp2.sh("cat "+textfile), `kairos_kubeadm_condition{name="api-writes",health="failing"} 1`)

@@ -134,7 +134,8 @@ func (p crashPoint) action() string {
 	return action
 }
 
-var digits = regexp.MustCompile(`[0-9]+`)
+// particulars do not make a point one of another kind. Nothing runs from a spare, so one of them stands for all.
+var particulars = regexp.MustCompile(`[0-9]+|` + paths.Spares + `/\S+`)
 
 // TestCrashPoints plays each scenario once to list its crash points, and then again for each of them.
 // Unless it is thorough, a point that several hosts or scenarios pass is interrupted in the first, and in one way.
@@ -146,7 +147,7 @@ func TestCrashPoints(t *testing.T) {
 		t.Run(c.String(), func(t *testing.T) {
 			var points []crashPoint
 			for _, point := range listPoints(t, c) {
-				kind := digits.ReplaceAllString(point.name, "")
+				kind := particulars.ReplaceAllString(point.name, "")
 				if *thorough {
 					kind += c.String()
 				} else if c.interruptions[0].name == outnumbered.name && !onDiskAlone(point) {

@@ -55,7 +55,11 @@ var hardships = []struct {
 	// The holder of the Lease comes back in the middle of the next one's turn.
 	{scenario{name: "holder-cut-off", reached: upgraded, start: func(w *world) {
 		upgrade.start(w)
-		w.once(func(h *host) { h.partition(1, 76*time.Second) }, "after UpgradeControlPlane: kubeadm: write "+manifestPaths[etcdPod])
+		point := "after UpgradeControlPlane: kubeadm: write " + manifestPaths[etcdPod]
+		w.once(func(holder *host) {
+			holder.partition(1, 5*time.Minute)
+			w.once(func(*host) { holder.side = 0 }, point)
+		}, point)
 	}}, size{5, 0}},
 
 	{scenario{name: "cut-in-a-bad-change", blocked: badChange.blocked, reached: badChange.reached, start: func(w *world) {
@@ -71,12 +75,12 @@ var hardships = []struct {
 		}, "after Reconfigure: kubeadm: write "+manifestPaths[apiServerPod])
 	}}, size{3, 0}},
 
-	{scenario{name: "cut-after-init", blank: true, start: func(w *world) {
+	{scenario{name: "cut-after-init", blank: true, reached: neverRepaired, start: func(w *world) {
 		form.start(w)
 		w.once(tornCut.strike, "after RecordCluster: ")
 	}}, size{1, 0}},
 
-	{scenario{name: "cut-after-a-new-certificate", reached: renewed, start: func(w *world) {
+	{scenario{name: "cut-after-a-new-certificate", reached: func(h *host) bool { return renewed(h) && neverRepaired(h) }, start: func(w *world) {
 		expiry.start(w)
 		// On a control plane, the next run of kubeadm would sync the file.
 		w.once(tornCut.strike, "worker1 after DropBootstrapToken: remove")
@@ -137,6 +141,15 @@ var hardships = []struct {
 	{scenario{name: "two-come-back", reached: recovery.reached, start: func(w *world) {
 		w.sealed = w.current()
 		recovery.start(w)
+	}}, size{3, 0}},
+	// They have power again long before the recovered one has an API server.
+	{scenario{name: "two-come-back-early", reached: recovery.reached, start: func(w *world) {
+		w.sealed = w.current()
+		recoverThen(w, func(comeBack func()) {
+			w.hosts[0].dying = slices.Repeat(deaths[1:2], 3)
+			w.hosts[0].cutPower(time.Second, always(disk.Kept))
+			w.later(5*time.Second, comeBack)
+		})
 	}}, size{3, 0}},
 	// etcd dies of a sound file once, and then of a disk that does not answer.
 	{scenario{name: "one-death", sections: autoRestore, reached: unrepaired, start: func(w *world) {

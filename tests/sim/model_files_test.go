@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -55,6 +56,10 @@ func inspect[T any](f files, op, path string, read func(*disk.File) T) (value T,
 }
 
 func (f files) ReadFile(path string) ([]byte, error) {
+	if path == "/proc/uptime" {
+		// The kernel has run for a moment when a host boots.
+		return fmt.Appendf(nil, "%.2f 0.00\n", time.Since(f.booted).Seconds()+1), nil
+	}
 	content, err := inspect(f, "open", path, (*disk.File).Content)
 	return slices.Clip(content), err
 }

@@ -24,8 +24,9 @@ type host struct {
 	// file is the cloud-config in /oem.
 	file cloudConfig
 
-	disk *disk.Disk
-	free int64
+	booted time.Time
+	disk   *disk.Disk
+	free   int64
 	// images are containerd's, which are on the disk too.
 	images map[string]bool
 
@@ -111,7 +112,7 @@ func (h *host) boot() {
 	for path, content := range kernelFiles {
 		h.disk.Put(path, []byte(content))
 	}
-	h.redirects, h.routes = nil, nil
+	h.booted, h.redirects, h.routes = time.Now(), nil, nil
 	if !h.bare {
 		h.disk.Put(resolver, []byte("nameserver 192.0.2.53\n"))
 	}

@@ -128,12 +128,12 @@ var mutants = []mutant{
 	{
 		"only the only member rebuilds itself", "concern/restore/recover.go",
 		"len(n.State.FormerPeers) == 0 &&", "(MUTATED || len(n.State.FormerPeers) == 0) &&",
-		"Hardships/damage-with-the-others-off", oneCluster,
+		"Hardships/damage-with-the-others-off", consented,
 	},
 	{
 		"a member that was left behind does not start", "concern/rejoin/peers.go",
-		"peer != nil && peer.Succeeds", "peer != nil && peer.Succeeds && !MUTATED",
-		"Hardships/two-come-back", oneCluster,
+		"n.Uptime < heldOnAWord", "n.Uptime < heldOnAWord && !MUTATED",
+		"Hardships/two-come-back-early", oneCluster,
 	},
 	{
 		"the sync of a file", "machine/durable.go",

@@ -63,19 +63,7 @@ var (
 
 	// All but the first die, and come back with their old disks once it serves again.
 	recovery = scenario{name: "recovery", least: 3, noWipes: true, reached: lostSomething("only the other"), start: func(w *world) {
-		first, dead := w.hosts[0], slices.DeleteFunc(slices.Clone(w.hosts[1:]), func(h *host) bool { return !h.controlPlane })
-		w.current().replaced = true
-		for _, h := range dead {
-			h.switchOff(always(disk.Kept))
-			h.retired = true
-		}
-		first.recover()
-		w.when(func() bool { return first.stores(`"lineage"`) && first.serving() }, func() {
-			for _, h := range dead {
-				h.retired = false
-				h.boot()
-			}
-		})
+		recoverThen(w, func(comeBack func()) { comeBack() })
 	}}
 
 	retirement = scenario{name: "retirement", least: 3, sections: "retireAfter: " + retireAfter.String(), start: func(w *world) {
@@ -229,6 +217,28 @@ func lostSomething(what string) func(*host) bool {
 		return restored(h) && (h.index > 0 || slices.ContainsFunc(cmp.Or(h.status().Repairs, &api.Repairs{}).Latest, func(r api.Repaired) bool { return strings.Contains(r.Lost, what) }))
 	}
 }
+
+// recoverThen has all control planes but the first die, and calls then once that serves by itself.
+func recoverThen(w *world, then func(comeBack func())) {
+	first, dead := w.hosts[0], slices.DeleteFunc(slices.Clone(w.hosts[1:]), func(h *host) bool { return !h.controlPlane })
+	w.current().replaced = true
+	for _, h := range dead {
+		h.switchOff(always(disk.Kept))
+		h.retired = true
+	}
+	first.recover()
+	w.when(func() bool { return first.stores(`"lineage"`) && first.serving() }, func() {
+		then(func() {
+			for _, h := range dead {
+				h.retired = false
+				h.boot()
+			}
+		})
+	})
+}
+
+// neverRepaired tells a file that was synced from one that a repair has brought back.
+func neverRepaired(h *host) bool { return h.status().Repairs == nil }
 
 func unrepaired(h *host) bool {
 	return h.repairs("RejoinEtcd")+h.repairs("RebuildEtcd")+h.repairs("RetireNode") == 0

@@ -69,9 +69,9 @@ The exit code is 0 if the node converges, otherwise 1.`,
 
 func checkDatabaseCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: agent.CheckDatabaseCommand + " FILE", Short: "Print what is wrong with a database of etcd or containerd (run by the service)", Hidden: true, Args: cobra.ExactArgs(1),
+		Use: agent.CheckDatabaseCommand + " FILE [BUCKET...]", Short: "Print what is wrong with a database of etcd or containerd (run by the service)", Hidden: true, Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			damage, err := ThisNode(command).CheckDatabase(args[0])
+			damage, err := ThisNode(command).CheckDatabase(args[0], args[1:]...)
 			if err == nil {
 				_, err = fmt.Fprintln(command.OutOrStdout(), damage)
 			}

@@ -51,6 +51,9 @@ func (n *facts) clear(ctx context.Context) error {
 		Message: fmt.Sprintf("containerd's database %s was damaged (%s), and was set aside. Containers started anew, with their volumes; "+
 			"images were imported again, and those from a registry are pulled again.", n.Damaged, damage),
 	}
+	if n.store.LeavesNetworks() {
+		repair.Message += " Reboot if a hostPort does not answer."
+	}
 	return n.Repair(repair, func() error {
 		if err := n.Halt(ctx); err != nil {
 			return err

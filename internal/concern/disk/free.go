@@ -3,6 +3,7 @@ package disk
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -37,15 +38,29 @@ func (n facts) spare(full Place) []string {
 		return nil
 	}
 	snapshots := n.Disk.Glob(paths.Snapshots + "/[0-9]*.db")
-	spare := slices.Concat(n.Disk.Glob(paths.KubeadmBackups+"/kubeadm-backup-*"), snapshots[:max(0, len(snapshots)-1)], archive.DirectoryOf(n.Disk, n.Config.Backup).Spare())
+	older, _ := n.backups()
+	spare := slices.Concat(n.Disk.Glob(paths.KubeadmBackups+"/kubeadm-backup-*"), snapshots[:max(0, len(snapshots)-1)], older)
 	disk := n.mountOf(full.Dir)
 	return slices.DeleteFunc(spare, func(path string) bool { return n.mountOf(path) != disk })
+}
+
+func (n facts) backups() (older []string, newest string) {
+	return archive.DirectoryOf(n.Disk, n.Config.Backup).Spare(n.Name(), n.State.Member.ClusterID)
 }
 
 // free deletes no more than it must. It is noted afterwards, when there is room for the note.
 func (n facts) free(context.Context) error {
 	var deleted []string
-	for _, path := range n.Spare {
+	spare := n.Spare
+	if older, newest := n.backups(); len(older) > 0 && slices.Contains(spare, older[0]) {
+		// The one that stays must be sound.
+		if err := archive.Verify(n.Disk, newest); errors.Is(err, archive.ErrDamaged) {
+			spare = []string{newest}
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, path := range spare {
 		if space, err := n.Disk.Space(n.Disk.Nearest(n.full().Dir)); err == nil && space.Free >= littleFree && !space.OutOfFiles && len(deleted) > 0 {
 			break
 		}

@@ -14,13 +14,19 @@ import (
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/beacon"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
 )
 
-// askLimit is short, since a dead peer costs it at every look and at every boot.
-const askLimit = 2 * time.Second
+const (
+	// askLimit is short, since a dead peer costs it at every look and at every boot.
+	askLimit    = 2 * time.Second
+	heldOnAWord = 5 * time.Minute
+	// aloneAsksEvery is for the only control plane, whose etcd does not show that it has been replaced.
+	aloneAsksEvery = 5 * time.Minute
+)
 
 // Peer is another control plane that serves this node's cluster.
 type Peer struct {
@@ -79,11 +85,23 @@ func findWithout(ctx context.Context, n *concern.Node) *Peer {
 	return &peers[0]
 }
 
+// saidToSucceed reports whether another control plane says that it has taken this one's place at its endpoint.
+func saidToSucceed(ctx context.Context, n *concern.Node) bool {
+	member := n.State.Member
+	return member.ClusterID != "" && n.State.Rebuild == nil && slices.ContainsFunc(n.AskAround(ctx), func(word beacon.Word) bool {
+		return word.Proven && word.Endpoint == n.Endpoint().String() && slices.Contains(word.Succeeds, member.Lineage.Tip(member.ClusterID))
+	})
+}
+
 // GuardBoot keeps the kubelet from starting an etcd that has been left behind. Two such would take writes that are then lost.
 func GuardBoot(ctx context.Context, n *concern.Node) error {
 	first := n.Disk.Exists(filepath.Join(paths.Launched, string(part.Kubelet))) == machine.No
 	if !first || !n.InService() || n.Found.EtcdPod != machine.Yes || len(n.State.FormerPeers) == 0 || n.State.Rejoin != nil {
 		return nil
+	}
+	// After a power cut that word comes long before an API server does. It holds only for a while, as this member may be one that is needed.
+	if saidToSucceed(ctx, n) && n.Uptime > 0 && n.Uptime < heldOnAWord {
+		return errors.New("the kubelet is held, because another control plane says that the cluster has gone on without this node")
 	}
 	if peer := findWithout(ctx, n); peer != nil && peer.Succeeds {
 		return errors.New("the kubelet is held, because the cluster has gone on without this node at " + peer.Address)

@@ -28,19 +28,26 @@ type facts struct {
 }
 
 // Concern is the room's.
-var Concern = concern.Of[facts]{
-	Name: "rejoin", Needs: concern.InPlace, Gives: concern.Seated,
-	Observe: observe, Decide: facts.decide,
-	Actions: engine.Actions[facts]{RejoinEtcd: facts.rejoin, RecordLineage: facts.recordLineage},
+func Concern() concern.Rule {
+	var asked engine.Tries
+	return concern.Of[facts]{
+		Name: "rejoin", Needs: concern.InPlace, Gives: concern.Seated,
+		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, &asked) }, Decide: facts.decide,
+		Actions: engine.Actions[facts]{RejoinEtcd: facts.rejoin, RecordLineage: facts.recordLineage},
+	}
 }
 
-func observe(ctx context.Context, n *concern.Node) facts {
-	found := facts{Node: n}
-	if !n.Etcd.Runs || n.State.Rejoin != nil || n.Etcd.Whole() && !n.EtcdDataLost() {
+func observe(ctx context.Context, n *concern.Node, asked *engine.Tries) facts {
+	found, alone, whole := facts{Node: n}, len(n.State.FormerPeers) == 0, n.Etcd.Whole() && !n.EtcdDataLost()
+	if !n.Etcd.Runs || n.State.Rejoin != nil || whole && (!alone || asked.Within("", aloneAsksEvery)) {
 		return found
 	}
-	n.AskAround(ctx)
-	found.Without = findWithout(ctx, n)
+	// A whole cluster gives way only at its own endpoint, and so not to a copy that is restored for a trial.
+	if saidToSucceed(ctx, n) || !alone {
+		found.Without = findWithout(ctx, n)
+	} else {
+		*asked = asked.Then("", nil)
+	}
 	if n.Found.EtcdData == machine.No {
 		mount, err := n.Disk.MountOf(n.Files().Layout.EtcdDir)
 		found.Unmounted = err != nil || mount.Volatile

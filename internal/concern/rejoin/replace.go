@@ -135,6 +135,9 @@ func (n facts) replace(ctx context.Context, admin concern.Admin) error {
 	if err != nil || n.votes(v) {
 		return err
 	}
+	if err := n.dropLearnersData(ctx, v); err != nil {
+		return err
+	}
 	for _, member := range v.Members {
 		if member.Learner || n.isOwn(member) {
 			n.Progress("Removing the etcd member at " + member.Host + ".")
@@ -172,6 +175,17 @@ func (n facts) replace(ctx context.Context, admin concern.Admin) error {
 		}
 		return err
 	})
+}
+
+// dropLearnersData keeps failed attempts from filling the disk. A learner has only what the others have given it.
+func (n facts) dropLearnersData(ctx context.Context, v concern.View) error {
+	if !n.State.Rejoin.Left || !slices.ContainsFunc(v.Members, func(member etcd.Member) bool { return n.isOwn(member) && member.Learner }) {
+		return nil
+	}
+	if err := n.Halt(ctx, part.Etcd, part.APIServer); err != nil {
+		return err
+	}
+	return n.Disk.Remove(n.Files().EtcdData())
 }
 
 // writeManifest replaces the spare too, with which an empty member would found a cluster.

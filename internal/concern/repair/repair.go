@@ -58,7 +58,7 @@ func check(_ context.Context, n *concern.Node, r *engine.Request) error {
 }
 
 func run(ctx context.Context, n *concern.Node, r *engine.Request) error {
-	if slices.ContainsFunc(n.Repairs.Latest, func(repair api.Repaired) bool { return n.Repairs.NotHolding(repair.Reason, n.Now) }) {
+	if n.Futile {
 		r.Result(api.Outcome{Changed: true, Text: "Repairs that were stopped are tried again."})
 		return state.RepairsFile.Update(n.Disk, func(all *state.Repairs) { all.Forgiven = all.Total() })
 	}

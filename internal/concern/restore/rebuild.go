@@ -100,6 +100,10 @@ func (n *facts) ownDatabase(ctx context.Context) (path string, bare bool, err er
 	if cluster == nil {
 		return "", false, err
 	}
+	// A snapshot is of no use then, since older versions of etcd open the file anew for one.
+	if held := boltdb.HeldOpen(n.Disk, database); held != "" {
+		return snapshot, true, n.rescue(ctx, held, snapshot)
+	}
 	var size int64
 	if own := cluster.Survey(ctx, n.Name()).Own(); own.Answers {
 		path, size = snapshot, 2*own.Size
@@ -122,11 +126,30 @@ func (n *facts) ownDatabase(ctx context.Context) (path string, bare bool, err er
 	if err != nil {
 		return "", false, err
 	}
-	fault, err := boltdb.Examine(ctx, n.Machine, path)
+	fault, err := boltdb.Examine(ctx, n.Machine, path, etcd.KeysBucket)
 	if fault != "" {
 		err = damage{fmt.Errorf("its database fails its check (%s)", fault)}
 	}
 	return path, bare, err
+}
+
+// rescue copies the last copy while etcd runs on. A write in between may spoil that, which is no damage.
+func (n *facts) rescue(ctx context.Context, held, target string) error {
+	info, err := n.Disk.Stat(held)
+	if err != nil {
+		return err
+	}
+	if err := archive.CheckFits(n.Disk, filepath.Dir(target), 2*info.Size()+etcdLogSize); err != nil {
+		return err
+	}
+	if err := n.Disk.Copy(held, target); err != nil {
+		return err
+	}
+	fault, err := boltdb.Examine(ctx, n.Machine, target, etcd.KeysBucket)
+	if fault != "" {
+		return fmt.Errorf("the copy of etcd's deleted database fails its check (%s); try again", fault)
+	}
+	return err
 }
 
 // beginFromBackup records a restore of the newest local backup of this cluster that verifies. Those in S3 need the operator's key.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/beacon"
@@ -115,11 +114,10 @@ func (r *Room) Unattended() concern.Rule {
 
 func (r *Room) observeDamage(ctx context.Context, n *concern.Node) rebuilding {
 	found := rebuilding{facts: facts{n, r}}
-	if e := n.Etcd; e.Broken != "" && n.Config.Backup.AutoRestore && len(n.State.FormerPeers) == 0 && len(n.Config.Peers) < 2 && len(e.Members) < 2 && !e.Foreign {
-		pod, err := n.Manifest(part.Etcd)
-		// A node that has lost its state has forgotten its peers too.
-		mayHavePeers := err != nil || n.State.Member.ClusterID == "" && strings.Contains(pod.EtcdSetting("initial-cluster"), ",")
-		found.Alone = !mayHavePeers && !slices.ContainsFunc(n.AskAround(ctx), func(word beacon.Word) bool { return word.Member })
+	// A node that has lost its state has forgotten its peers too.
+	if e := n.Etcd; e.Broken != "" && n.Config.Backup.AutoRestore && n.State.Member.ClusterID != "" &&
+		len(n.State.FormerPeers) == 0 && len(n.Config.Peers) < 2 && len(e.Members) < 2 && !e.Foreign {
+		found.Alone = !slices.ContainsFunc(n.AskAround(ctx), func(word beacon.Word) bool { return word.Member })
 	}
 	return found
 }

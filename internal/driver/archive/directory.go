@@ -120,15 +120,30 @@ func (d Directory) writeVerified(dir string, manifest Manifest, sources []Source
 	return path, content.Size(), reader.Verify()
 }
 
-// Spare lists the paths of the backups that may go when the disk is full: all but the newest that each node has of each cluster.
-func (d Directory) Spare() (spare []string) {
+// Spare lists the paths of the backups that may go when the disk is full: a node's own of its cluster, oldest first, but for the newest.
+func (d Directory) Spare(node, clusterID string) (spare []string, newest string) {
 	entries, _ := d.List() // What is not listed stays.
-	for _, entry := range entries {
-		if own := Of(entries, entry.Node, entry.Cluster); entry.Name != own[len(own)-1].Name {
-			spare = append(spare, d.Path(entry.Name))
+	for _, entry := range Of(entries, node, clusterID) {
+		if newest != "" {
+			spare = append(spare, newest)
 		}
+		newest = d.Path(entry.Name)
 	}
-	return spare
+	return spare, newest
+}
+
+// Verify reads a whole backup.
+func Verify(disk machine.Disk, path string) error {
+	file, err := disk.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	reader, err := NewReader(file)
+	if err != nil {
+		return err
+	}
+	return reader.Verify()
 }
 
 func (d Directory) prune(job Job) error {

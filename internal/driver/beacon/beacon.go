@@ -39,6 +39,9 @@ type Word struct {
 	// Peer is the host:port of its etcd member while it moves, and Listed are those under which etcd may still know it.
 	Peer   string   `json:"peer,omitempty"`
 	Listed []string `json:"listed,omitempty"`
+	// Succeeds has the tips of the lineages that its cluster has lately taken the place of, and Endpoint is where that serves.
+	Succeeds []string `json:"succeeds,omitempty"`
+	Endpoint string   `json:"endpoint,omitempty"`
 
 	// Proven says that it knows the control planes' secret too. Asked is the host that it has answered at, or "".
 	Proven bool   `json:"-"`

@@ -2,12 +2,15 @@
 package boltdb
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -26,10 +29,12 @@ import (
 const CheckCommand = "check-database"
 
 // Check is what is wrong with a database, or "". It fails if that cannot be told, as while a program has the file open.
-func Check(disk machine.Disk, path string) (damage string, err error) {
-	if info, err := disk.Stat(path); err != nil {
+// Each of buckets must hold something.
+func Check(disk machine.Disk, path string, buckets ...string) (damage string, err error) {
+	// A read that fails in bbolt's map would look like damage.
+	if size, err := readThrough(disk, path); err != nil {
 		return "", err
-	} else if info.Size() == 0 {
+	} else if size == 0 {
 		return "it is empty", nil
 	}
 	database, err := bbolt.Open(path, 0o400, &bbolt.Options{ReadOnly: true, Timeout: time.Second, OpenFile: func(path string, _ int, _ fs.FileMode) (*os.File, error) {
@@ -45,16 +50,47 @@ func Check(disk machine.Disk, path string) (damage string, err error) {
 		for fault := range tx.Check() {
 			damage = cmp.Or(damage, fault.Error())
 		}
+		for _, name := range buckets {
+			if bucket := tx.Bucket([]byte(name)); damage == "" && (bucket == nil || bucket.Stats().KeyN == 0) {
+				damage = "it holds no data"
+			}
+		}
 		return nil
 	})
 	return damage, err
 }
 
+func readThrough(disk machine.Disk, path string) (size int64, err error) {
+	file, err := disk.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.Copy(io.Discard, file)
+}
+
+// HeldOpen is a path that still leads to a deleted database which a running program has open, or "".
+func HeldOpen(disk machine.Disk, path string) string {
+	for _, maps := range disk.Glob("/proc/[0-9]*/maps") {
+		if !bytes.Contains(disk.Content(maps), []byte(path+" (deleted)")) {
+			continue
+		}
+		process := filepath.Dir(maps)
+		for _, info := range disk.Glob(process + "/fdinfo/*") {
+			// etcd locks its log files in another way.
+			if bytes.Contains(disk.Content(info), []byte("FLOCK")) {
+				return filepath.Join(process, "fd", filepath.Base(info))
+			}
+		}
+	}
+	return ""
+}
+
 var crashed = regexp.MustCompile(`(?m)^(panic: |unexpected fault address ).*`)
 
 // Examine is Check in a process of its own.
-func Examine(ctx context.Context, m machine.Machine, path string) (damage string, err error) {
-	out, err := m.Programs.Run(ctx, command.Command{Name: paths.Binary, Args: []string{CheckCommand, path}, Timeout: 15 * time.Minute})
+func Examine(ctx context.Context, m machine.Machine, path string, buckets ...string) (damage string, err error) {
+	out, err := m.Programs.Run(ctx, command.Command{Name: paths.Binary, Args: append([]string{CheckCommand, path}, buckets...), Timeout: 15 * time.Minute})
 	if failed, ran := errors.AsType[*command.Error](err); ran && crashed.MatchString(failed.Stderr) {
 		out, err = crashed.FindString(failed.Stderr), nil
 	}

@@ -30,6 +30,9 @@ func (s Store) Databases() []string {
 	return append(s.Machine.Disk.Glob(s.Root+"/io.containerd.metadata.v1.bolt/meta.d[b]"), s.Machine.Disk.Glob(s.Root+"/io.containerd.snapshotter.v1.*/metadata.d[b]")...)
 }
 
+// LeavesNetworks reports whether pods' networks have been made since the boot, which only containerd could take down.
+func (s Store) LeavesNetworks() bool { return len(s.Machine.Disk.Glob("/run/netns/cni-*")) > 0 }
+
 // Clear has a stopped containerd begin anew, with no container and no image. The databases know each other's entries, so all go,
 // and damaged last: until then it shows that there is work left. Volumes are elsewhere.
 func (s Store) Clear(ctx context.Context, damaged string) error {
@@ -42,6 +45,12 @@ func (s Store) Clear(ctx context.Context, damaged string) error {
 		}
 	}
 	disk := s.Machine.Disk
+	// The pods' addresses were never given back. Those whose networks still exist stay taken.
+	if !s.LeavesNetworks() {
+		if err := disk.Remove("/var/lib/cni/networks"); err != nil {
+			return err
+		}
+	}
 	for _, database := range append(slices.DeleteFunc(s.Databases(), func(path string) bool { return path == damaged }), damaged) {
 		if err := disk.Remove(filepath.Join(filepath.Dir(database), "snapshots")); err != nil {
 			return err

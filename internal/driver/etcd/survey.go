@@ -191,8 +191,11 @@ func Quota(flag string) int64 {
 	return 2 << 30
 }
 
+// KeysBucket is where a database has the keys. etcd makes a database without any when it finds none.
+const KeysBucket = "key"
+
 var (
-	damage = regexp.MustCompile(`go\.etcd\.io/bbolt|invalid database|checksum error|file size too small|crc mismatch|walpb: |` +
+	damage = regexp.MustCompile(`go\.etcd\.io/bbolt|invalid database|checksum error|file size too small|crc mismatch|walpb: |proto: |cannot use none as id|` +
 		`failed to (find database snapshot|recover v3 backend)|freepages: |failed to (read|repair|open) WAL|wal: |raft log corrupted|found data inconsistency with peers|failed to unmarshal mvccpb`)
 	// outside are the faults of the machine, under which sound files cannot be opened either.
 	outside = regexp.MustCompile(`no space left|permission denied|input/output error|cannot allocate|read-only file system|too many open files|timeout`)

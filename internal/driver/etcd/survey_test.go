@@ -17,6 +17,7 @@ func TestDiedOfItsData(t *testing.T) {
 		`{"level":"panic","msg":"failed to commit","error":"no space left on device"}` + stack:   false,
 		`{"level":"panic","msg":"failed to open database","error":"input/output error"}` + stack: false,
 		`{"level":"fatal","msg":"discovery failed","error":"address already in use"}`:            false,
+		`{"level":"fatal","msg":"discovery failed","error":"proto: Record: illegal tag 0"}`:      true,
 		`{"level":"warn","msg":"slow","caller":"go.etcd.io/bbolt"}`:                              false,
 	} {
 		if got := DiedOfItsData(strings.Split(log, "\n")); got != want {

@@ -31,7 +31,12 @@ func Config(addresses []Held, check string) string {
 		address := vip.Address.String() + "/32"
 		if vip.Address.Is6() {
 			group := netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 12: tag[0] | 0x80, 13: tag[1], 14: tag[2], 15: tag[3]})
-			global, version = "  vrrp_mcast_group6 "+group.String()+"\n", "version 3"
+			if version = "version 3"; global == "" {
+				global = "  vrrp_mcast_group6 " + group.String() + "\n"
+			} else {
+				// An old keepalived does not know this, so it is kept for the former address.
+				version += "\n  mcast_dst_ip " + group.String()
+			}
 			// Deprecated, so that the node's own connections do not come from it.
 			address = vip.Address.String() + "/128 preferred_lft 0"
 		}

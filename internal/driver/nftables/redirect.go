@@ -17,17 +17,23 @@ func Redirects(redirects map[netip.AddrPort]netip.AddrPort) string {
 	if len(redirects) == 0 {
 		return script
 	}
-	var c chain
+	var c, sources chain
 	for _, from := range slices.SortedFunc(maps.Keys(redirects), netip.AddrPort.Compare) {
 		c.add("%[1]s daddr %[2]s tcp dport %[3]d dnat %[1]s to %[4]s", family(from.Addr()), from.Addr(), from.Port(), redirects[from])
+		// The source was chosen for the old address, and may be of another interface, which the member's certificate does not name.
+		sources.add("ct status dnat %s daddr %s tcp dport %d masquerade", family(from.Addr()), redirects[from].Addr(), redirects[from].Port())
 	}
 	return fmt.Sprintf(`%stable %s {
   chain output {
     type nat hook output priority -110; policy accept;
     %s
   }
+  chain postrouting {
+    type nat hook postrouting priority 90; policy accept;
+    %s
+  }
 }
-`, script, redirectTable, strings.Join(c.lines, "\n    "))
+`, script, redirectTable, strings.Join(c.lines, "\n    "), strings.Join(sources.lines, "\n    "))
 }
 
 func family(address netip.Addr) string {
