@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"kairos-kubeadm/internal/api"
@@ -48,6 +49,10 @@ func (n *Node) Repair(repair api.Repaired, work func() error) error {
 
 // Halt stops the kubelet, and ends some of the control plane's components. Other pods keep running.
 func (n *Node) Halt(ctx context.Context, components ...part.Name) error {
+	if slices.Contains(components, part.Etcd) && !slices.Contains(components, part.APIServer) {
+		// Without its etcd it lets requests hang, and the next kubelet would wait two minutes for it before it starts any pod.
+		components = append(slices.Clone(components), part.APIServer)
+	}
 	err := n.Units().Stop(ctx, systemd.Kubelet)
 	for _, component := range components {
 		if err == nil {

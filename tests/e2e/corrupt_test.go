@@ -5,6 +5,7 @@ package e2e
 import (
 	"math"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"kairos-kubeadm/tests/lab"
@@ -33,6 +34,7 @@ func corruptMember(t *testing.T) {
 	c.settle(planes...)
 	c.checkEtcd(planes...)
 	cp1.sh("ls /var/lib/etcd/set-aside-*/snap/db")
+	c.equal("the old member's death is blamed on the new", strings.Contains(cp1.journal("kairos-kubeadm"), "the new member keeps exiting"), false)
 	checkData(cp1)
 
 	c.lab.Logf("the new member carries a quorum")

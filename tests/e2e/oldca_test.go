@@ -17,7 +17,12 @@ import (
 	"kairos-kubeadm/tests/lab"
 )
 
-const year = 365 * 24 * time.Hour
+const (
+	year = 365 * 24 * time.Hour
+
+	embeddedCA  = " | sed -n 's/.*certificate-authority-data: //p' | base64 -d"
+	publishedCA = "kubectl -n kube-public get configmap cluster-info -o yaml" + embeddedCA
+)
 
 // redated is the first certificate in content as a CA would have made it at another time, and the rest of content.
 func (c *cluster) redated(content string, ca tls.Certificate, from, until time.Time) string {
@@ -44,13 +49,16 @@ func (c *cluster) foundedAt(founded time.Time, cp, worker *node) {
 		ca, err := tls.X509KeyPair([]byte(present), []byte(cp.sh("cat "+pki+name+".key")))
 		c.must(err)
 		former := c.redated(present, ca, founded, founded.Add(10*year))
-		if cp.write(pki+name+".crt", former); name != "ca" {
+		if name != "ca" {
+			cp.write(pki+name+".crt", former)
 			continue
 		}
 		replace := fmt.Sprintf("sed 's|certificate-authority-data: .*|certificate-authority-data: %s|'", base64.StdEncoding.EncodeToString([]byte(former)))
 		cp.sh("kubectl -n kube-public get configmap cluster-info -o yaml | " + replace + " | kubectl replace -f -")
-		worker.write(pki+"ca.crt", former)
+		c.equal("cluster-info", cp.sh(publishedCA), strings.TrimSpace(former))
+		// Only now, since the API server reads the file at once, and with an expired CA refuses every client.
 		for _, n := range nodes {
+			n.write(pki+"ca.crt", former)
 			n.sh(replace + " -i /etc/kubernetes/*.conf")
 			if founded.After(time.Now()) {
 				n.write(kubeletCert, c.redated(n.sh("cat "+kubeletCert)+"\n", ca, founded, founded.Add(year)))
@@ -89,15 +97,14 @@ func TestOldCA(t *testing.T) {
 	}
 	check := func() {
 		c.t.Helper()
-		const embedded = " | sed -n 's/.*certificate-authority-data: //p' | base64 -d"
 		for _, name := range []string{"etcd/ca", "front-proxy-ca"} {
 			checkLasts(cp, name, "cat /etc/kubernetes/pki/"+name+".crt")
 		}
-		checkLasts(cp, "cluster-info", "kubectl -n kube-public get configmap cluster-info -o yaml"+embedded)
+		checkLasts(cp, "cluster-info", publishedCA)
 		for _, n := range []*node{cp, worker} {
 			checkLasts(n, "the CA", "cat /etc/kubernetes/pki/ca.crt")
 			for path := range strings.FieldsSeq(n.sh("ls /etc/kubernetes/*.conf | grep -v bootstrap")) {
-				checkLasts(n, path, "cat "+path+embedded)
+				checkLasts(n, path, "cat "+path+embeddedCA)
 			}
 			c.equal("the pin on "+n.Name, n.sh("kairos-kubeadm ca-hash"), pin)
 		}
@@ -113,11 +120,12 @@ func TestOldCA(t *testing.T) {
 			c.foundedAt(time.Now().Add(-age), cp, worker)
 			c.repaired("ExtendCA", i+1, cp)
 			// A worker whose CA is still valid asks only every ten minutes, and at each start.
-			checkLasts(cp, "cluster-info", "kubectl -n kube-public get configmap cluster-info -o yaml | sed -n 's/.*certificate-authority-data: //p' | base64 -d")
+			checkLasts(cp, "cluster-info", publishedCA)
 			if age < 10*year {
 				worker.sh("systemctl restart kairos-kubeadm")
 			}
 			c.repaired("AdoptCA", i+1, cp, worker)
+			c.equal("the worker's CA", worker.sh("cat /etc/kubernetes/pki/ca.crt"), cp.sh("cat /etc/kubernetes/pki/ca.crt"))
 			check()
 		})
 	}

@@ -25,6 +25,8 @@ type watch struct {
 	// died is the run of etcd that was first found to have died of its data, and again says that another has.
 	died  string
 	again bool
+	// last is the latest run that was found dead, and mended the latest before a repair, whose log is of other data.
+	last, mended string
 
 	compared    time.Time
 	pause       time.Duration
@@ -66,7 +68,7 @@ func (w *watch) forgetOutdated(n *concern.Node) {
 		w.members, w.differences = members, nil
 	}
 	if repairs := n.Repairs.Total(); repairs != w.repairs {
-		w.repairs, w.died, w.again = repairs, "", false
+		w.repairs, w.mended, w.died, w.again = repairs, w.last, "", false
 	}
 }
 
@@ -74,7 +76,8 @@ func (w *watch) lookForDamage(ctx context.Context, n *concern.Node) {
 	e := &n.Etcd
 	if e.Own().Led && n.Cluster.ControlPlaneError == "" || n.State.Rejoin != nil || n.State.HoldsKubelet() {
 		w.died, w.again = "", false
-	} else if run, _ := n.Container(ctx, part.Etcd); run.Exited {
+	} else if run, _ := n.Container(ctx, part.Etcd); run.Exited && run.ID != w.mended {
+		w.last = run.ID
 		log, _ := n.LastRun(ctx, part.Etcd)
 		if etcd.DiedOfItsData(log) {
 			e.Damage = crash.FatalLine(log)

@@ -146,7 +146,7 @@ func (n facts) replace(ctx context.Context, admin concern.Admin) error {
 			}
 		}
 	}
-	if err := n.Halt(ctx, part.Etcd, part.APIServer); err != nil {
+	if err := n.Halt(ctx, part.Etcd); err != nil {
 		return err
 	}
 	if err := n.Files().SetAside(nil, true); err != nil {
@@ -163,12 +163,14 @@ func (n facts) replace(ctx context.Context, admin concern.Admin) error {
 	if err := n.Remember(func(stored *state.Node) { stored.Rejoin.Left = true }); err != nil {
 		return err
 	}
+	// The old member's last run is the newest until the kubelet has started another.
+	old, _ := n.Container(ctx, part.Etcd)
 	if err := n.Units().Start(ctx, systemd.Kubelet); err != nil {
 		return err
 	}
 	return retry.Until(ctx, catchUp, time.Second, func(ctx context.Context) error {
 		err := v.Etcd.Promote(ctx, id)
-		if run, _ := n.Container(ctx, part.Etcd); err != nil && run.Exited && run.Attempt > concern.CrashesAllowed {
+		if run, _ := n.Container(ctx, part.Etcd); err != nil && run.ID != old.ID && run.Exited && run.Attempt > concern.CrashesAllowed {
 			if log, _ := n.LastRun(ctx, part.Etcd); len(log) > 0 {
 				return retry.Stop(fmt.Errorf("the new member keeps exiting, saying: %s", crash.FatalLine(log)))
 			}
@@ -182,7 +184,7 @@ func (n facts) dropLearnersData(ctx context.Context, v concern.View) error {
 	if !n.State.Rejoin.Left || !slices.ContainsFunc(v.Members, func(member etcd.Member) bool { return n.isOwn(member) && member.Learner }) {
 		return nil
 	}
-	if err := n.Halt(ctx, part.Etcd, part.APIServer); err != nil {
+	if err := n.Halt(ctx, part.Etcd); err != nil {
 		return err
 	}
 	return n.Disk.Remove(n.Files().EtcdData())

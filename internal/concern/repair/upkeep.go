@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/etcd"
 	"kairos-kubeadm/internal/driver/staticpod"
+	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/engine"
 )
 
@@ -131,11 +132,14 @@ func (n upkeep) raiseQuota(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The kubelet is started again in the next pass. One that runs on would first wait for the API, which takes no writes.
+	// A kubelet that runs on would first wait for the API, which takes no writes.
 	if err := n.Halt(ctx, part.Etcd); err != nil {
 		return err
 	}
-	return n.Disk.Write(staticpod.Path(paths.Manifests, part.Etcd), manifest, 0o600)
+	if err := n.Disk.Write(staticpod.Path(paths.Manifests, part.Etcd), manifest, 0o600); err != nil {
+		return err
+	}
+	return n.Units().Start(ctx, systemd.Kubelet)
 }
 
 func (n upkeep) disarm(ctx context.Context) error {

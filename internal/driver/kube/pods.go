@@ -78,9 +78,9 @@ func troubleOf(pod corev1.Pod) Trouble {
 		case "CreateContainerConfigError":
 			return Trouble{Text: fmt.Sprintf("cannot start: %.300s", waiting.Message)}
 		}
-		// Between two crashes it runs for a moment. A power cut ends a container too, with the reason Unknown.
+		// Between two crashes it runs for a moment. A power cut or a cleared runtime ends a container too, for an unknown reason.
 		last := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
-		if !container.Ready && container.RestartCount > 0 && last != nil && last.ExitCode != 0 && last.Reason != "Unknown" {
+		if !container.Ready && container.RestartCount > 0 && last != nil && last.ExitCode != 0 && last.Reason != "Unknown" && last.Reason != "ContainerStatusUnknown" {
 			if last.Reason == "OOMKilled" {
 				return Trouble{OutOfMemory, true}
 			}
