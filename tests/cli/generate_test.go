@@ -123,13 +123,13 @@ func TestOnlyANewClusterRepairsWhatLosesWrites(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return strings.Join(regexp.MustCompile(`quorum|autoRestore: \w+|1h`).FindAllString(string(file), -1), ", ")
+		return strings.Join(regexp.MustCompile(`(bootstrap|autoRestore|interval): \w+`).FindAllString(strings.ReplaceAll(string(file), `"`, ""), -1), ", ")
 	}
 	dir, secrets := generateFrom(t, lone, "-")
-	if got := turnedOn(dir); got != "quorum, autoRestore: true, 1h" {
+	if got := turnedOn(dir); got != "bootstrap: quorum, autoRestore: true, interval: 1h" {
 		t.Errorf("a new one has %q", got)
 	}
-	if dir, _ := generateFrom(t, strings.Replace(lone, "]", ", {name: cp2, role: controlplane, address: 192.0.2.12}]", 1), "-"); turnedOn(dir) != "quorum" {
+	if dir, _ := generateFrom(t, strings.Replace(lone, "]", ", {name: cp2, role: controlplane, address: 192.0.2.12}]", 1), "-"); turnedOn(dir) != "bootstrap: quorum" {
 		t.Errorf("one of several control planes has %q", turnedOn(dir))
 	}
 	// A secrets file of an earlier release lacks the key.
