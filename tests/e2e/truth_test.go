@@ -353,7 +353,7 @@ func TestTruthAlone(t *testing.T) {
 
 	// The newest backup is of a full etcd, and holds its alarm.
 	n.MayBlock = []lab.Reason{"EtcdFull"}
-	n.fillEtcd("$i")
+	c.saysFull(n)
 	n.mustCLI("backup create")
 	n.MayBlock = []lab.Reason{"EtcdDamaged", "EtcdFull"}
 	n.bootCorrupted()
