@@ -61,3 +61,20 @@ func (n *Node) Halt(ctx context.Context, components ...part.Name) error {
 	}
 	return err
 }
+
+// Authorities are the CAs, by their files' names.
+var Authorities = []string{"ca", "front-proxy-ca", "etcd/ca"}
+
+// RestartOwed says that the node's programs may hold certificates which have been replaced, and until when those last.
+// A reboot restarts them too.
+func (n *Node) RestartOwed() store.Note[time.Time] {
+	return store.Note[time.Time]{Disk: n.Disk, Path: paths.RestartOwed}
+}
+
+// OweRestart keeps the earliest time.
+func (n *Node) OweRestart(until time.Time) error {
+	if noted, err := n.RestartOwed().Read(); err == nil && !noted.After(until) {
+		return nil
+	}
+	return n.RestartOwed().Write(until)
+}

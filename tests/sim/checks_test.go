@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
 )
 
 // promise is something that no run may break. The checks read the hosts themselves, never what the product has observed.
@@ -207,6 +208,10 @@ func (p *process) disturbs(before snapshot) bool {
 // repairs reports whether the action is one that the design lets go without the Lease, since the API server may be down.
 func (p *process) repairs(before snapshot) bool {
 	expiring := slices.ContainsFunc(before.pods[apiServerPod:], func(run container) bool { return run.running() && time.Until(run.expires) < validity/12 })
+	// After a rollback the API server may run on a newer certificate than the one that is being replaced.
+	if former := certificateIn(p.disk.Content(paths.Checkpoint + inPKI("apiserver.crt"))); former != nil {
+		expiring = expiring || time.Until(former.NotAfter) < validity/12
+	}
 	return p.action == "RollBack" || p.action == "RepairFiles" || p.action == "RenewCertificates" && expiring || p.action == "SpreadCA" && p.world.caEnded ||
 		before.cluster.full || before.cluster.corrupt || slices.Contains([]string{"UseSpares", "ClearRuntime", "MoveAddress"}, p.action)
 }

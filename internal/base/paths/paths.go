@@ -18,6 +18,7 @@ const (
 	ServiceLock   = Run + "/lock"
 	ResetHold     = Run + "/was-reset"
 	Launched      = Run + "/launched"
+	RestartOwed   = Run + "/restart-owed"
 	KubeadmConfig = Run + "/kubeadm.yaml"
 	Patches       = Run + "/patches"
 	Containerd    = Run + "/containerd.toml"

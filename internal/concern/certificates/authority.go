@@ -21,7 +21,6 @@ import (
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
-	"kairos-kubeadm/internal/store"
 )
 
 // Actions.
@@ -34,15 +33,10 @@ const (
 )
 
 const (
-	// restartOwed says that the node's programs may hold certificates which have been replaced, and until when those last.
-	// A reboot restarts them too.
-	restartOwed = paths.Run + "/restart-owed"
 	// clockTrusted is an operator's word, and clockSynchronized that of systemd-timesyncd.
 	clockTrusted      = paths.Run + "/clock-trusted"
 	clockSynchronized = "/run/systemd/timesync/synchronized"
 )
-
-var authorities = []string{"ca", "front-proxy-ca", "etcd/ca"}
 
 type authority struct {
 	facts
@@ -86,7 +80,7 @@ func observeAuthority(ctx context.Context, n *concern.Node, asked *engine.Tries)
 		return found
 	}
 	own := n.Disk.Content(n.Files().InPKI("ca.crt"))
-	for _, name := range authorities {
+	for _, name := range concern.Authorities {
 		if pki.Aged(n.Disk.Content(n.Files().InPKI(name+".crt")), n.Now, found.caLifetime()) && found.extends(name) {
 			found.Aged = append(found.Aged, name)
 		}
@@ -103,7 +97,7 @@ func observeAuthority(ctx context.Context, n *concern.Node, asked *engine.Tries)
 		}
 	}
 	found.Redate = n.ClockError != "" && trusted && found.mayRedate(own)
-	found.Unspread = n.Disk.Exists(restartOwed) == machine.Yes ||
+	found.Unspread = n.Disk.Exists(paths.RestartOwed) == machine.Yes ||
 		slices.ContainsFunc(nodefiles.Kubeconfigs, func(path string) bool { return pki.Outlasts(own, kube.EntryOf(n.Disk, path).CA, n.Now) })
 	if client := n.Admin(); client != nil {
 		// The pods' first, so that those which are restarted then get the new one.
@@ -149,17 +143,6 @@ func (n authority) decide(p *engine.Plan) {
 	}
 }
 
-func (n authority) owed() store.Note[time.Time] {
-	return store.Note[time.Time]{Disk: n.Disk, Path: restartOwed}
-}
-
-func (n authority) oweRestart(until time.Time) error {
-	if noted, err := n.owed().Read(); err == nil && !noted.After(until) {
-		return nil
-	}
-	return n.owed().Write(until)
-}
-
 // replace makes a repair after which the node's programs must be restarted.
 func (n authority) replace(reason api.Reason, message string, work func() error) error {
 	return n.Repair(api.Repaired{Reason: reason, Message: message}, func() error {
@@ -167,7 +150,7 @@ func (n authority) replace(reason api.Reason, message string, work func() error)
 		if ends := n.Certificates.CAs; reason != RedateCertificates && len(ends) > 0 {
 			until = slices.MinFunc(ends, func(a, b api.Certificate) int { return a.Expires.Compare(b.Expires) }).Expires
 		}
-		if err := n.oweRestart(until); err != nil {
+		if err := n.OweRestart(until); err != nil {
 			return err
 		}
 		if n.State.Member != nil && n.IsControlPlane() {
@@ -220,7 +203,7 @@ func (n authority) redate(ctx context.Context) error {
 				failures = errors.Join(failures, files.Reissue(path, signer, since))
 			}
 		}
-		for _, name := range authorities {
+		for _, name := range concern.Authorities {
 			reissue(files.InPKI(name+".crt"), name)
 		}
 		for _, leaf := range leaves {
@@ -257,14 +240,14 @@ func (n authority) spread(ctx context.Context) error {
 		if !pki.Valid(former, n.Now) {
 			until = n.Now
 		}
-		if err := n.oweRestart(until); err != nil {
+		if err := n.OweRestart(until); err != nil {
 			return err
 		}
 		if err := kube.EditKubeconfig(n.Disk, path, func(entry *kube.Entry) error { entry.CA = own; return nil }); err != nil {
 			return err
 		}
 	}
-	until, err := n.owed().Read()
+	until, err := n.RestartOwed().Read()
 	switch {
 	case err != nil:
 		return err
@@ -296,9 +279,9 @@ func (n authority) restartAll(ctx context.Context) error {
 		return err
 	}
 	if n.EtcdDataLost() || n.State.HoldsKubelet() {
-		return n.Disk.Remove(restartOwed)
+		return n.Disk.Remove(paths.RestartOwed)
 	}
-	return errors.Join(n.Disk.Remove(restartOwed), n.Units().Start(ctx, systemd.Kubelet))
+	return errors.Join(n.Disk.Remove(paths.RestartOwed), n.Units().Start(ctx, systemd.Kubelet))
 }
 
 func (n authority) publish(ctx context.Context) error {

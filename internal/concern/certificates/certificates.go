@@ -120,7 +120,7 @@ func (n *facts) read() {
 		return api.Certificate{Name: name, Expires: until}, !until.IsZero()
 	}
 	dir, found := n.Files().Layout.CertificatesDir, &n.Certificates
-	for _, name := range authorities {
+	for _, name := range concern.Authorities {
 		content := n.Disk.Content(filepath.Join(dir, name+".crt"))
 		if ca, ok := describe(name+".crt", content); ok {
 			if pki.Aged(content, n.Now, n.caLifetime()) {

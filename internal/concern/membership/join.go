@@ -1,10 +1,12 @@
 package membership
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -12,9 +14,11 @@ import (
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/kube"
+	"kairos-kubeadm/internal/driver/nodefiles"
 	"kairos-kubeadm/internal/driver/systemd"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/state"
@@ -151,6 +155,9 @@ func (n *facts) kubeadmJoin(ctx context.Context, entrance *door, client *kube.Cl
 	}
 	if n.pastPreflight(n.State) {
 		skip = append(skip, "preflight")
+		if err := n.allowForExtendedCA(); err != nil {
+			return err
+		}
 	} else if err := n.Files().SetAside(n.Files().Own(n.State.Given), false); err != nil {
 		// No kubelet has run yet, and preflight refuses the files of an attempt that got less far.
 		return err
@@ -179,6 +186,39 @@ func (n *facts) kubeadmJoin(ctx context.Context, entrance *door, client *kube.Cl
 		}
 	}
 	return n.Disk.Remove(paths.BootstrapKubeconfig)
+}
+
+// allowForExtendedCA is for a join that goes on after the others have extended their CAs. kubeadm fetches the new certificates
+// beneath programs that have started with the old, and then refuses a kubeconfig that has the old.
+func (n *facts) allowForExtendedCA() error {
+	if !n.Config.Role.IsControlPlane() {
+		return nil
+	}
+	oweIfAged := func(held []byte) error {
+		if _, until := pki.Validity(held); pki.OwnRoot(held) && pki.Aged(held, n.Now, pki.CALifetime) {
+			return n.OweRestart(until)
+		}
+		return nil
+	}
+	for _, name := range concern.Authorities {
+		if err := oweIfAged(n.Disk.Content(n.Files().InPKI(name + ".crt"))); err != nil {
+			return err
+		}
+	}
+	ca := n.Disk.Content(n.Files().InPKI("ca.crt"))
+	for _, path := range nodefiles.Kubeconfigs {
+		former := kube.EntryOf(n.Disk, path).CA
+		if !pki.OwnRoot(ca) || bytes.Equal(former, ca) || !slices.Equal(pki.Pins(former), pki.Pins(ca)) {
+			continue
+		}
+		if err := oweIfAged(former); err != nil {
+			return err
+		}
+		if err := kube.EditKubeconfig(n.Disk, path, func(entry *kube.Entry) error { entry.CA = ca; return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // noteKubeletSettings reads them before kubeadm does, so that a change published during the join is not missed.
