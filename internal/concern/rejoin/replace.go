@@ -134,6 +134,9 @@ func (n facts) replace(ctx context.Context, admin concern.Admin) error {
 	v, err := admin.View(ctx)
 	if err != nil || n.votes(v) {
 		return err
+	} else if v.Etcd == nil {
+		// Without the list of members nothing shows that the others hold the data.
+		return errors.New("etcd's manifest or keys cannot be read; check the disk")
 	}
 	if err := n.dropLearnersData(ctx, v); err != nil {
 		return err
