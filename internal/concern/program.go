@@ -64,6 +64,11 @@ func (n *Node) ObserveUnit(ctx context.Context, name string, p Program, failure 
 	}
 }
 
+// Launched says whether a program has been started in this boot.
+func (n *Node) Launched(name string) machine.Answer {
+	return n.Disk.Exists(filepath.Join(paths.Launched, name))
+}
+
 // EnsureUnit starts a unit, or restarts it if it is outdated.
 func (n *Node) EnsureUnit(ctx context.Context, name string, unit Unit) error {
 	start := n.Units().Start

@@ -95,10 +95,10 @@ func successors(all, own []Address, was netip.Addr, n *concern.Node) []Address {
 			return a.Addr().Is4() != was.Is4() || a.Fleeting || floats(a, n.Config) || !fits(a)
 		})
 	}
-	given := those(all, func(a Address) bool { return slices.Contains(n.Config.NodeAddresses(), a.Addr().String()) })
 	if n.Address.Chosen != nil {
 		return those(own, func(Address) bool { return true })
 	}
+	given := those(all, func(a Address) bool { return slices.Contains(n.Config.NodeAddresses(), a.Addr().String()) })
 	onInterface := func(a Address) bool { return a.Interface == n.State.Interface }
 	return slices.Concat(given, those(all, func(a Address) bool { return a.Contains(was) }), those(own, onInterface), those(all, onInterface))
 }

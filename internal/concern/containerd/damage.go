@@ -3,10 +3,8 @@ package containerd
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/boltdb"
 	"kairos-kubeadm/internal/machine"
 )
@@ -19,7 +17,7 @@ func (n *facts) examine(ctx context.Context, sound map[string]string) {
 	for _, path := range n.store.Databases() {
 		info, err := n.Disk.Stat(path)
 		// One that is about to be started for the first time in this boot gets its chance.
-		if err != nil || n.Unit.Wanted != machine.Yes && n.Disk.Exists(filepath.Join(paths.Launched, "containerd")) != machine.Yes || n.Disk.Locked(path) {
+		if err != nil || n.Unit.Wanted != machine.Yes && n.Launched("containerd") != machine.Yes || n.Disk.Locked(path) {
 			continue
 		}
 		version := fmt.Sprint(info.Size(), info.ModTime())

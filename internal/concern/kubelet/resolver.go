@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,7 +56,7 @@ func wantedResolver(n *concern.Node) []byte {
 // provideResolver is for the kubelet's first start in a boot, before which there are no pods.
 func provideResolver(_ context.Context, n *concern.Node) error {
 	wanted := wantedResolver(n)
-	if wanted == nil || n.Disk.Exists(filepath.Join(paths.Launched, string(part.Kubelet))) != machine.No {
+	if wanted == nil || n.Launched(string(part.Kubelet)) != machine.No {
 		return nil
 	}
 	return errors.Join(n.Disk.Write(ownResolver, wanted, 0o644), n.Disk.Write(usedResolver, wanted, 0o644))

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"net"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/part"
-	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/beacon"
 	"kairos-kubeadm/internal/driver/etcd"
@@ -95,7 +93,7 @@ func saidToSucceed(ctx context.Context, n *concern.Node) bool {
 
 // GuardBoot keeps the kubelet from starting an etcd that has been left behind. Two such would take writes that are then lost.
 func GuardBoot(ctx context.Context, n *concern.Node) error {
-	first := n.Disk.Exists(filepath.Join(paths.Launched, string(part.Kubelet))) == machine.No
+	first := n.Launched(string(part.Kubelet)) == machine.No
 	if !first || !n.InService() || n.Found.EtcdPod != machine.Yes || len(n.State.FormerPeers) == 0 || n.State.Rejoin != nil {
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
@@ -58,12 +57,7 @@ func observeUpkeep(ctx context.Context, n *concern.Node, freed *engine.Tries) up
 		return found
 	}
 	found.Quota = n.EtcdQuota()
-	arguments, _ := n.Config.Kubeadm.Cluster.Get("etcd", "local", "extraArgs").([]any)
-	for _, item := range arguments {
-		if argument, _ := item.(map[string]any); argument["name"] == quotaFlag {
-			found.Wanted, _ = strconv.ParseInt(domain.Document(argument).Text("value"), 10, 64) // What is no number raises nothing.
-		}
-	}
+	found.Wanted, _ = strconv.ParseInt(n.Config.Kubeadm.Cluster.Arg(quotaFlag, "etcd", "local", "extraArgs"), 10, 64) // What is no number raises nothing.
 	if !n.Etcd.Raised(etcd.NoSpace) {
 		*freed = engine.Tries{}
 	} else if again.Pauses(*freed, found.goal()) {
