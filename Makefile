@@ -10,7 +10,7 @@ FOR ?= 10m
 
 export CGO_ENABLED := 0
 
-.PHONY: build dist bench test lint api unit race cover soak e2e kubeadm-compat fuzz demo demo-clean bin/lab
+.PHONY: build dist bench test lint api unit race cover soak e2e kubeadm-compat catalog fuzz demo demo-clean bin/lab
 
 build:
 	scripts/build.sh bin/agent-provider-kubeadm
@@ -52,11 +52,14 @@ e2e: bin/lab
 	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/driver/etcd ./internal/driver/containerd)
 	scripts/e2e.sh $(RUN)
 
-kubeadm-compat:
-	go test -tags kubeadmcompat -timeout 60m ./tests/kubeadm/...
+kubeadm-compat: bin/lab
+	go test -tags kubeadmcompat -count=1 -timeout 3h ./tests/kubeadm/...
+
+catalog:
+	go run ./tests/catalog
 
 fuzz:
-	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m ./internal/config
+	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m -fuzzminimizetime=2s ./internal/config
 	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
 	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
 	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash

@@ -32,13 +32,8 @@ func Kubeadm(ctx context.Context, version string) (string, error) {
 	return filepath.Join(dir, "kubeadm"), err
 }
 
-// fromSource builds programs from Kubernetes's Go module into dir.
-func fromSource(ctx context.Context, v domain.Version, dir string, programs ...string) error {
-	module, err := os.MkdirTemp(dir, "module")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(module)
+// Require makes the empty directory module a Go module that can import a release's packages.
+func Require(ctx context.Context, v domain.Version, module string) error {
 	if _, err := command.Go(ctx, module, "mod", "init", "lab"); err != nil {
 		return err
 	}
@@ -57,10 +52,20 @@ func fromSource(ctx context.Context, v domain.Version, dir string, programs ...s
 	for _, match := range stagingModule.FindAllSubmatch(upstream, -1) {
 		edit = append(edit, fmt.Sprintf("-replace=%[1]s=%[1]s@v0.%d.%d", match[1], v.Minor, v.Patch))
 	}
-	if _, err := command.Go(ctx, module, edit...); err != nil {
+	_, err = command.Go(ctx, module, edit...)
+	return err
+}
+
+// fromSource builds programs from Kubernetes's Go module into dir.
+func fromSource(ctx context.Context, v domain.Version, dir string, programs ...string) error {
+	module, err := os.MkdirTemp(dir, "module")
+	if err != nil {
 		return err
 	}
-
+	defer os.RemoveAll(module)
+	if err := Require(ctx, v, module); err != nil {
+		return err
+	}
 	flags := "-s -w"
 	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
 		flags += fmt.Sprintf(" -X %[1]s.gitVersion=%[2]s -X %[1]s.gitMajor=%[3]d -X %[1]s.gitMinor=%[4]d", pkg, v, v.Major, v.Minor)
