@@ -113,6 +113,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		health.Concern,
 		joinsecrets.Concern(membership.Probe),
 		kubeletaccess.Concern,
+		kubeletaccess.Serving(),
 		upgrades.Publish(),
 		address.Record,
 		address.Bare,

@@ -74,3 +74,10 @@ func (o Outcome) Err() error {
 	}
 	return errors.New(o.Error)
 }
+
+// ReadConfig is one reading of the cloud-configs on a node's disk.
+type ReadConfig struct {
+	domain.Desired
+	// NextMinor is what the minor after the image's would not take.
+	NextMinor []string `json:"nextMinor,omitempty"`
+}

@@ -100,8 +100,7 @@ func (n *Node) WaitForKubelet(ctx context.Context) error {
 
 // KnownFlags leaves out the flags that the kubelet of this version would refuse to start with.
 func KnownFlags(flags []kubelet.Flag, version domain.Version) []kubelet.Flag {
-	removed := render.RemovedKubeletFlags(version)
-	return slices.DeleteFunc(slices.Clone(flags), func(f kubelet.Flag) bool { return slices.Contains(removed, f.Name) })
+	return slices.DeleteFunc(slices.Clone(flags), func(f kubelet.Flag) bool { return render.DroppedKubeletFlag(f.Name, version) })
 }
 
 // WriteBootstrapKubeconfig replaces the file that kubeadm deletes, and without which a kubelet that lacks a valid certificate does not start.

@@ -27,7 +27,11 @@ func (l *loader) checkAddons() {
 			continue
 		}
 		// Only a warning, since a refusal would keep the cluster and the other add-ons from coming up.
-		switch objects, err := manifest.Parse(e.Text()); {
+		objects, err := manifest.Parse(e.Text())
+		for _, object := range objects {
+			l.checkPodNetwork(e, string(object.JSON))
+		}
+		switch {
 		case !addonName.MatchString(e.Name):
 			l.Refuse(e, "this cannot name an add-on", "use up to 100 letters, digits, dots and hyphens")
 		case err != nil:

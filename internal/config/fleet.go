@@ -6,9 +6,25 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/components"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
 )
+
+// LoadCluster loads a cluster's files, the workers' with the init node's result at hand.
+func LoadCluster[File any](files []File, version domain.Version, load func(File, Options) Result) []Result {
+	results, o := make([]Result, len(files)), Options{Version: version}
+	for i, file := range files {
+		if results[i] = load(file, o); o.Founder != nil || results[i].Cluster == nil || results[i].Cluster.Role != domain.RoleInit {
+			continue
+		}
+		o.Founder = &results[i]
+		for earlier := range i {
+			results[earlier] = load(files[earlier], o)
+		}
+	}
+	return results
+}
 
 // CheckCluster checks the results of several files as the nodes of one cluster.
 // It compares whatever is sound in each, so a typo in one file hides nothing here.
@@ -131,4 +147,16 @@ func (l *loader) checkDistinct(nodes []Result, what string, entriesOf func(Resul
 			taken[strings.ToLower(e.Text())] = e
 		}
 	}
+}
+
+// ClusterWarnings are those that only several files together show.
+func ClusterWarnings(results []Result) []reading.Problem {
+	l := newLoader(Options{})
+	for _, r := range results {
+		if r.Cluster != nil && r.Cluster.Role == domain.RoleInit && len(results) > max(2, len(r.Cluster.Peers)) {
+			l.Config = r.block.Get("config")
+			components.CheckRoom(&l.Checker, len(results))
+		}
+	}
+	return l.Warnings.List
 }

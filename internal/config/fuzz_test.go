@@ -26,6 +26,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		f.Add(data, uint8(i))
 	}
+	f.Add([]byte(withFiles), uint8(5))
 	f.Fuzz(func(t *testing.T, data []byte, minor uint8) {
 		o := Options{Version: domain.Version{Major: 1, Minor: 29 + int(minor%10)}}
 		result := Load("node.yaml", data, o)
@@ -57,3 +58,20 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+// withFiles leads into the readers of the files that a cloud-config writes.
+const withFiles = `#cloud-config
+cluster:
+  role: init
+  cluster_token: a-token-for-tests
+  control_plane_host: 192.0.2.11
+  config:
+    initConfiguration: {patches: {directory: /p}}
+    clusterConfiguration:
+      apiServer: {extraArgs: {authentication-config: /etc/kubernetes/pki/a, runtime-config: batch/v1=true}}
+write_files:
+  - {path: /etc/kubernetes/pki/a, content: "anonymous: {enabled: true, conditions: [{path: /livez}]}"}
+  - {path: /p/etcd.yaml, content: "spec: {containers: [{name: etcd, command: [--a=b], env: [{name: ETCD_NAME, value: a}], volumeMounts: [{mountPath: /a}]}]}"}
+  - {path: /p/kubeletconfiguration+json.yaml, content: "[{op: add, path: /evictionHard/memory.available, value: 1Gi}]"}
+  - {path: /p/kube-apiserver+json.yaml, content: "[{op: add, path: /spec/containers/0/command/-, value: --secure-port=1}]"}
+`

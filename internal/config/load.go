@@ -6,9 +6,11 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/components"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
 )
@@ -18,9 +20,15 @@ type Options struct {
 	// Version is the image's Kubernetes. If it is zero, whatever some release up
 	// to that of the pinned API types accepts is accepted.
 	Version domain.Version
-	// Member says that the node already belongs to a cluster. Its ranges cannot
-	// change any more, so an overlap is only a warning.
+	// Member says that the node already belongs to a cluster. Overlapping ranges, which cannot
+	// change any more, and settings that a program would die of, which are tried first, are then only warnings.
 	Member bool
+	// Disk is the node's, from its root, where kubeadm's patches are read. It may be nil.
+	Disk fs.FS
+	// Founder, if known, is the init node's result, over whose settings a worker's are laid.
+	Founder *Result
+	// EveryFile has LoadMerged also read the files without a `cluster:` block, which a boot has no time for.
+	EveryFile bool
 }
 
 // Result is what one reading came to.
@@ -52,6 +60,9 @@ func (r Result) Desired() domain.Desired {
 	return desired
 }
 
+// Prepare does the part of a first Load that needs no input, so that a caller can overlap it with other work.
+func Prepare() { schema() }
+
 // Load reads one cloud-config file. name is used only in findings.
 func Load(name string, data []byte, o Options) Result {
 	l := newLoader(o)
@@ -64,7 +75,7 @@ func Load(name string, data []byte, o Options) Result {
 // with it is a byte-order mark: then it is read here.
 func LoadMerged(merged []byte, dirs []string, o Options) Result {
 	l := newLoader(o)
-	root, parts := l.Merged(merged, dirs)
+	root, parts := l.Merged(merged, dirs, o.EveryFile)
 	result := l.load(root)
 	// What Kairos merged may lack cluster_config_path, which says where to report that.
 	for _, part := range parts {
@@ -76,10 +87,21 @@ func LoadMerged(merged []byte, dirs []string, o Options) Result {
 }
 
 // loader adds the checks of our own keys to those of Kubernetes's documents.
-type loader struct{ upstream.Checker }
+type loader struct {
+	upstream.Checker
+	disk fs.FS
+	// founder is the init node's config, or nil.
+	founder *reading.Entry
+	// root is the whole cloud-config.
+	root *yamltree.Node
+}
 
 func newLoader(o Options) *loader {
-	return &loader{upstream.Checker{Reading: reading.Reading{Schema: schema(), Version: o.Version}, Member: o.Member}}
+	l := &loader{Checker: upstream.Checker{Reading: reading.Reading{Version: o.Version}, Member: o.Member}, disk: o.Disk}
+	if o.Founder != nil {
+		l.founder = o.Founder.block.Get("config")
+	}
+	return l
 }
 
 // checks run in order on the decoded block. They may put a value into its clean form.
@@ -103,14 +125,20 @@ var checks = []func(*loader){
 	(*loader).checkGitOps,
 	(*loader).checkHub,
 	(*loader).checkMetrics,
+	(*loader).checkHostname,
+	(*loader).checkPersistence,
+	func(l *loader) { components.Check(&l.Checker, l.root, l.disk, l.founder) },
+	(*loader).checkPlaceholders,
 	(*loader).DropEmptySections,
 }
 
 // load reads the top-level mapping of a cloud-config, which may be nil.
 func (l *loader) load(root *yamltree.Node) Result {
+	// Not before, so that Prepare goes on while the files are parsed.
+	l.Schema = schema()
 	var result Result
 	if l.DecodeBlock(root) {
-		l.Config = l.Block.Get("config")
+		l.root, l.Config = root, l.Block.Get("config")
 		for _, check := range checks {
 			check(l)
 		}

@@ -62,13 +62,13 @@ func asUTF16(text string) string {
 }
 
 func TestSameResultAsTheCleanForm(t *testing.T) {
-	flags := withCluster(`apiServer: {extraArgs: [{name: a, value: "1.10"}, {name: b, value: "False"}]}`)
+	flags := withCluster(`apiServer: {extraArgs: [{name: external-hostname, value: "1.10"}, {name: profiling, value: "False"}]}`)
 	named := withCluster("clusterName: a")
 	for _, tt := range []struct{ name, file, clean, warning string }{
-		{"flags as a map", withCluster("apiServer: {extraArgs: {b: False, a: 1.10}}"), flags, ""},
-		{"flags as a list of bare values", withCluster("apiServer: {extraArgs: [{name: b, value: False}, {name: a, value: 1.10}]}"), flags, ""},
-		{"flags as on a command line", withCluster("apiServer: {extraArgs: [--a=1.10, {--b: False}]}"), flags, ""},
-		{"merge keys", withCluster("apiServer: {extraArgs: {<<: [{a: 1.10, b: x}, {a: y}], b: False}}"), flags, ""},
+		{"flags as a map", withCluster("apiServer: {extraArgs: {profiling: False, external-hostname: 1.10}}"), flags, ""},
+		{"flags as a list of bare values", withCluster("apiServer: {extraArgs: [{name: profiling, value: False}, {name: external-hostname, value: 1.10}]}"), flags, ""},
+		{"flags as on a command line", withCluster("apiServer: {extraArgs: [--external-hostname=1.10, {--profiling: False}]}"), flags, ""},
+		{"merge keys", withCluster("apiServer: {extraArgs: {<<: [{external-hostname: 1.10, profiling: x}, {external-hostname: y}], profiling: False}}"), flags, ""},
 		{"an alias from outside the block", "#cloud-config\nx: &r init\n" + replaced("init", "*r"), head, ""},
 		{"config as a mapping", withKey("config: {clusterConfiguration: {clusterName: a}}"), named, ""},
 		{"config as JSON", withKey(`config: '{"clusterConfiguration": {"clusterName": "a"}}'`), named, ""},
@@ -99,7 +99,7 @@ func TestSameResultAsTheCleanForm(t *testing.T) {
 		{"a minor alone", withCluster("kubernetesVersion: 1.30"), head, `"1.30" is ignored`},
 		{"quoted and old-style scalars", withKubelet(`maxPods: "60", failSwapOn: no, syncFrequency: 0`), withKubelet("maxPods: 60, failSwapOn: false, syncFrequency: 0s"), ""},
 		{"a choice in another case", withKubelet("cgroupDriver: Systemd"), withKubelet("cgroupDriver: systemd"), ""},
-		{"a socket without its scheme", withRegistration("criSocket: /run/c.sock"), withRegistration("criSocket: 'unix:///run/c.sock'"), ""},
+		{"a socket without its scheme", withRegistration("criSocket: /run/containerd/containerd.sock"), withRegistration("criSocket: 'unix:///run/containerd/containerd.sock'"), ""},
 		{"proxy name case", withKey("env: {Https_Proxy: 'proxy:3128'}"), withKey("env: {HTTPS_PROXY: 'proxy:3128'}"), "write HTTPS_PROXY"},
 		{"another endpoint", withCluster("clusterName: a, controlPlaneEndpoint: other"), named, "control_plane_host sets"},
 		{"keys of other providers", withKey("providerConfig: {flavour: [x]}"), head, "does not use the key"},
@@ -154,7 +154,7 @@ func TestRefusals(t *testing.T) {
 		{"misspelt on a later Kubernetes", 37, withKubelet("maxPod: 1"), 7, "did you mean maxPods?"},
 		{"misplaced on a later Kubernetes", 37, withCluster("podSubnet: 10.1.0.0/16"), 7, "belongs at"},
 		{"our own keys do not grow with Kubernetes", 37, withConfig("upgrade: {surge: 1}"), 7, "use one of drainTimeout"},
-		{"unknown kind", 34, withConfig("kind: ResetConfiguration"), 7, `"ResetConfiguration" cannot be used`},
+		{"unknown kind", 34, withConfig("kind: Deployment"), 7, `"Deployment" cannot be used`},
 		{"no kind", 34, withConfig("apiVersion: kubeadm.k8s.io/v1beta4"), 7, "no kind"},
 		{"wrong kind", 34, withCluster("kind: InitConfiguration"), 7, "write ClusterConfiguration"},
 		{"old API", 34, withCluster("apiVersion: kubeadm.k8s.io/v1beta2"), 7, "v1beta2"},
@@ -212,7 +212,7 @@ func TestRefusals(t *testing.T) {
 		{"a role label", 34, withKubeletArgs("node-labels: node-role.kubernetes.io/worker="), 7, "node-role.kubernetes.io/worker"},
 		{"a label's value", 34, withKubeletArgs("node-labels: site=New York"), 7, "not a label value"},
 		{"a label with no value", 34, withKubeletArgs("node-labels: edge"), 7, "has no ="},
-		{"a removed flag", 35, withKubeletArgs("pod-infra-container-image: p"), 7, "no longer has this flag"},
+		{"a removed flag", 35, withKubeletArgs("pod-infra-container-image: p"), 7, "was dropped in Kubernetes 1.35"},
 		{"a misspelt flag", 34, withKubeletArgs("node-lables: a=b"), 7, "did you mean node-labels?"},
 		{"a range as node-ip", 34, withKubeletArgs("node-ip: 192.0.2.1/24"), 7, "cannot be the node's address"},
 		{"a taint's effect", 34, withKubeletArgs("register-with-taints: 'a=b:Never'"), 7, "not a taint"},
@@ -227,7 +227,7 @@ func TestRefusals(t *testing.T) {
 
 		{"a v1beta4 field", 30, withCluster("apiServer: {extraEnvs: [{name: A}]}"), 7, "extraEnvs: Kubernetes v1.30.3 does not have"},
 		{"a v1beta4 timeout", 30, withConfig("initConfiguration: {timeouts: {etcdAPICall: 1m}}"), 7, "etcdAPICall"},
-		{"a repeated flag in v1beta3", 30, withCluster("scheduler: {extraArgs: [a=1, a=2]}"), 7, "one value for each"},
+		{"a repeated flag in v1beta3", 30, withCluster("scheduler: {extraArgs: [v=1, v=2]}"), 7, "one value for each"},
 		{"a later kubelet's field", 31, withKubelet("singleProcessOOMKill: true"), 7, "1.32 or later"},
 		{"a dropped gate", 34, withCluster("featureGates: {EtcdLearnerMode: true}"), 7, "does not have this feature gate"},
 		{"a component's gate", 34, withCluster("featureGates: {NodeSwap: true}"), 7, "extraArgs"},
@@ -271,7 +271,6 @@ func TestAcceptedWithAWarning(t *testing.T) {
 	for _, tt := range []struct{ file, says string }{
 		{withKubelet("rotateCertificates: false"), "back on"},
 		{withKubelet("clusterDomain: other"), "dnsDomain"},
-		{withKubeletArgs("vendor-extension: a"), "not a known flag"},
 		{withCluster("networking: {podSubnet: 192.0.0.0/16}"), "machine address 192.0.2.1"},
 		{withCluster("networking: {podSubnet: 10.1.0.1/16}"), "write 10.1.0.0/16"},
 		{withCluster("networking: {podSubnet: 'fd00::/56'}"), "same families"},

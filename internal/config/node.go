@@ -153,6 +153,7 @@ func (l *loader) checkMachineName(e *reading.Entry) {
 	}
 }
 
+// checkHostname is for a node that is named after it. Kairos fills in a template there.
 func (l *loader) checkAddressChoice(node *reading.Entry) {
 	if e := node.Get("interface"); e.Text() != "" && !interfaceName.MatchString(e.Text()) {
 		l.Refuse(e, l.Quote(e.Text())+" is not the name of a network interface", "write one such as eth1")

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config"
@@ -24,6 +25,7 @@ import (
 var ConfigDirs = kairos.Dirs
 
 func onBoot(ctx context.Context, stdin io.Reader) error {
+	go config.Prepare()
 	for _, sentinel := range paths.InertBoots {
 		if _, err := os.Stat(sentinel); err == nil {
 			return nil
@@ -38,11 +40,27 @@ func onBoot(ctx context.Context, stdin io.Reader) error {
 
 // Load checks a merged cloud-config against this node and its image.
 func Load(ctx context.Context, merged []byte) config.Result {
+	return loadFor(imageVersion(ctx), merged)
+}
+
+// NextMinor is what the minor after the image's would not take of it.
+func NextMinor(ctx context.Context, merged []byte) (findings []string) {
+	for _, p := range config.NextMinor(imageVersion(ctx), func(version domain.Version) config.Result { return loadFor(version, merged) }) {
+		findings = append(findings, p.String())
+	}
+	return findings
+}
+
+func imageVersion(ctx context.Context) domain.Version {
 	// The agent's own PATH may be the initramfs's, or none.
 	_ = os.Setenv("PATH", os.Getenv("PATH")+":"+paths.SearchPath(""))
 	// Without kubeadm the checks that need its version are left out, and the service reports what is missing.
 	version, _ := kubeadm.Version(ctx, linux.Machine)
-	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: thisNode.IsMember()})
+	return version
+}
+
+func loadFor(version domain.Version, merged []byte) config.Result {
+	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: thisNode.IsMember(), Disk: os.DirFS("/")})
 }
 
 // WriteStages writes the stages file, even for a bad config: the service must start in order to say what is wrong.

@@ -51,6 +51,28 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestCaseOfInventoryVariables(t *testing.T) {
+	dir := t.TempDir()
+	if code, _, stderr := run("", "generate", "--dir", dir, "--secrets", filepath.Join(dir, "secrets"), "testdata/cases/56-inventory-vars/inventory.ini"); code != 0 {
+		t.Fatal(stderr)
+	}
+	_, founder, _ := run("", "render", filepath.Join(dir, "mill-cp1.yaml"))
+	checkClaim(t, founder, `ClusterConfiguration networking = {"podSubnet": "10.56.0.0/17", "serviceSubnet": "10.56.128.0/20"}`)
+	checkClaim(t, founder, `ClusterConfiguration controlPlaneEndpoint = "192.0.2.20:8443"`)
+	_, worker, _ := run("", "render", filepath.Join(dir, "mill-w1.yaml"))
+	checkClaim(t, worker, `JoinConfiguration discovery.bootstrapToken.apiServerEndpoint = "192.0.2.20:8443"`)
+}
+
+func TestCaseOfSplitConfig(t *testing.T) {
+	const dir = "testdata/cases/57-split-config"
+	if code, _, stderr := run("", "validate", dir); code != 0 {
+		t.Fatal(stderr)
+	}
+	_, rendered, _ := run("", "render", dir)
+	checkClaim(t, rendered, `ClusterConfiguration networking.podSubnet = "10.57.0.0/16"`)
+	checkClaim(t, rendered, `KubeletConfiguration maxPods = 48`)
+}
+
 func checkClaim(t *testing.T, rendered, claim string) {
 	t.Helper()
 	parts := strings.SplitN(claim, " ", 4)
@@ -74,7 +96,7 @@ func checkClaim(t *testing.T, rendered, claim string) {
 	holds := map[string]bool{
 		"=":        equal(got),
 		"contains": slices.ContainsFunc(items, equal),
-		"lacks":    isList && !slices.ContainsFunc(items, equal),
+		"lacks":    (isList || got == nil) && !slices.ContainsFunc(items, equal),
 	}
 	if !holds[relation] {
 		t.Errorf("%s: got %v", claim, got)

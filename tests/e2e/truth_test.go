@@ -133,7 +133,7 @@ func (s site) slowChange() {
 
 // threeAtOnce leaves two of etcd's members, has CoreDNS crash, and a worker get stuck in its join.
 func (s site) threeAtOnce() {
-	s.worker2.configure("joinConfiguration: {timeouts: {kubeletHealthCheck: 20s}, nodeRegistration: {kubeletExtraArgs: {no-such-flag: x}}}")
+	s.worker2.configure("joinConfiguration: {timeouts: {kubeletHealthCheck: 20s}, nodeRegistration: {kubeletExtraArgs: {client-ca-file: /no-such-file}}}")
 	s.powerOn(s.worker2)
 	s.cp3.MayBlock = []lab.Reason{"WasReset"}
 	s.cp3.mustCLI("reset --yes")
@@ -146,7 +146,7 @@ func (s site) threeAtOnce() {
 	dns := s.cp1.says(lab.Blocked, condition{Name: "dns", Health: "failing", Reason: "DNSFailing"}, "keeps exiting", "Unknown directive 'erors'")
 	_, text := s.sees("all three", short, false, func(o overview) bool {
 		return conditionOf(o.Conditions, "etcd").Reason == "EtcdFewMembers" && conditionOf(o.Conditions, "dns").Health == "failing" &&
-			strings.Contains(o.row("worker2").Message, "no-such-flag")
+			strings.Contains(o.row("worker2").Message, "no-such-file")
 	})
 	s.contains("the overview", text, "worker2: It has not joined yet.")
 

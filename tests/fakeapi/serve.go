@@ -124,7 +124,7 @@ func (s *Server) change(method string, to target, sent domain.Document) (int, []
 	switch {
 	case method == http.MethodPatch:
 		merge(next, sent)
-	case to.subresource == "status":
+	case to.subresource == "status", to.subresource == "approval":
 		next["status"] = sent["status"]
 	default:
 		if sent["status"], next = next["status"], sent; next["status"] == nil {
@@ -174,7 +174,10 @@ func (s *Server) list(r *http.Request, collection string) (int, []byte) {
 			continue
 		}
 		for name, o := range objects {
-			fields := labels.Set{"spec.nodeName": o.Spec.NodeName, "source": o.Source.Component, "type": strings.ReplaceAll(o.Type, "/", ".")}
+			fields := labels.Set{
+				"spec.nodeName": o.Spec.NodeName, "spec.signerName": strings.ReplaceAll(o.Spec.SignerName, "/", "."),
+				"source": o.Source.Component, "type": strings.ReplaceAll(o.Type, "/", "."),
+			}
 			if byLabel.Matches(labels.Set(o.Metadata.Labels)) && byField.AsSelectorPreValidated().Matches(fields) {
 				found = append(found, within+"/"+name)
 			}

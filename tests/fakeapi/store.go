@@ -36,7 +36,7 @@ type object struct {
 		Labels               map[string]string
 	}
 	Type   string
-	Spec   struct{ NodeName string }
+	Spec   struct{ NodeName, SignerName string }
 	Source struct{ Component string }
 }
 

@@ -108,6 +108,7 @@ var crashTests = []crashTest{
 	{newEndpoint, size{2, 1}, alone},
 	{bareNetwork, size{1, 1}, alone},
 	{agedCA, size{1, 1}, alone},
+	{servingRequest, size{1, 1}, alone},
 	{expiredCA, size{1, 1}, alone},
 	{futureCA, size{1, 1}, alone},
 	{formByQuorum, size{3, 0}, alone},

@@ -37,7 +37,7 @@ const (
 	// crashPause is how long the kubelet lets a container lie that has exited by itself.
 	crashPause = 10 * time.Second
 	// badOption keeps its component from ever running.
-	badOption = "--option=bad"
+	badOption = "--external-hostname=bad"
 )
 
 // manifest is a static pod's.

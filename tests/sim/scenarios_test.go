@@ -219,7 +219,7 @@ func upgraded(h *host) bool {
 // changedSettings change a certificate, etcd, the API server, the kubelet and kube-proxy, in the order in which they are restarted.
 func changedSettings(apiServer string) []string {
 	return []string{
-		"clusterConfiguration: {etcd: {local: {extraArgs: {option: good}}}, apiServer: {certSANs: [api.example], extraArgs: {option: " + apiServer + "}}}",
+		"clusterConfiguration: {etcd: {local: {extraArgs: {initial-cluster-token: good}}}, apiServer: {certSANs: [api.example], extraArgs: {external-hostname: " + apiServer + "}}}",
 		"kubeletConfiguration: {podLogsDir: /good}", "kubeProxyConfiguration: {hostnameOverride: good}",
 	}
 }
@@ -228,7 +228,7 @@ func changedSettings(apiServer string) []string {
 func (h *host) runsWith(option string) bool {
 	changed := option != ""
 	return bytes.Contains(h.disk.Content(paths.KubeletConfig), []byte("/good")) == changed && !h.pods[apiServerPod].has(badOption) &&
-		(!h.controlPlane || h.pods[etcdPod].has("--option=good") == changed && h.pods[apiServerPod].has("--option=good") == changed)
+		(!h.controlPlane || h.pods[etcdPod].has("--initial-cluster-token=good") == changed && h.pods[apiServerPod].has("--external-hostname=good") == changed)
 }
 
 func renewed(h *host) bool {

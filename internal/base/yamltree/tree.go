@@ -82,8 +82,11 @@ func Parse(file string, data []byte) ([]*Node, *Error) {
 	return parse(data, func(line int) Position { return Position{file, line} })
 }
 
-// ParseText reads the documents that a scalar holds, with their places in the scalar's own file.
+// ParseText reads the documents that a scalar holds, with their places in the scalar's own file. nil holds none.
 func (n *Node) ParseText() ([]*Node, *Error) {
+	if n == nil {
+		return nil, nil
+	}
 	return parse([]byte(n.Text), func(line int) Position {
 		if n.Literal && n.Line > 0 {
 			return Position{n.File, n.Line + line}

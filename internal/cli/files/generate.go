@@ -22,8 +22,10 @@ inventory in INI or YAML with Kubespray's groups. "-" is standard input.
 
 The first run makes the cluster's secrets. Keep that file: later runs read it and
 never change it, and kubeconfig needs it. Nothing is written unless all the
-cloud-configs pass validate as one cluster.`,
+cloud-configs pass validate as one cluster, and no running machine would refuse
+what has changed since the files that are there.`,
 		Example: `  kairos-kubeadm generate cluster.yaml
+  kairos-kubeadm generate --check cluster.yaml
   kairos-kubeadm generate --endpoint api.example.com inventory/hosts.ini
   kairos-kubeadm generate --dir harbour --secrets harbour.secrets.yaml harbour.yaml`,
 		Args: cobra.ExactArgs(1),
@@ -33,6 +35,7 @@ cloud-configs pass validate as one cluster.`,
 	flags.StringVar(&o.Dir, "dir", "cloud-configs", "the directory for the cloud-configs")
 	flags.StringVar(&o.SecretsPath, "secrets", "secrets.yaml", "the cluster's secrets file, made if it does not exist")
 	flags.StringVar(&o.Init, "init", "", "the control plane with the role init (default: as before, else the first)")
+	flags.BoolVar(&o.Check, "check", false, "show what would change, and write nothing")
 	endpoint := flags.String("endpoint", "", "where nodes reach the API (default: the file's, else as before, else the init machine)")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
@@ -47,29 +50,30 @@ cloud-configs pass validate as one cluster.`,
 				return terminal.WrongCall{Err: fmt.Errorf("--endpoint: %w", err)}
 			}
 		}
-		o.Source, o.Init, o.Version = inputs[0].Name, strings.ToLower(o.Init), version.Resolve(command, nil)
-
 		cluster, findings := inventory.Read(inputs[0].Name, inputs[0].Data)
 		if terminal.PrintFindings(command, findings.Problems, findings.Warnings); len(findings.Problems) > 0 {
 			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
+		o.Source, o.Init, o.Version = inputs[0].Name, strings.ToLower(o.Init), version.Resolve(command, nil, generate.StatedVersions(cluster)...)
 		result, err := generate.Run(cluster, o)
 		if terminal.PrintFindings(command, result.Problems, result.Warnings); err != nil {
 			return err
 		} else if len(result.Problems) > 0 {
 			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
-		if result.NewSecrets {
+		if result.NewSecrets && o.Check {
+			command.PrintErrf("There is no %s, so this would be a new cluster, with new secrets.\n", o.SecretsPath)
+		} else if result.NewSecrets {
 			command.PrintErrf("Made the secrets of a new cluster in %s. Back it up, and keep it and %s out of version control.\n", o.SecretsPath, o.Dir)
 			command.PrintErrf("Its CA is new, so running machines of an earlier cluster will not accept these files.\n"+
 				"To have generate refuse any other secrets from now on, add this to the cluster file:\n  caHash: %s\n", result.CAHash)
 		}
-		return printGenerated(command, result)
+		return printGenerated(command, result, o.Check)
 	}
 	return command
 }
 
-func printGenerated(command *cobra.Command, result generate.Result) error {
+func printGenerated(command *cobra.Command, result generate.Result, check bool) error {
 	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "MACHINE\tROLE\tADDRESS\tFILE")
 	for _, file := range result.Files {
@@ -77,8 +81,20 @@ func printGenerated(command *cobra.Command, result generate.Result) error {
 		if file.Schedulable && file.Role.IsControlPlane() {
 			role += ",schedulable"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s (%s)\n", file.Name, role, file.Host, file.Path, file.Change)
+		change := string(file.Change)
+		if check && file.Change != generate.Unchanged {
+			change = "would be " + change
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s (%s)\n", file.Name, role, file.Host, file.Path, change)
 	}
 	_, _ = fmt.Fprintf(table, "The endpoint is %s.\n", result.Endpoint)
+	if check {
+		for _, file := range result.Files {
+			for _, difference := range file.Differences {
+				_, _ = fmt.Fprintf(table, "%s: %s\n", file.Name, difference)
+			}
+		}
+		_, _ = fmt.Fprintln(table, "Nothing was written.")
+	}
 	return table.Flush()
 }

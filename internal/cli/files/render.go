@@ -5,6 +5,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/stages"
 )
@@ -14,7 +15,8 @@ func RenderCommand() *cobra.Command {
 		Use:   "render FILE",
 		Short: "Print the kubeadm documents that a node would use",
 		Long: `Print the kubeadm documents that a node with this cloud-config would use, after
-the checks of validate. "-" is standard input. Secrets are hidden unless asked for.`,
+the checks of validate. "-" is standard input, and a directory is one machine's /oem.
+Secrets are hidden unless asked for.`,
 		Example: `  kairos-kubeadm render cp1.yaml
   kairos-kubeadm render --kubernetes-version 1.30.3 --show-secrets worker.yaml
   kairos-kubeadm render --stages cp1.yaml`,
@@ -25,12 +27,12 @@ the checks of validate. "-" is standard input. Secrets are hidden unless asked f
 	showSecrets := command.Flags().Bool("show-secrets", false, "print tokens, keys and passwords")
 	asStages := command.Flags().Bool("stages", false, "print the boot stages for Kairos instead")
 	command.RunE = func(command *cobra.Command, names []string) error {
-		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
+		inputs, err := terminal.ReadMachines(command, names)
 		if err != nil {
 			return err
 		}
 		version := versionFlag.Resolve(command, inputs)
-		result := inputs[0].Load(version)
+		result := inputs[0].Load(config.Options{Version: version})
 		terminal.PrintFindings(command, result.Problems, result.Warnings)
 		if result.Cluster == nil {
 			return terminal.ExitError{Code: terminal.ExitFailure}

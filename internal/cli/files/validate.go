@@ -3,6 +3,7 @@ package files
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -10,43 +11,60 @@ import (
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/workstation/generate"
+	"kairos-kubeadm/internal/workstation/inventory"
 )
 
-// validation is what `validate -o json` prints.
+// validation is what `validate -o json` prints. KubernetesVersion is the last of KubernetesVersions, which is there only for several.
 type validation struct {
-	Valid             bool              `json:"valid"`
-	KubernetesVersion domain.Version    `json:"kubernetesVersion"`
-	Files             []string          `json:"files"`
-	Problems          []reading.Problem `json:"problems"`
-	Warnings          []reading.Problem `json:"warnings"`
+	Valid              bool             `json:"valid"`
+	KubernetesVersion  domain.Version   `json:"kubernetesVersion"`
+	KubernetesVersions []domain.Version `json:"kubernetesVersions,omitempty"`
+	Files              []string         `json:"files"`
+	Problems           []finding        `json:"problems"`
+	Warnings           []finding        `json:"warnings"`
+
+	// nodes counts the inputs that are one machine each.
+	nodes int
+}
+
+// finding has the versions that it holds for, where several were checked.
+type finding struct {
+	reading.Problem
+	KubernetesVersions []domain.Version `json:"kubernetesVersions,omitempty"`
 }
 
 func ValidateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check cloud-configs before the machines ship",
-		Long: `Check cloud-configs as a node would at boot. "-" is standard input.
+		Long: `Check cloud-configs as a node would at boot. "-" is standard input, a directory
+is one machine's /oem, and a cluster file stands for all that generate makes of it.
 
 Several files are also checked as the nodes of one cluster: one init, the same
 token, endpoint and networking, and distinct names and addresses.
 
+Before an upgrade, give the next minor too.
+
 Exits 0 if all is well (warnings included), 1 for a bad config, 2 for a wrong call.`,
 		Example: `  kairos-kubeadm validate cp1.yaml
   kairos-kubeadm validate --kubernetes-version 1.33.4 site/*.yaml
+  kairos-kubeadm validate --kubernetes-version 1.34.3,1.35.0 cluster.yaml
   envsubst < node.yaml | kairos-kubeadm validate -o json -`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: terminal.CompleteYAMLFiles,
 	}
-	version, output := terminal.KubernetesVersionFlag(command), terminal.OutputFlag(command)
+	versions, output := terminal.KubernetesVersionsFlag(command), terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
+		inputs, err := terminal.ReadMachines(command, names)
 		if err != nil {
 			return err
 		}
-		v := validate(inputs, version.Resolve(command, inputs))
-		if output.JSON() {
+		all := sortInputs(inputs)
+		v, err := all.validate(versions.ResolveAll(command, all.nodes, all.stated...))
+		if err == nil && output.JSON() {
 			err = terminal.WriteJSON(command.OutOrStdout(), v)
-		} else {
+		} else if err == nil {
 			err = v.print(command)
 		}
 		if err == nil && !v.Valid {
@@ -57,36 +75,116 @@ Exits 0 if all is well (warnings included), 1 for a bad config, 2 for a wrong ca
 	return command
 }
 
-func validate(inputs []terminal.Input, version domain.Version) validation {
-	// Scripts get empty lists rather than null.
-	v := validation{KubernetesVersion: version, Problems: []reading.Problem{}, Warnings: []reading.Problem{}}
-	var results []config.Result
+// subjects are the inputs by their kind.
+type subjects struct {
+	names    []string
+	nodes    []terminal.Input
+	clusters []clusterFile
+	// stated are the versions that the cluster files name.
+	stated []domain.Version
+}
+
+type clusterFile struct {
+	name string
+	inventory.Cluster
+	inventory.Findings
+}
+
+func sortInputs(inputs []terminal.Input) (all subjects) {
 	for _, in := range inputs {
-		result := in.Load(version)
-		results = append(results, result)
-		v.Files = append(v.Files, in.Name)
-		v.Problems = append(v.Problems, result.Problems...)
-		v.Warnings = append(v.Warnings, result.Warnings...)
-	}
-	v.Problems = append(v.Problems, config.CheckCluster(results)...)
-	if v.Valid = len(v.Problems) == 0; v.Valid {
-		// Held back until then, so that it does not bury the mistakes.
-		for _, result := range results {
-			v.Warnings = append(v.Warnings, result.Advice()...)
+		if all.names = append(all.names, in.Name); in.Dir == "" && inventory.IsClusterFile(in.Data) {
+			cluster, findings := inventory.Read(in.Name, in.Data)
+			all.clusters, all.stated = append(all.clusters, clusterFile{in.Name, cluster, findings}), append(all.stated, generate.StatedVersions(cluster)...)
+		} else {
+			all.nodes = append(all.nodes, in)
 		}
 	}
-	return v
+	return all
+}
+
+func (all subjects) validate(versions []domain.Version) (validation, error) {
+	// Scripts get empty lists rather than null.
+	v := validation{KubernetesVersion: versions[len(versions)-1], Files: all.names, Problems: []finding{}, Warnings: []finding{}, nodes: len(all.nodes)}
+	if len(versions) > 1 {
+		v.KubernetesVersions = versions
+	}
+	for _, version := range versions {
+		v.add(checkNodes(all.nodes, version), version)
+		for _, file := range all.clusters {
+			if v.add(file.Findings, version); len(file.Problems) > 0 {
+				continue
+			}
+			findings, err := generate.Validate(file.Cluster, file.name, version)
+			if v.add(findings, version); err != nil {
+				return v, err
+			}
+		}
+	}
+	v.Valid = len(v.Problems) == 0
+	return v, nil
+}
+
+func checkNodes(inputs []terminal.Input, version domain.Version) (found inventory.Findings) {
+	results := config.LoadCluster(inputs, version, terminal.Input.Load)
+	for _, result := range results {
+		found.Problems = append(found.Problems, result.Problems...)
+		found.Warnings = append(found.Warnings, result.Warnings...)
+	}
+	found.Problems = append(found.Problems, config.CheckCluster(results)...)
+	found.Warnings = append(found.Warnings, config.ClusterWarnings(results)...)
+	if len(found.Problems) == 0 {
+		// Held back until then, so that it does not bury the mistakes.
+		for _, result := range results {
+			found.Warnings = append(found.Warnings, result.Advice()...)
+		}
+	}
+	return found
+}
+
+// add lists a finding once, however many versions have it.
+func (v *validation) add(found inventory.Findings, version domain.Version) {
+	merge := func(list []finding, problems []reading.Problem) []finding {
+		known := make(map[reading.Problem]int, len(list))
+		for i, f := range list {
+			known[f.Problem] = i
+		}
+		for _, p := range problems {
+			i, seen := known[p]
+			if !seen {
+				i, known[p], list = len(list), len(list), append(list, finding{Problem: p})
+			}
+			if v.KubernetesVersions != nil && !slices.Contains(list[i].KubernetesVersions, version) {
+				list[i].KubernetesVersions = append(list[i].KubernetesVersions, version)
+			}
+		}
+		return list
+	}
+	v.Problems, v.Warnings = merge(v.Problems, found.Problems), merge(v.Warnings, found.Warnings)
 }
 
 func (v validation) print(command *cobra.Command) error {
-	terminal.PrintFindings(command, v.Problems, v.Warnings)
+	texts := func(findings []finding) (problems []reading.Problem) {
+		for _, f := range findings {
+			if len(f.KubernetesVersions) < len(v.KubernetesVersions) {
+				f.Message = "with Kubernetes " + terminal.ListVersions(f.KubernetesVersions) + ", " + f.Message
+			}
+			problems = append(problems, f.Problem)
+		}
+		return problems
+	}
+	terminal.PrintFindings(command, texts(v.Problems), texts(v.Warnings))
 	if !v.Valid {
 		return nil
 	}
-	subject := v.Files[0] + " is valid"
-	if len(v.Files) > 1 {
+	subject, versions := v.Files[0]+" is valid", v.KubernetesVersion.String()
+	if len(v.Files) > 1 && v.nodes == len(v.Files) {
 		subject = fmt.Sprintf("%d files are valid as one cluster", len(v.Files))
+	} else if len(v.Files) > 1 {
+		subject = fmt.Sprintf("%d files are valid", len(v.Files))
 	}
-	_, err := fmt.Fprintf(command.OutOrStdout(), "%s for Kubernetes %s\n", subject, v.KubernetesVersion)
+	if v.KubernetesVersions != nil {
+		versions = terminal.ListVersions(v.KubernetesVersions)
+	}
+	_, err := fmt.Fprintf(command.OutOrStdout(), "%s for Kubernetes %s\n", subject, versions)
 	return err
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
@@ -17,30 +16,31 @@ import (
 
 // collect reads the node's cloud-config as Kairos would at the next boot.
 func collect(command *cobra.Command) (config.Result, error) {
-	return collectFrom(command, kairos.Sources{})
-}
-
-func collectFrom(command *cobra.Command, sources kairos.Sources) (config.Result, error) {
-	sources.Dirs, sources.CommandLine = plugin.ConfigDirs, "/proc/cmdline"
-	sources.Warn = func(message string) { command.PrintErrln("warning:", message) }
-	merged, err := sources.Merge(command.Context())
+	merged, err := merge(command, kairos.Sources{})
 	if err != nil {
 		return config.Result{}, err
 	}
-	return plugin.Load(command.Context(), []byte(merged)), nil
+	return plugin.Load(command.Context(), merged), nil
+}
+
+func merge(command *cobra.Command, sources kairos.Sources) ([]byte, error) {
+	sources.Dirs, sources.CommandLine = plugin.ConfigDirs, "/proc/cmdline"
+	sources.Warn = func(message string) { command.PrintErrln("warning:", message) }
+	merged, err := sources.Merge(command.Context())
+	return []byte(merged), err
 }
 
 func readConfigCommand() *cobra.Command {
 	command := &cobra.Command{Use: agent.ReadCommand, Short: "Print what the cloud-config would hand over, secrets too (run by the service)", Hidden: true, Args: cobra.NoArgs}
 	offline := command.Flags().Bool(agent.OfflineFlag, false, "print null rather than fetch a config_url")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		var desired *domain.Desired
-		if loaded, err := collectFrom(command, kairos.Sources{Offline: *offline, Whole: true}); err == nil {
-			desired = new(loaded.Desired())
+		var read *api.ReadConfig
+		if merged, err := merge(command, kairos.Sources{Offline: *offline, Whole: true}); err == nil {
+			read = &api.ReadConfig{Desired: plugin.Load(command.Context(), merged).Desired(), NextMinor: plugin.NextMinor(command.Context(), merged)}
 		} else if !errors.Is(err, kairos.ErrRemote) {
 			return err
 		}
-		return terminal.WriteJSON(command.OutOrStdout(), desired)
+		return terminal.WriteJSON(command.OutOrStdout(), read)
 	}
 	return command
 }

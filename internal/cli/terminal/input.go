@@ -4,29 +4,56 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/reading"
-	"kairos-kubeadm/internal/driver/kubeadm"
-	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/internal/driver/kairos"
 )
-
-// defaultKubernetes is checked for when nothing else names a version.
-var defaultKubernetes = domain.Version{Major: 1, Minor: 34, Patch: 3}
 
 // Input is a cloud-config named on the command line.
 type Input struct {
 	Name string
 	Data []byte
+	// Dir is set for one machine's /oem, of which Data is what Kairos would merge.
+	Dir string
+	// problems and warnings are those of the merging.
+	problems, warnings []reading.Problem
+}
+
+// ReadMachines is ReadInputs where a directory is one machine's /oem.
+func ReadMachines(command *cobra.Command, names []string) ([]Input, error) {
+	return readEach(names, func(name string) (Input, error) {
+		if info, err := os.Stat(name); name == "-" || err != nil || !info.IsDir() {
+			return readInput(name, command.InOrStdin())
+		}
+		// With the slash, a link to a directory is followed.
+		in := Input{Name: name, Dir: filepath.Clean(name) + "/"}
+		sources := kairos.Sources{Dirs: []string{in.Dir}, CommandLine: os.DevNull, Unfetched: func(file string) {
+			in.warnings = append(in.warnings, reading.Problem{File: file, Key: "config_url", Message: "what it leads to is not fetched, and so not checked", Fix: "save that into the directory"})
+		}}
+		merged, err := sources.Merge(command.Context())
+		if in.Data = []byte(merged); err != nil {
+			in.problems = []reading.Problem{{File: name, Message: "Kairos cannot " + err.Error(), Fix: "give each key the same type in all files"}}
+		}
+		if result := in.Load(config.Options{}); result.Cluster == nil && len(result.Problems) == 0 {
+			return in, errors.New(name + " is a directory in which no .yaml or .yml file has a cluster block")
+		}
+		return in, nil
+	})
 }
 
 // ReadInputs reads the files, where "-" is standard input.
 func ReadInputs(names []string, stdin io.Reader) ([]Input, error) {
+	return readEach(names, func(name string) (Input, error) { return readInput(name, stdin) })
+}
+
+func readEach(names []string, read func(name string) (Input, error)) ([]Input, error) {
 	var inputs []Input
 	seen := map[string]bool{}
 	for _, name := range names {
@@ -34,7 +61,7 @@ func ReadInputs(names []string, stdin io.Reader) ([]Input, error) {
 			return nil, WrongCall{Err: errors.New(name + " is named twice")}
 		}
 		seen[filepath.Clean(name)] = true
-		in, err := readInput(name, stdin)
+		in, err := read(name)
 		if err != nil {
 			return nil, WrongCall{Err: err}
 		}
@@ -46,7 +73,7 @@ func ReadInputs(names []string, stdin io.Reader) ([]Input, error) {
 func readInput(name string, stdin io.Reader) (Input, error) {
 	if name == "-" {
 		data, err := reading.ReadLimited(stdin)
-		return Input{"<stdin>", data}, err
+		return Input{Name: reading.StdinName, Data: data}, err
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -54,13 +81,29 @@ func readInput(name string, stdin io.Reader) (Input, error) {
 	}
 	defer func() { _ = file.Close() }()
 	data, err := reading.ReadLimited(file)
-	return Input{name, data}, err
+	return Input{Name: name, Data: data}, err
 }
 
 // Load reads the input as a new node would. A file that is named on purpose and
 // has no `cluster:` block is a mistake, though at boot it is not.
-func (in Input) Load(version domain.Version) config.Result {
-	result := config.Load(in.Name, in.Data, config.Options{Version: version})
+func (in Input) Load(o config.Options) config.Result {
+	if in.problems != nil {
+		return config.Result{Problems: in.problems}
+	}
+	if in.Dir != "" {
+		o.EveryFile, o.Disk = true, oem{os.DirFS(in.Dir)}
+		result := config.LoadMerged(in.Data, []string{in.Dir}, o)
+		result.Warnings = append(result.Warnings, in.warnings...)
+		for _, findings := range [][]reading.Problem{result.Problems, result.Warnings} {
+			for i, p := range findings {
+				if name, isPatch := strings.CutPrefix(p.File, "/oem/"); isPatch && !strings.HasPrefix(p.File, in.Dir) {
+					findings[i].File = filepath.Join(in.Dir, name)
+				}
+			}
+		}
+		return result
+	}
+	result := config.Load(in.Name, in.Data, o)
 	if result.Cluster == nil && len(result.Problems) == 0 {
 		result.Problems = []reading.Problem{{
 			File: in.Name, Line: 1, Key: "cluster", Message: "the file has no cluster block",
@@ -70,54 +113,18 @@ func (in Input) Load(version domain.Version) config.Result {
 	return result
 }
 
+// oem is a machine's disk, of which only /oem is known.
+type oem struct{ dir fs.FS }
+
+func (o oem) Open(name string) (fs.File, error) {
+	if inner, found := strings.CutPrefix(name, "oem/"); found {
+		return o.dir.Open(inner)
+	}
+	return nil, fs.ErrNotExist
+}
+
 func CompleteYAMLFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
-}
-
-// versionFlag is the value of --kubernetes-version.
-type versionFlag struct{ version domain.Version }
-
-func KubernetesVersionFlag(command *cobra.Command) *versionFlag {
-	flag := new(versionFlag)
-	command.Flags().Var(flag, "kubernetes-version",
-		"the image's Kubernetes (default: this machine's kubeadm, else the config's kubernetesVersion, else "+defaultKubernetes.String()+")")
-	return flag
-}
-
-func (f *versionFlag) String() string {
-	if f.version.IsZero() {
-		return ""
-	}
-	return f.version.String()
-}
-
-func (*versionFlag) Type() string { return "version" }
-
-func (f *versionFlag) Set(text string) (err error) {
-	if f.version, err = domain.ParseVersion(text); err == nil && f.version.Major != 1 {
-		return errors.New("not a release of Kubernetes 1")
-	}
-	return err
-}
-
-// Resolve picks the one version that all the inputs are checked for.
-func (f *versionFlag) Resolve(command *cobra.Command, inputs []Input) domain.Version {
-	if !f.version.IsZero() {
-		return f.version
-	}
-	if local, err := kubeadm.Version(command.Context(), linux.Machine); err == nil {
-		return local
-	}
-	var newest domain.Version
-	for _, in := range inputs {
-		if stated := in.Load(domain.Version{}).StatedVersion; newest.Before(stated) {
-			newest = stated
-		}
-	}
-	if newest.IsZero() {
-		return defaultKubernetes
-	}
-	return newest
 }
 
 func PrintFindings(command *cobra.Command, problems, warnings []reading.Problem) {

@@ -53,7 +53,7 @@ func NoteBoot(disk machine.Disk) error {
 type files struct {
 	stamp, goal string
 	// Desired is nil if it was not read. Error, if any, says why.
-	Desired *domain.Desired `json:"-"`
+	Desired *api.ReadConfig `json:"-"`
 	Error   string
 	// Outside are the other top-level keys that have changed since the boot.
 	Outside []string
@@ -69,7 +69,7 @@ func Edits() concern.Rule {
 	var last files
 	var reads engine.Tries
 	return concern.Of[edits]{
-		Name: "edits", Needs: concern.NotReset, Judge: edits.judge,
+		Name: "edits", Needs: concern.NotReset, Judge: edits.judge, Decide: edits.decide,
 		Observe: func(ctx context.Context, n *concern.Node) edits {
 			if !n.InService() {
 				return edits{Node: n}
@@ -103,6 +103,14 @@ func (f *files) read(ctx context.Context, n *concern.Node, offline bool) error {
 		return err
 	}
 	return json.Unmarshal([]byte(out), &f.Desired)
+}
+
+func (n edits) decide(p *engine.Plan) {
+	if read := n.Files.Desired; read != nil {
+		for _, finding := range read.NextMinor {
+			p.Note("Before an upgrade to Kubernetes %d.%d, mend this: %s", n.Version.Major, n.Version.Minor+1, finding)
+		}
+	}
 }
 
 func (n edits) judge() []engine.Verdict { return []engine.Verdict{n.verdict()} }

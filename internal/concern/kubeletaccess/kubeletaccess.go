@@ -1,6 +1,4 @@
-// Package kubeletaccess lets the API server reach the kubelets when its certificate is newer than the cluster's objects, as after
-// a restore or a join with a later patch release. From 1.33.12, 1.34.8, 1.35.5 and 1.36.1 kubeadm puts that certificate
-// in no group, and binds its user instead.
+// Package kubeletaccess lets the API server reach the kubelets, which logs and exec need.
 package kubeletaccess
 
 import (
@@ -25,7 +23,8 @@ type facts struct {
 	Unbound bool
 }
 
-// Concern is the room's.
+// Concern is for an API server whose certificate is newer than the cluster's objects, as after a restore or a join with a later
+// patch release. From 1.33.12, 1.34.8, 1.35.5 and 1.36.1 kubeadm puts that certificate in no group, and binds its user instead.
 var Concern = concern.Of[facts]{
 	Name: "kubelet access", Needs: concern.Healthy,
 	Observe: observe, Decide: facts.decide,

@@ -81,7 +81,9 @@ func (r *Reading) decodeFields(e *Entry, n *yamltree.Node, s *shape.Shape) {
 	for _, pair := range n.Pairs {
 		child := e.Child(Trim(pair.Key), pair.Position)
 		field := s.Field(child.Name)
-		if field == nil {
+		if field == nil && s.Kind == shape.Sections && r.passesOver(child, child.Name) {
+			continue
+		} else if field == nil {
 			r.decodeUnknown(child, pair.Value, s)
 			continue
 		}
@@ -224,7 +226,9 @@ func (r *Reading) decodeNative(config *Entry, n *yamltree.Node, s *shape.Shape) 
 	}
 	name := Trim(kind.Value.Text)
 	i := slices.IndexFunc(kinds, func(known string) bool { return strings.EqualFold(known, name) })
-	if i < 0 {
+	if r.passesOver(config.Child("kind", kind.Position), name) {
+		return
+	} else if i < 0 {
 		fix := "remove it; config takes " + strings.Join(kinds, ", ")
 		if near := Nearest(name, kinds); near != "" {
 			fix = "did you mean " + near + "?"
@@ -238,4 +242,22 @@ func (r *Reading) decodeNative(config *Entry, n *yamltree.Node, s *shape.Shape) 
 		return
 	}
 	r.decodeField(section, n, s.Field(section.Name))
+}
+
+// passesOver warns of a document whose kind no node uses, and reports whether it is one.
+func (r *Reading) passesOver(e *Entry, kind string) bool {
+	i := slices.IndexFunc(r.Schema.Unread, func(unread string) bool { return strings.EqualFold(unread, kind) })
+	if i >= 0 {
+		r.Warn(e, "the "+r.Schema.Unread[i]+" is not used, since nodes upgrade and reset by their own rules", "remove it")
+	}
+	return i >= 0
+}
+
+// DecodeLoosely fills e from a value outside the block. What would be refused there is a warning, and marked.
+func (r *Reading) DecodeLoosely(e *Entry, n *yamltree.Node, s *shape.Shape) {
+	strict := Reading{Schema: r.Schema, Version: r.Version, Token: r.Token}
+	strict.decode(e, n, s)
+	for _, p := range append(strict.Problems.List, strict.Warnings.List...) {
+		r.Warnings.Add(yamltree.Position{File: p.File, Line: p.Line}, p.Key, p.Message, p.Fix)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"kairos-kubeadm/internal/base/yamltree"
 )
@@ -12,9 +13,13 @@ import (
 // mergedName stands for the file where a value is in none, as with one from the kernel's command line.
 const mergedName = "merged cloud-config"
 
+// PatchName is kubeadm's for a patch: a target, any suffix, a type and an ending.
+var PatchName = regexp.MustCompile(`^(etcd|kube-apiserver|kube-controller-manager|kube-scheduler|kubeletconfiguration|corednsdeployment).*\.(json|yaml)$`)
+
 // Merged parses the YAML that Kairos merged from the files under dirs, and gives each value the file and line that it
 // came from. If Kairos skipped one of them, root is nil, and parts has the merged mapping and then each file's.
-func (r *Reading) Merged(merged []byte, dirs []string) (root *yamltree.Node, parts []*yamltree.Node) {
+// every has it also read the files without a block.
+func (r *Reading) Merged(merged []byte, dirs []string, every bool) (root *yamltree.Node, parts []*yamltree.Node) {
 	all := readSource(mergedName, merged)
 	if all.err != nil {
 		r.checkSource(all)
@@ -26,7 +31,10 @@ func (r *Reading) Merged(merged []byte, dirs []string) (root *yamltree.Node, par
 	}
 	place(root, yamltree.Position{File: mergedName})
 
-	files := sourcesWithBlock(dirs)
+	files, others := sourcesIn(dirs, every)
+	for _, other := range others {
+		r.checkOther(other, root)
+	}
 	for _, file := range files {
 		r.checkSource(file)
 		if len(file.text) >= KairosMaxSize && file.err == nil {
@@ -50,7 +58,19 @@ func (r *Reading) Merged(merged []byte, dirs []string) (root *yamltree.Node, par
 		}
 	}
 	r.traceAll(root, files)
+	r.findReplacedTexts(root, files)
 	return root, nil
+}
+
+// findReplacedTexts warns of a config that is written as text, which Kairos replaces whole with a later file's.
+func (r *Reading) findReplacedTexts(root *yamltree.Node, files []*source) {
+	kept := root.Get(ClusterKey).Get("config")
+	for _, file := range files {
+		if own := file.root.Get(ClusterKey).Get("config"); own != nil && kept != nil && own.Kind == yamltree.Scalar && Trim(own.Text) != "" && own.Text != kept.Text {
+			r.Warnings.Add(own.Position, ClusterKey+".config", "none of this is used, since Kairos keeps only the text in "+kept.File,
+				"write config as a mapping, without the |, in both files")
+		}
+	}
 }
 
 // traceAll gives the merged values their places. The token stays as Kairos
@@ -71,27 +91,41 @@ func (r *Reading) traceAll(root *yamltree.Node, files []*source) {
 	}
 }
 
-// sourcesWithBlock returns the files that hold a `cluster:` block, in Kairos's order.
+// checkOther is for a file without a block. It gives the values in root that came from it their places.
+func (r *Reading) checkOther(file *source, root *yamltree.Node) {
+	switch {
+	case file.err != nil:
+		r.Warnings.Add(file.err.Position, "", file.err.Message+", and Kairos runs no stage from a directory with such a file", file.err.Fix)
+	case file.root == nil, PatchName.MatchString(filepath.Base(file.name)) && !file.hasHeader():
+	case file.marked || !file.hasHeader():
+		r.Warnings.Add(file.top(), "", "Kairos does not merge a file without the #cloud-config header", "make that the first line, with no byte-order mark")
+	default:
+		trace(root, file.root)
+	}
+}
+
+// sourcesIn returns the files that hold a `cluster:` block, in Kairos's order, and with every the others too.
 // What cannot be read is passed over, as Kairos does.
-func sourcesWithBlock(dirs []string) []*source {
-	var files []*source
+func sourcesIn(dirs []string, every bool) (files, others []*source) {
 	visit := func(path string, _ fs.DirEntry, _ error) error {
 		if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" {
 			return nil
 		}
 		file := newSource(path, readRegularFile(path))
-		if !bytes.Contains(bytes.ToLower(file.text), []byte(ClusterKey)) {
+		if !every && !bytes.Contains(bytes.ToLower(file.text), []byte(ClusterKey)) {
 			return nil
 		}
 		if file.parse(); file.holdsBlock() {
 			files = append(files, file)
+		} else if every {
+			others = append(others, file)
 		}
 		return nil
 	}
 	for _, dir := range dirs {
 		_ = filepath.WalkDir(dir, visit) // visit never fails.
 	}
-	return files
+	return files, others
 }
 
 // readRegularFile returns nil for anything else, such as a pipe that would block the boot.

@@ -11,6 +11,8 @@ type Schema struct {
 	Shape *shape.Shape
 	// Kinds are the native documents that `config` takes.
 	Kinds []Kind
+	// Unread are the kinds that a file for kubeadm may hold too, and that no node uses.
+	Unread []string
 	// Minor is the last Kubernetes whose fields Shape has.
 	Minor int
 

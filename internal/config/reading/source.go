@@ -2,13 +2,14 @@ package reading
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
+
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"kairos-kubeadm/internal/base/yamltree"
 )
@@ -20,6 +21,9 @@ const (
 	KairosMaxSize = 2 << 20
 	// headerLines is how far into a file Kairos looks for the header.
 	headerLines = 10
+
+	// StdinName stands for standard input in findings.
+	StdinName = "<stdin>"
 
 	tokenKey = ClusterKey + ".cluster_token"
 )
@@ -47,7 +51,8 @@ func newSource(name string, data []byte) *source {
 		s.err = &yamltree.Error{Position: s.top(), Message: "the file is larger than 4 MiB", Fix: "keep large content out of the cloud-config"}
 		return s
 	}
-	s.text, s.marked = withoutByteOrderMark(data)
+	s.text = UTF8(data)
+	s.marked = !bytes.Equal(s.text, data)
 	return s
 }
 
@@ -68,23 +73,6 @@ func (s *source) parse() {
 }
 
 func (s *source) top() yamltree.Position { return yamltree.Position{File: s.name, Line: 1} }
-
-func withoutByteOrderMark(data []byte) (text []byte, marked bool) {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return bytes.CutPrefix(data, []byte("\ufeff"))
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i+1 < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return []byte(string(utf16.Decode(units))), true
-}
 
 // hasHeader applies Kairos's test for a cloud-config.
 func (s *source) hasHeader() bool {
@@ -219,6 +207,6 @@ func (r *Reading) findBlock(root *yamltree.Node) *yamltree.Pair {
 
 // UTF8 is a file's text without its byte-order mark, also where it was saved as UTF-16.
 func UTF8(data []byte) []byte {
-	text, _ := withoutByteOrderMark(data)
+	text, _, _ := transform.Bytes(encoding.BOMOverride(transform.Nop), data) // What cannot be decoded becomes U+FFFD.
 	return text
 }

@@ -78,7 +78,9 @@ func kubeletDocument(c domain.ClusterContext) domain.Document {
 		}
 		fillIn(d, []any{address.String()}, "clusterDNS")
 	}
-	fillInShutdownGrace(d)
+	if shutsDownGracefully(c) {
+		fillInShutdownGrace(d)
+	}
 	return d
 }
 
@@ -86,11 +88,12 @@ func kubeletDocument(c domain.ClusterContext) domain.Document {
 // cluster's. Where it sets part of the shutdown grace, the rest is made to fit,
 // since the cluster's values beside it could stop the kubelet from starting.
 func KubeletPatch(c domain.ClusterContext) domain.Document {
-	if len(c.Kubeadm.Kubelet) == 0 {
+	graceful := shutsDownGracefully(c)
+	if len(c.Kubeadm.Kubelet) == 0 && graceful {
 		return nil
 	}
 	d := c.Kubeadm.Kubelet.Clone()
-	if hasGraceByPriority(d) {
+	if hasGraceByPriority(d) || !graceful {
 		fillIn(d, "0s", "shutdownGracePeriod")
 		fillIn(d, "0s", "shutdownGracePeriodCriticalPods")
 	} else if d.Get("shutdownGracePeriod") != nil || d.Get("shutdownGracePeriodCriticalPods") != nil {
@@ -110,15 +113,21 @@ func fillInShutdownGrace(d domain.Document) {
 	if hasGraceByPriority(d) {
 		return
 	}
-	whole, critical := shutdownGrace, criticalShutdownGrace
-	if given, err := time.ParseDuration(d.Text("shutdownGracePeriod")); err == nil && given < critical {
-		critical = (given / 2).Truncate(time.Second)
-	}
-	if given, err := time.ParseDuration(d.Text("shutdownGracePeriodCriticalPods")); err == nil && given > whole {
-		whole = given + shutdownGrace - criticalShutdownGrace
-	}
+	whole, critical := ShutdownGrace(d.Text("shutdownGracePeriod"), d.Text("shutdownGracePeriodCriticalPods"))
 	fillIn(d, whole.String(), "shutdownGracePeriod")
 	fillIn(d, critical.String(), "shutdownGracePeriodCriticalPods")
+}
+
+// ShutdownGrace is what each period is where a section leaves it out, to fit the other.
+func ShutdownGrace(givenWhole, givenCritical string) (whole, critical time.Duration) {
+	whole, critical = shutdownGrace, criticalShutdownGrace
+	if given, err := time.ParseDuration(givenWhole); err == nil && given < critical {
+		critical = (given / 2).Truncate(time.Second)
+	}
+	if given, err := time.ParseDuration(givenCritical); err == nil && given > whole {
+		whole = given + shutdownGrace - criticalShutdownGrace
+	}
+	return whole, critical
 }
 
 func primaryServiceRange(c domain.ClusterContext) (netip.Prefix, bool) {

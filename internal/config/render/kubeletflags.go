@@ -1,49 +1,38 @@
 package render
 
 import (
-	"slices"
+	"strconv"
+	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/catalog"
 )
 
-// removedKubeletFlags lists flags under the first minor whose kubelet lacks them.
-var removedKubeletFlags = []struct {
-	minor int
-	flags []string
-}{
-	{15, []string{"allow-privileged"}},
-	{24, []string{
-		"cni-bin-dir", "cni-cache-dir", "cni-conf-dir", "docker-endpoint", "dynamic-config-dir",
-		"experimental-dockershim-root-directory", "image-pull-progress-deadline", "network-plugin",
-		"network-plugin-mtu", "non-masquerade-cidr",
-	}},
-	{26, []string{
-		"add-dir-header", "alsologtostderr", "log-backtrace-at", "log-dir", "log-file", "log-file-max-size",
-		"logtostderr", "one-output", "skip-headers", "skip-log-headers", "stderrthreshold",
-	}},
-	{27, []string{"container-runtime", "master-service-namespace"}},
-	{30, []string{"azure-container-registry-config"}},
-	{31, []string{"iptables-drop-bit", "iptables-masquerade-bit", "keep-terminated-pod-volumes"}},
-	{34, []string{"cloud-config", "register-schedulable"}},
-	{35, []string{"pod-infra-container-image"}},
-	{37, []string{
-		"application-metrics-count-limit", "boot-id-file", "container-hints", "containerd", "containerd-namespace",
-		"enable-load-reader", "event-storage-age-limit", "event-storage-event-limit", "global-housekeeping-interval",
-		"log-cadvisor-usage", "machine-id-file", "storage-driver-buffer-duration", "storage-driver-db",
-		"storage-driver-host", "storage-driver-password", "storage-driver-secure", "storage-driver-table",
-		"storage-driver-user",
-	}},
+// DroppedKubeletFlag reports whether an earlier kubelet took a flag, and this version's would not start with it.
+func DroppedKubeletFlag(name string, v domain.Version) bool {
+	return catalog.Kubelet.Look(catalog.Flag, name, min(v.Minor, catalog.Kubelet.Newest())).Last > 0
 }
 
-// RemovedKubeletFlags names, sorted and without leading dashes, the flags that
-// an earlier kubelet took and that stop this version's from starting.
-func RemovedKubeletFlags(v domain.Version) []string {
-	var flags []string
-	for _, removal := range removedKubeletFlags {
-		if v.AtLeast(removal.minor) {
-			flags = append(flags, removal.flags...)
+// shutsDownGracefully is false if the section or the node's flag switches that gate off. The kubelet then takes no grace period.
+func shutsDownGracefully(c domain.ClusterContext) bool {
+	gates := map[string]bool{}
+	given, _ := c.Kubeadm.Kubelet.Get("featureGates").(map[string]any)
+	for name, on := range given {
+		gates[name] = on == true
+	}
+	args, _ := c.NodeDocument().Get("nodeRegistration", "kubeletExtraArgs").([]any)
+	for _, item := range args {
+		if arg, _ := item.(map[string]any); strings.ReplaceAll(domain.Document(arg).Text("name"), "_", "-") == "feature-gates" {
+			for gate := range strings.SplitSeq(domain.Document(arg).Text("value"), ",") {
+				name, on, _ := strings.Cut(gate, "=")
+				gates[name], _ = strconv.ParseBool(on)
+			}
 		}
 	}
-	slices.Sort(flags)
-	return flags
+	for _, name := range []string{"GracefulNodeShutdown", "AllBeta"} {
+		if on, found := gates[name]; found {
+			return on
+		}
+	}
+	return true
 }

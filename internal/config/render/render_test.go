@@ -168,9 +168,12 @@ kubelet: {staticPodURLHeader: {Authorization: [s3cret]}}`)
 	}
 }
 
-func TestRemovedKubeletFlagsAddUp(t *testing.T) {
-	if flags := RemovedKubeletFlags(v134); !slices.Contains(flags, "keep-terminated-pod-volumes") ||
-		!slices.Contains(flags, "cloud-config") || slices.Contains(flags, "pod-infra-container-image") {
-		t.Errorf("got %v", flags)
+func TestDroppedKubeletFlag(t *testing.T) {
+	for name, want := range map[string]bool{
+		"network-plugin": true, "keep-terminated-pod-volumes": true, "cloud-config": true, "pod-infra-container-image": false, "a-vendors-own": false,
+	} {
+		if DroppedKubeletFlag(name, v134) != want {
+			t.Errorf("%s: want %t", name, want)
+		}
 	}
 }

@@ -56,3 +56,40 @@ func FixedAtInit(before, after domain.ClusterContext) []string {
 	}
 	return keys
 }
+
+// kubeadmDefaults are what a cluster has for the fixed keys that its file has left out.
+var kubeadmDefaults = map[string]string{
+	"networking.serviceSubnet": domain.DefaultServiceSubnet, "networking.dnsDomain": domain.DefaultDNSDomain,
+	"certificatesDir": "/etc/kubernetes/pki", "encryptionAlgorithm": "RSA-2048", "etcd.local.dataDir": "/var/lib/etcd",
+}
+
+// RefusedBetween names what a member that runs on one file would refuse of another, as far as the files show.
+func RefusedBetween(before, after domain.ClusterContext) (keys []string) {
+	if before.Role.IsControlPlane() != after.Role.IsControlPlane() {
+		return []string{"role"}
+	} else if !after.Role.IsControlPlane() {
+		return nil
+	}
+	live := before.Kubeadm.Cluster.Clone()
+	for key, value := range kubeadmDefaults {
+		if path := strings.Split(key, "."); live.Get(path...) == nil {
+			live.Set(value, path...)
+		}
+	}
+	_, keys = screen(live, Diff(before.Kubeadm.Cluster, after.Kubeadm.Cluster))
+	if before.APIPort() != after.APIPort() && after.LocalAPIEndpoint().Get("bindPort") != nil {
+		keys = append(keys, "localAPIEndpoint.bindPort")
+	}
+	return keys
+}
+
+// FixedAndLeftOut names the keys that a later file no longer has, although the cluster keeps their values.
+func FixedAndLeftOut(before, after domain.ClusterContext) (keys []string) {
+	for _, key := range fixedKeys {
+		path := strings.Split(key, ".")
+		if was := before.Kubeadm.Cluster.Text(path...); was != "" && was != kubeadmDefaults[key] && after.Kubeadm.Cluster.Get(path...) == nil && key != "controlPlaneEndpoint" {
+			keys = append(keys, "clusterConfiguration."+key)
+		}
+	}
+	return keys
+}

@@ -109,7 +109,7 @@ func (l *Checker) checkFeatureGates() {
 			l.WarnUnchecked(e)
 		default:
 			l.Refuse(e, "not one of kubeadm's own feature gates",
-				"put a component's gate in its extraArgs as feature-gates, or in "+kubeletSection+".featureGates")
+				"put a component's gate in its extraArgs as feature-gates, or in "+KubeletSection+".featureGates")
 		}
 	}
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
-	"kairos-kubeadm/internal/config/render"
 )
 
 const (
@@ -22,7 +20,7 @@ const (
 )
 
 func (l *Checker) checkKubelet() {
-	kubelet := l.Config.Get(kubeletSection)
+	kubelet := l.Config.Get(KubeletSection)
 	if e := kubelet.Get("rotateCertificates"); e.Is(false) && l.Role != domain.RoleWorker {
 		l.Warn(e, "kubeadm turns certificate rotation back on", "remove the key")
 	}
@@ -50,9 +48,8 @@ func (l *Checker) checkKubelet() {
 	}
 }
 
-// checkKubeletArgs refuses the flags with which the kubelet would exit at once.
+// checkKubeletArgs cleans the values, and refuses those whose form the kubelet cannot read.
 func (l *Checker) checkKubeletArgs(args *reading.Entry) {
-	removed := render.RemovedKubeletFlags(l.Version)
 	for _, arg := range args.All() {
 		if arg.Refused {
 			continue
@@ -64,8 +61,6 @@ func (l *Checker) checkKubeletArgs(args *reading.Entry) {
 		arg.Value = strings.Join(items, ",")
 
 		switch name := strings.ReplaceAll(arg.Name, "_", "-"); {
-		case slices.Contains(removed, name):
-			l.Refuse(arg, fmt.Sprintf("the kubelet of Kubernetes %s no longer has this flag, and would not start", l.Version), "remove it")
 		case name == "node-labels":
 			l.checkLabels(arg, items)
 		case name == "node-ip":
@@ -73,13 +68,11 @@ func (l *Checker) checkKubeletArgs(args *reading.Entry) {
 		case name == "register-with-taints":
 			l.checkTaints(arg, items)
 		case strings.ContainsFunc(arg.Text(), unicode.IsSpace):
-			l.Refuse(arg, "the value has a space, where the kubelet's command line would be split", "remove the space, or set this in "+kubeletSection)
+			l.Refuse(arg, "the value has a space, where the kubelet's command line would be split", "remove the space, or set this in "+KubeletSection)
 		case name == "system-reserved" || name == "kube-reserved":
 			l.checkAmounts(arg, items, "=")
 		case name == "eviction-hard" || name == "eviction-soft":
 			l.checkAmounts(arg, items, "<")
-		default:
-			l.checkKubeletFlag(arg, name)
 		}
 	}
 }

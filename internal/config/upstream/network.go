@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -26,7 +27,7 @@ func (l *Checker) checkNetworking() {
 			l.Refuse(e, l.Quote(e.Text())+" is not a DNS domain", "write it like "+domain.DefaultDNSDomain)
 		}
 	}
-	l.parseRanges(l.Config.Get(kubeProxySection, "clusterCIDR"))
+	l.parseRanges(l.Config.Get(KubeProxySection, "clusterCIDR"))
 
 	podEntry, serviceEntry := networking.Get("podSubnet"), networking.Get("serviceSubnet")
 	pods, services := l.parseRanges(podEntry), l.parseRanges(serviceEntry)
@@ -39,12 +40,15 @@ func (l *Checker) checkNetworking() {
 				fmt.Sprintf("use a prefix length from /%d to /%d", r.Addr().BitLen()-maxServiceBits, r.Addr().BitLen()-minServiceBits))
 		}
 	}
-	l.checkHostsOutside(podEntry, pods)
-	l.checkHostsOutside(serviceEntry, services)
+	l.checkHostsOutside(podEntry, "the range", pods)
+	l.checkHostsOutside(serviceEntry, "the range", services)
 
 	which := "serviceSubnet"
 	if serviceEntry == nil || serviceEntry.Value == "" {
 		which, services = "the default serviceSubnet", []netip.Prefix{netip.MustParsePrefix(domain.DefaultServiceSubnet)}
+		if l.Role == domain.RoleInit {
+			l.checkHostsOutside(nil, which+" "+domain.DefaultServiceSubnet, services)
+		}
 	}
 	for _, pod := range pods {
 		if i := slices.IndexFunc(services, pod.Overlaps); i >= 0 {
@@ -109,18 +113,28 @@ func (l *Checker) checkPodRangeSize(e *reading.Entry, r netip.Prefix) {
 	}
 }
 
-// checkHostsOutside only warns: such clusters work until a pod or Service gets that very address.
-func (l *Checker) checkHostsOutside(e *reading.Entry, ranges []netip.Prefix) {
-	hosts := []string{l.Endpoint.Host}
-	for _, address := range AddressesOf(NodeSection(l.Block)) {
-		hosts = append(hosts, address.Text())
-	}
-	for _, host := range hosts {
-		address, err := netip.ParseAddr(host)
+// checkHostsOutside only warns: such clusters work until a pod or Service gets that very address. e is nil for a default.
+func (l *Checker) checkHostsOutside(e *reading.Entry, which string, ranges []netip.Prefix) {
+	hosts := slices.Concat(AddressesOf(NodeSection(l.Block)), l.Config.Get("node", "ranges").All(), l.Config.Get("node", "hosts").All(), l.Config.Get("peers").All())
+	for _, host := range append([]*reading.Entry{l.Block.Get("control_plane_host")}, hosts...) {
+		text, _, _ := strings.Cut(host.Text(), "/")
+		endpoint, _ := domain.ParseEndpoint(text)
+		address, err := netip.ParseAddr(endpoint.Host)
 		if err == nil && slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(address) }) {
-			l.Warn(e, "the range holds the machine address "+host, "use a range apart from the machines' network")
+			l.Warn(cmp.Or(e, host), which+" holds the machine address "+endpoint.Host, "before the cluster is founded, set a range apart from the machines' network")
+			return
 		}
 	}
+}
+
+// OwnAddresses are those that a block says its node has.
+func OwnAddresses(block *reading.Entry) (own []string) {
+	for _, e := range slices.Concat(AddressesOf(NodeSection(block)), block.Get("config", "node", "ranges").All()) {
+		if address, bits, _ := strings.Cut(e.Text(), "/"); bits == "" || bits == "32" || bits == "128" {
+			own = append(own, address)
+		}
+	}
+	return own
 }
 
 // NodeSection is the section that describes the node: init or join, by role.
@@ -134,7 +148,7 @@ func NodeSection(block *reading.Entry) *reading.Entry {
 // AddressesOf returns an entry for each address that a node section gives the node.
 func AddressesOf(node *reading.Entry) []*reading.Entry {
 	var addresses []*reading.Entry
-	for _, e := range []*reading.Entry{apiEndpointOf(node).Get("advertiseAddress"), node.Get("nodeRegistration", "kubeletExtraArgs", "node-ip")} {
+	for _, e := range []*reading.Entry{APIEndpointOf(node).Get("advertiseAddress"), node.Get("nodeRegistration", "kubeletExtraArgs", "node-ip")} {
 		for text := range strings.SplitSeq(e.Text(), ",") {
 			if address, err := netip.ParseAddr(text); err == nil && !address.IsUnspecified() {
 				one := *e

@@ -8,22 +8,23 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
 )
 
 func (l *Checker) checkNodes() {
-	for _, section := range []string{initSection, joinSection} {
+	for _, section := range NodeSections {
 		node := l.Config.Get(section)
 		l.checkRegistration(node.Get("nodeRegistration"))
-		l.checkAPIEndpoint(apiEndpointOf(node))
+		l.checkAPIEndpoint(APIEndpointOf(node))
 		if e := node.Get("dryRun"); e.Is(true) {
 			l.Refuse(e, "with a dry run the node would never become a member", "remove it, and use `kairos-kubeadm render` to preview")
 		}
 	}
 }
 
-// apiEndpointOf finds localAPIEndpoint in an init or a join section.
-func apiEndpointOf(node *reading.Entry) *reading.Entry {
+// APIEndpointOf finds localAPIEndpoint in an init or a join section.
+func APIEndpointOf(node *reading.Entry) *reading.Entry {
 	if e := node.Get("localAPIEndpoint"); e != nil {
 		return e
 	}
@@ -110,9 +111,14 @@ func (l *Checker) checkDiscovery() {
 	for _, e := range []*reading.Entry{byToken.Get("token"), discovery.Get("tlsBootstrapToken")} {
 		if e.Text() != "" && !bootstrapToken.MatchString(e.Text()) {
 			l.Refuse(e, "not a bootstrap token (6 and 16 lower-case letters or digits, with a dot between)", "remove it to use the one derived from cluster_token")
+		} else if e.Text() != "" && l.Token != "" && e.Text() != domain.Token(l.Token).BootstrapToken() {
+			l.Warn(e, "this token is used in place of the one derived from cluster_token, which is the only one that the cluster makes",
+				"remove it, unless someone has made it in this very cluster")
 		}
 	}
-	l.ParseEndpoint(byToken.Get("apiServerEndpoint"))
+	if e := byToken.Get("apiServerEndpoint"); l.ParseEndpoint(e) != l.Endpoint && e.Text() != "" && l.Endpoint.Host != "" {
+		l.Warn(e, "the node looks for its cluster here, and not at control_plane_host", "remove it, unless both lead to the same cluster")
+	}
 
 	hashes := byToken.Get("caCertHashes")
 	for _, e := range hashes.All() {

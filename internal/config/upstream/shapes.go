@@ -24,9 +24,12 @@ const (
 	ClusterSection   = "clusterConfiguration"
 	initSection      = "initConfiguration"
 	joinSection      = "joinConfiguration"
-	kubeletSection   = "kubeletConfiguration"
-	kubeProxySection = "kubeProxyConfiguration"
+	KubeletSection   = "kubeletConfiguration"
+	KubeProxySection = "kubeProxyConfiguration"
 )
+
+// NodeSections are the two that describe a node.
+var NodeSections = []string{initSection, joinSection}
 
 // documentType ties a section to its Kubernetes type, whose name is the document's kind.
 type documentType struct {
@@ -42,8 +45,8 @@ var (
 		{ClusterSection, reflect.TypeFor[v1beta4.ClusterConfiguration](), reflect.TypeFor[v1beta3.ClusterConfiguration](), kubeadmAPIs},
 		{initSection, reflect.TypeFor[v1beta4.InitConfiguration](), reflect.TypeFor[v1beta3.InitConfiguration](), kubeadmAPIs},
 		{joinSection, reflect.TypeFor[v1beta4.JoinConfiguration](), reflect.TypeFor[v1beta3.JoinConfiguration](), kubeadmAPIs},
-		{kubeletSection, reflect.TypeFor[kubeletv1.KubeletConfiguration](), nil, []string{render.KubeletAPIVersion}},
-		{kubeProxySection, reflect.TypeFor[kubeproxyv1.KubeProxyConfiguration](), nil, []string{render.KubeProxyAPIVersion}},
+		{KubeletSection, reflect.TypeFor[kubeletv1.KubeletConfiguration](), nil, []string{render.KubeletAPIVersion}},
+		{KubeProxySection, reflect.TypeFor[kubeproxyv1.KubeProxyConfiguration](), nil, []string{render.KubeProxyAPIVersion}},
 	}
 )
 
@@ -116,7 +119,7 @@ var shorthands = map[string][]string{
 
 // Describe gives the sections of a block's `config` their Kubernetes types, and returns the block's schema.
 func Describe(block *shape.Shape) *reading.Schema {
-	schema, config := &reading.Schema{Shape: block, Minor: PinnedMinor}, block.At("config")
+	schema, config := &reading.Schema{Shape: block, Minor: PinnedMinor, Unread: []string{"UpgradeConfiguration", "ResetConfiguration"}}, block.At("config")
 	config.Kind = shape.Sections
 	for _, t := range DocumentTypes {
 		schema.Kinds = append(schema.Kinds, reading.Kind{Name: t.Current.Name(), Section: t.Section})

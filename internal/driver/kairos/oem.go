@@ -39,6 +39,8 @@ type Sources struct {
 	Warn func(message string)
 	// Offline has Merge return ErrRemote rather than fetch anything. Whole has it fail rather than leave anything out.
 	Offline, Whole bool
+	// Unfetched, if set, is told of each file with a config_url, which is then left out.
+	Unfetched func(file string)
 }
 
 // ErrRemote says that a part of the cloud-config is behind a config_url.
@@ -66,7 +68,7 @@ func (s Sources) files() (parts []*collector.Config) {
 	for _, dir := range s.Dirs {
 		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 			info, err := os.Stat(path)
-			if ext := filepath.Ext(path); err != nil || info.Size() >= tooLarge || ext != ".yaml" && ext != ".yml" {
+			if ext := filepath.Ext(path); err != nil || !info.Mode().IsRegular() || info.Size() >= tooLarge || ext != ".yaml" && ext != ".yml" {
 				return nil //nolint:nilerr // Kairos passes over these.
 			}
 			if text, _ := os.ReadFile(path); collector.HasValidHeader(string(text)) {
@@ -86,6 +88,9 @@ func (s Sources) addRemote(ctx context.Context, part *collector.Config, hopsLeft
 	url := part.ConfigURL()
 	switch {
 	case url == "":
+		return nil
+	case s.Unfetched != nil:
+		s.Unfetched(part.Sources[0])
 		return nil
 	case s.Offline:
 		return ErrRemote

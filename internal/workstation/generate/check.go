@@ -1,11 +1,13 @@
 package generate
 
 import (
+	"bytes"
 	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/reading"
@@ -24,20 +26,39 @@ var reservedKeys = []struct{ path, fix string }{
 	{"cloudConfig.cluster.config", "write config beside cloudConfig"},
 }
 
+func allSettings(cluster inventory.Cluster) []inventory.Settings {
+	all := []inventory.Settings{cluster.Shared, cluster.ControlPlanes, cluster.Workers}
+	for _, m := range cluster.Machines {
+		all = append(all, m.Settings)
+	}
+	return all
+}
+
+// StatedVersions are the releases that a cluster file names as its kubernetesVersion.
+func StatedVersions(cluster inventory.Cluster) (stated []domain.Version) {
+	for _, settings := range allSettings(cluster) {
+		if pair := find(settings.Config, []string{"clusterConfiguration", "kubernetesVersion"}); pair != nil {
+			if version, err := domain.ParseVersion(reading.Trim(pair.Value.Text)); err == nil && version.Major == 1 {
+				stated = append(stated, version)
+			}
+		}
+	}
+	return stated
+}
+
 // checkSettings finds what the cloud-configs themselves would not show.
 func (g *generator) checkSettings() error {
-	all := []inventory.Settings{g.cluster.Shared, g.cluster.ControlPlanes, g.cluster.Workers}
 	for _, m := range g.cluster.Machines {
-		all = append(all, m.Settings)
 		g.checkAddresses(m)
 	}
-	for _, settings := range all {
+	for _, settings := range allSettings(g.cluster) {
 		root := yamltree.Map(yamltree.Field("config", settings.Config), yamltree.Field("cloudConfig", settings.CloudConfig))
 		for _, reserved := range reservedKeys {
 			if pair := find(root, strings.Split(reserved.path, ".")); pair != nil {
 				g.Refuse(pair.Position, reserved.path, "generate sets this itself", reserved.fix)
 			}
 		}
+		g.findVariables(settings.CloudConfig, "cloudConfig")
 		if block := settings.CloudConfig.Get("cluster"); block != nil && block.Kind != yamltree.Mapping && block.Kind != yamltree.Null {
 			g.Refuse(block.Position, "cloudConfig.cluster", "wrong type: it is not a mapping", "write keys such as env under it")
 		}
@@ -46,6 +67,26 @@ func (g *generator) checkSettings() error {
 		g.Warn(founder.Position, founder.Name, "no machine would run workloads", "add a worker, or make a control plane schedulable")
 	}
 	return nil
+}
+
+// scriptKeys hold text in which a shell or another program may fill in a variable. The block has its own check.
+var scriptKeys = []string{"commands", "content", "if", "runcmd", "bootcmd", "cluster", "environment"}
+
+func (g *generator) findVariables(n *yamltree.Node, key string) {
+	if n == nil {
+		return
+	}
+	if config.HasVariable(n.Text) {
+		g.Warn(n.Position, key, config.VariableMessage, config.VariableFix)
+	}
+	for _, item := range n.Items {
+		g.findVariables(item, key)
+	}
+	for _, pair := range n.Pairs {
+		if !slices.Contains(scriptKeys, pair.Key) {
+			g.findVariables(pair.Value, key+"."+reading.ShowKey(pair.Key))
+		}
+	}
 }
 
 // find follows keys in any letter case, as a node would.
@@ -74,11 +115,14 @@ func (g *generator) checkAddresses(m inventory.Machine) {
 
 // validate makes the checks of the validate command, and names the user's own line for each finding.
 func (g *generator) validate() error {
-	var results []config.Result
+	results := config.LoadCluster(g.Files, g.Version, func(file File, o config.Options) config.Result { return config.Load(file.Path, file.text, o) })
 	var problems, warnings []reading.Problem
-	for _, file := range g.Files {
-		result := config.Load(file.Path, file.text, config.Options{Version: g.Version})
-		results, problems, warnings = append(results, result), append(problems, result.Problems...), append(warnings, result.Warnings...)
+	for i, file := range g.Files {
+		result := results[i]
+		problems, warnings = append(problems, result.Problems...), append(warnings, result.Warnings...)
+		if former := g.earlier[file.Path]; former != nil && !bytes.Equal(former, file.text) {
+			g.checkChange(file, result)
+		}
 	}
 	origins := map[string]origins{}
 	report := func(findings []reading.Problem, add func(at yamltree.Position, key, message, fix string)) {
@@ -95,7 +139,12 @@ func (g *generator) validate() error {
 		}
 	}
 	report(append(problems, config.CheckCluster(results)...), g.Refuse)
-	report(warnings, g.Warn)
+	report(append(warnings, config.ClusterWarnings(results)...), func(at yamltree.Position, key, message, fix string) {
+		// What is certain for the init machine is in doubt for the others, and the user wrote it once.
+		if !slices.ContainsFunc(g.Problems, func(p reading.Problem) bool { return p.Line == at.Line && p.Key == key && p.Message == message }) {
+			g.Warn(at, key, message, fix)
+		}
+	})
 	if i := slices.IndexFunc(results, shutsNodesOut); i >= 0 && len(results) > 1 {
 		g.Warn(yamltree.Position{File: g.Files[i].File}, "config.firewall.nodes", "without it, other nodes cannot reach pods on the host network, such as a webhook",
 			"list the machines' addresses there, or open those pods' ports in rules")

@@ -27,14 +27,17 @@ type Options struct {
 	Init     string
 	// Version is the Kubernetes that the cloud-configs are checked for.
 	Version domain.Version
+	// Check has it write nothing.
+	Check bool
 }
 
 // File is one machine's cloud-config.
 type File struct {
 	inventory.Machine
 	Path string
-	// Change is what happened on disk.
-	Change Change
+	// Change is what happened on disk, or would. Differences are the keys of an update.
+	Change      Change
+	Differences []string
 
 	text []byte
 	// cloudConfig and sections are what text was made from, with the places in the user's files.
@@ -61,23 +64,42 @@ type generator struct {
 
 // Run makes the cloud-configs of a cluster that was read without problems.
 func Run(cluster inventory.Cluster, o Options) (Result, error) {
-	g := &generator{Options: o, cluster: cluster}
-	g.cluster.Machines = slices.Clone(cluster.Machines)
-	for _, step := range []func() error{
-		g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.compose, g.validate, g.write,
-	} {
+	g := newGenerator(cluster, o)
+	err := g.run(g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.compose, g.validate, g.write)
+	return g.Result, err
+}
+
+// Validate checks what Run would make for a new cluster. It reads and writes no file.
+func Validate(cluster inventory.Cluster, source string, version domain.Version) (inventory.Findings, error) {
+	g := newGenerator(cluster, Options{Source: source, Version: version})
+	err := g.run(g.makeSecrets, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.compose, g.validate)
+	return g.Findings, err
+}
+
+func newGenerator(cluster inventory.Cluster, o Options) *generator {
+	cluster.Machines = slices.Clone(cluster.Machines)
+	return &generator{Options: o, cluster: cluster}
+}
+
+func (g *generator) run(steps ...func() error) error {
+	for _, step := range steps {
 		if err := step(); err != nil || len(g.Problems) > 0 {
-			return g.Result, err
+			return err
 		}
 	}
-	return g.Result, nil
+	return nil
+}
+
+func (g *generator) makeSecrets() (err error) {
+	g.secrets, err = newSecrets(time.Now())
+	g.NewSecrets, g.secrets.Name, g.secrets.Source = true, g.cluster.Name, g.sourceFromSecrets()
+	return err
 }
 
 func (g *generator) findSecrets() (err error) {
 	g.secrets, err = ReadSecrets(g.SecretsPath)
-	if g.NewSecrets = errors.Is(err, fs.ErrNotExist); g.NewSecrets {
-		g.secrets, err = newSecrets(time.Now())
-		g.secrets.Name, g.secrets.Source = g.cluster.Name, g.sourceFromSecrets()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = g.makeSecrets()
 	}
 	if err != nil {
 		return err

@@ -45,7 +45,7 @@ func (g *generator) write() error {
 		return err
 	}
 	// The secrets first, so that no cloud-config ever exists without them.
-	if g.NewSecrets {
+	if g.NewSecrets && !g.Check {
 		if err := g.secrets.create(g.SecretsPath); err != nil {
 			return err
 		}
@@ -55,8 +55,10 @@ func (g *generator) write() error {
 		}
 	}
 	for i := range g.Files {
-		if err := g.Files[i].write(existing[g.Files[i].Path]); err != nil {
-			return err
+		if g.Files[i].compare(existing[g.Files[i].Path]); !g.Check {
+			if err := g.Files[i].write(); err != nil {
+				return err
+			}
 		}
 		delete(existing, g.Files[i].Path)
 	}
@@ -105,15 +107,20 @@ func (g *generator) readEarlier() error {
 	return nil
 }
 
-func (f *File) write(before []byte) error {
+func (f *File) compare(before []byte) {
 	switch {
 	case before == nil:
 		f.Change = Created
 	case bytes.Equal(before, f.text):
 		f.Change = Unchanged
-		return os.Chmod(f.Path, 0o600)
 	default:
-		f.Change = Updated
+		f.Change, f.Differences = Updated, differences(before, f.text)
+	}
+}
+
+func (f *File) write() error {
+	if f.Change == Unchanged {
+		return os.Chmod(f.Path, 0o600)
 	}
 	return atomicfile.Write(f.Path, f.text, 0o600)
 }

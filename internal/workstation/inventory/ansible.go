@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kairos-kubeadm/internal/base/yamltree"
@@ -20,6 +21,8 @@ type ansible struct {
 	groupsByName map[string]*group
 	// placed counts hosts in groups, which bounds the work that ranges can ask for.
 	placed int
+	// varFiles counts what has been looked at in group_vars and host_vars.
+	varFiles int
 }
 
 type variables map[string]*yamltree.Node
@@ -34,16 +37,18 @@ func (v variables) set(name string, value *yamltree.Node) {
 
 type host struct {
 	yamltree.Position
-	name      string
-	variables variables
+	name string
+	// variables are from the inventory itself, and fromFiles from host_vars.
+	variables, fromFiles variables
 }
 
 type group struct {
 	yamltree.Position
-	name      string
-	hosts     []*host
-	children  []*group
-	variables variables
+	name     string
+	hosts    []*host
+	children []*group
+	// variables are from the inventory itself, and fromFiles from group_vars.
+	variables, fromFiles variables
 	// declared is false for a group that an INI file only mentions.
 	declared bool
 }
@@ -151,7 +156,7 @@ func (a *ansible) members(groups ...*group) (members []*host) {
 	return members
 }
 
-// byPrecedence orders the groups as Ansible lays their variables over each other: parents first, then by name.
+// byPrecedence orders the groups as Ansible lays their variables over each other: parents first, then by priority and name.
 // It returns nil after a problem.
 func (a *ansible) byPrecedence() []*group {
 	if len(a.groups) > maxGroups {
@@ -177,8 +182,19 @@ func (a *ansible) byPrecedence() []*group {
 		a.Refuse(a.groups[i].Position, reading.ShowKey(a.groups[i].name), "the group, or one above it, is among its own children", "remove the loop")
 		return nil
 	}
-	slices.SortFunc(ordered, func(x, y *group) int { return cmp.Or(cmp.Compare(depth[x], depth[y]), cmp.Compare(x.name, y.name)) })
+	slices.SortFunc(ordered, func(x, y *group) int {
+		return cmp.Or(cmp.Compare(depth[x], depth[y]), cmp.Compare(x.priority(), y.priority()), cmp.Compare(x.name, y.name))
+	})
 	return ordered
+}
+
+// priority counts only in the inventory itself, since Ansible needs it to order the files.
+func (g *group) priority() int {
+	if given := g.variables[varPriority]; given != nil {
+		priority, _ := strconv.Atoi(given.Text)
+		return priority
+	}
+	return 1
 }
 
 // resolve gives each host those of the wanted variables that apply to it.
@@ -194,15 +210,20 @@ func (a *ansible) resolve(wanted []string) map[*host]variables {
 	for _, h := range a.hosts {
 		resolved[h] = variables{}
 	}
-	for _, g := range a.byPrecedence() {
-		if len(g.variables) > 0 {
-			for _, h := range a.members(g) {
-				lay(h, g.variables)
+	// Any group's file wins over what the inventory says of any group.
+	groups := a.byPrecedence()
+	for _, layerOf := range []func(*group) variables{func(g *group) variables { return g.variables }, func(g *group) variables { return g.fromFiles }} {
+		for _, g := range groups {
+			if layer := layerOf(g); len(layer) > 0 {
+				for _, h := range a.members(g) {
+					lay(h, layer)
+				}
 			}
 		}
 	}
 	for _, h := range a.hosts {
 		lay(h, h.variables)
+		lay(h, h.fromFiles)
 	}
 	return resolved
 }

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,24 @@ var (
 	clusterKeys  = append([]string{"name", "endpoint", "caHash", "machines", "inventory", "controlPlanes", "workers"}, settingsKeys...)
 	machineKeys  = append([]string{"name", "role", "address", "schedulable"}, settingsKeys...)
 )
+
+// IsClusterFile tells one from a cloud-config. For a file that is no YAML it goes by how the lines begin.
+func IsClusterFile(data []byte) bool {
+	if len(data) > reading.MaxSize {
+		return false
+	}
+	text := plainText(data)
+	documents, err := yamltree.Parse("", text)
+	if err != nil || len(documents) == 0 {
+		return listsMachines.Match(text)
+	}
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(documents[0].Pairs, func(pair yamltree.Pair) bool { return reading.Nearest(reading.Trim(pair.Key), keys) != "" })
+	}
+	return has("machines", "inventory") && !has(reading.ClusterKey)
+}
+
+var listsMachines = regexp.MustCompile(`(?m)^(machines|inventory):`)
 
 // isClusterFile tells it from an inventory, whose top-level keys are groups and so hold mappings.
 func isClusterFile(root *yamltree.Node) bool {

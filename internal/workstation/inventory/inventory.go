@@ -122,9 +122,9 @@ func (r *reader) readFile(name string, data []byte, mayBeClusterFile bool) {
 		r.Refuse(top, "", "the file is larger than 4 MiB", "name a cluster file or an inventory")
 		return
 	}
-	text := []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(reading.UTF8(data))))
+	text := plainText(data)
 	a := newAnsible(&r.Findings, top)
-	if bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT")) {
+	if bytes.HasPrefix(text, []byte(vaultHeader)) {
 		r.Refuse(top, "", "the file is encrypted with Ansible Vault", "pipe the output of `ansible-vault view` to `generate -`")
 		return
 	} else if !isYAML(name, text) {
@@ -138,8 +138,24 @@ func (r *reader) readFile(name string, data []byte, mayBeClusterFile bool) {
 		a.readYAML(root)
 	}
 	if len(r.Problems) == 0 {
+		r.readVarFiles(a)
 		r.readKubespray(a)
 	}
+}
+
+const vaultHeader = "$ANSIBLE_VAULT"
+
+func plainText(data []byte) []byte {
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(reading.UTF8(data))))
+}
+
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return reading.ReadLimited(file)
 }
 
 // onlyMapping takes the result of a parse, and gives its one document, or nil after a problem.
@@ -269,12 +285,7 @@ func (r *reader) readNamed(at yamltree.Position, path string) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(at.File), path)
 	}
-	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = reading.ReadLimited(file)
-	}
+	data, err := readLimited(path)
 	if err != nil {
 		r.Refuse(at, "inventory", err.Error(), "name an Ansible inventory file, relative to this one")
 		return

@@ -106,7 +106,7 @@ cluster_name=quay.local
 loadbalancer_apiserver={"address": "192.0.2.100", "port": 8443}
 apiserver_loadbalancer_domain_name=api.example.com
 `
-	if os.WriteFile(filepath.Join(dir, "hosts"), []byte(hosts), 0o600) != nil || os.Mkdir(filepath.Join(dir, "group_vars"), 0o700) != nil {
+	if os.WriteFile(filepath.Join(dir, "hosts"), []byte(hosts), 0o600) != nil {
 		t.Fatal("cannot write the inventory")
 	}
 	cluster, found := Read(filepath.Join(dir, "cluster.yaml"), []byte("inventory: hosts"))
@@ -118,7 +118,7 @@ apiserver_loadbalancer_domain_name=api.example.com
 	if got, _ := cluster.Machines[0].Variables.Encode(); strings.Join(strings.Fields(string(got)), " ") != want {
 		t.Errorf("the variables came to\n%s", got)
 	}
-	named := []string{"node-role.kubernetes.io/edge is left out", "hosts:3: calico_rr", "no cloud-config is made for rr", "hosts:2: access_ip", "group_vars: the variables"}
+	named := []string{"node-role.kubernetes.io/edge is left out", "hosts:3: calico_rr", "no cloud-config is made for rr", "hosts:2: access_ip"}
 	for i, want := range named {
 		if len(found.Warnings) != len(named) || !strings.Contains(found.Warnings[i].String(), want) {
 			t.Fatalf("want %q in %v", want, found.Warnings)

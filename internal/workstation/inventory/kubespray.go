@@ -6,8 +6,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -27,9 +25,10 @@ const (
 	// Kubespray's cluster_name is the default of its dns_domain.
 	varDomain, varClusterName    = "dns_domain", "cluster_name"
 	varBalancer, varBalancerName = "loadbalancer_apiserver", "apiserver_loadbalancer_domain_name"
+	varPriority                  = "ansible_group_priority"
 )
 
-var honoured = []string{varHost, varOldHost, varIP, varIP6, varLabels, varTaints, varPods, varServices, varDomain, varClusterName, varBalancer, varBalancerName}
+var honoured = []string{varHost, varOldHost, varIP, varIP6, varLabels, varTaints, varPods, varServices, varDomain, varClusterName, varBalancer, varBalancerName, varPriority}
 
 // loginVariables say how Ansible logs in, which has no bearing on a cluster.
 var loginVariables = []string{"ansible_user", "ansible_port", "ansible_password", "ansible_connection", "ansible_private_key_file", "ansible_python_", "ansible_ssh_", "ansible_become", "ansible_sudo"}
@@ -192,24 +191,36 @@ func (a *ansible) nameUnusedGroups(controlPlanes, workers []*host) {
 }
 
 func listOf(hosts []*host) string {
+	var names []string
+	for _, h := range hosts {
+		names = append(names, h.name)
+	}
+	return someOf(names)
+}
+
+func someOf(all []string) string {
 	const most = 20
 	var names []string
-	for _, h := range hosts[:min(len(hosts), most)] {
-		names = append(names, reading.ShowKey(h.name))
+	for _, name := range all[:min(len(all), most)] {
+		names = append(names, reading.ShowKey(name))
 	}
-	if len(hosts) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(hosts)-most))
+	if len(all) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(all)-most))
 	}
 	return strings.Join(names, ", ")
 }
 
+const unusedFix = "say the same under config in a cluster file, if it matters"
+
+func isUnused(name string) bool {
+	return !slices.Contains(honoured, name) && !slices.ContainsFunc(loginVariables, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
 func (a *ansible) nameUnusedVariables() {
-	const fix = "say the same under config in a cluster file, if it matters"
 	first := map[string]yamltree.Position{}
 	note := func(v variables) {
 		for name, value := range v {
-			isLogin := slices.ContainsFunc(loginVariables, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-			if at, seen := first[name]; !isLogin && !slices.Contains(honoured, name) && (!seen || value.Line < at.Line) {
+			if at, seen := first[name]; isUnused(name) && (!seen || value.Line < at.Line) {
 				first[name] = value.Position
 			}
 		}
@@ -221,16 +232,10 @@ func (a *ansible) nameUnusedVariables() {
 		note(h.variables)
 	}
 	for _, name := range slices.Sorted(maps.Keys(first)) {
-		advice := fix
+		advice := unusedFix
 		if near := reading.Nearest(name, honoured); near != "" {
 			advice = "did you mean " + near + "?"
 		}
 		a.Warn(first[name], reading.ShowKey(name), "the variable is not honoured", advice)
-	}
-	for _, name := range []string{"group_vars", "host_vars"} {
-		path := filepath.Join(filepath.Dir(a.top.File), name)
-		if _, err := os.Stat(path); err == nil {
-			a.Warn(yamltree.Position{File: path}, "", "the variables in this directory are not read, the pod and service ranges among them", fix)
-		}
 	}
 }
