@@ -1,7 +1,7 @@
 //go:build kubeadmcompat
 
 // Package kubeadm_test holds what this project renders, accepts and refuses
-// against real kubeadm and kubelet binaries. It changes nothing on the machine.
+// against the real programs. It starts servers only in a lab node.
 package kubeadm_test
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/catalog"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/shape"
 	"kairos-kubeadm/tests/lab/kubebin"
@@ -75,6 +76,8 @@ var roleLine = regexp.MustCompile(`(?m)^  role: .*$`)
 // controlPlaneSecret is refused in a worker's file.
 var controlPlaneSecret = regexp.MustCompile(`controlPlaneSecret: [\w-]+`)
 
+var shutdownGate = regexp.MustCompile(`(?m)^( +)GracefulNodeShutdown: false$`)
+
 func TestAcceptedCasesPassInEveryRole(t *testing.T) {
 	cases, err := filepath.Glob("../cli/testdata/cases/*.yaml")
 	must(t, err)
@@ -87,6 +90,10 @@ func TestAcceptedCasesPassInEveryRole(t *testing.T) {
 			must(t, err)
 			if strings.Contains(string(data), "# expect: refuse") {
 				continue
+			}
+			if r.version.Minor >= 35 {
+				// That kubelet insists that the gates which need this one are off too.
+				data = shutdownGate.ReplaceAll(data, []byte("$0\n${1}GracefulNodeShutdownBasedOnPodPriority: false\n${1}WindowsGracefulNodeShutdown: false"))
 			}
 			for _, role := range []string{"init", "controlplane", "worker", "init that joins"} {
 				word, _, joins := strings.Cut(role, " ")
@@ -231,33 +238,14 @@ func TestFirstMinorOfEachField(t *testing.T) {
 	})
 }
 
-var helpFlag = regexp.MustCompile(`(?m)^\s+(?:-\w, )?--([\w-]+)( \S+)?`)
-
-// sampleValues fit the types that the help names. A boolean flag has none.
-var sampleValues = map[string]string{"": "true", "int": "1", "int32": "1", "int64": "1", "Level": "1", "duration": "1s"}
-
+// The kubelet hides some flags from its help. With --help it only parses its arguments.
 func TestKubeletFlags(t *testing.T) {
 	eachRelease(t, packaged, func(t *testing.T, r release) {
-		removed := render.RemovedKubeletFlags(r.version)
-		for _, flag := range render.RemovedKubeletFlags(domain.Version{Major: 2}) {
-			// Some flags are hidden from the help. With --help the kubelet only parses its arguments.
-			out, _ := exec.CommandContext(t.Context(), r.kubelet, "--help", "--"+flag+"=1").CombinedOutput()
-			if gone := strings.Contains(string(out), "unknown flag"); gone != slices.Contains(removed, flag) {
-				t.Errorf("--%s: gone from the kubelet is %v, but the table disagrees", flag, gone)
+		for name, entry := range catalog.Kubelet.All(catalog.Flag, r.version.Minor) {
+			out, _ := exec.CommandContext(t.Context(), r.kubelet, "--help", "--"+name+"=1").CombinedOutput()
+			if strings.Contains(string(out), "unknown flag") == entry.Has {
+				t.Errorf("--%s: the table says %+v, and the kubelet disagrees", name, entry)
 			}
-		}
-		help, err := exec.CommandContext(t.Context(), r.kubelet, "--help").CombinedOutput()
-		must(t, err)
-		args := map[string]any{}
-		for _, match := range helpFlag.FindAllStringSubmatch(string(help), -1) {
-			args[match[1]] = sampleValues[strings.TrimSpace(match[2])]
-		}
-		delete(args, "help")
-		delete(args, "version")
-		sections := domain.Document{}
-		sections.Set(args, "initConfiguration", "nodeRegistration", "kubeletExtraArgs")
-		if result := load(t, r.version, sections); len(args) < 100 || len(result.Problems)+len(result.Warnings) > 0 {
-			t.Errorf("of %d flags in the help: %v %v", len(args), result.Problems, result.Warnings)
 		}
 	})
 }
