@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/steps"
 	"kairos-kubeadm/internal/config/upstream"
 )
 
@@ -21,12 +22,8 @@ func (l *loader) checkHostname() {
 		return
 	}
 	hostnames := []*yamltree.Node{l.root.Get("hostname")}
-	if stages := l.root.Get("stages"); stages != nil {
-		for _, stage := range stages.Pairs {
-			for _, step := range stage.Value.Items {
-				hostnames = append(hostnames, step.Get("hostname"))
-			}
-		}
+	for _, step := range steps.All(l.root) {
+		hostnames = append(hostnames, step.Get("hostname"))
 	}
 	for _, hostname := range hostnames {
 		if hostname != nil && reading.Trim(hostname.Text) != "" && !isNodeName(anyTemplate.ReplaceAllString(reading.Trim(hostname.Text), "x")) {

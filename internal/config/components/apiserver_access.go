@@ -55,10 +55,10 @@ func (p apiServer) checkAnonymous(file *setting) {
 	if flag := p.get("anonymous-auth"); flag != nil {
 		p.dies("the file has an anonymous section, which cannot be used together with anonymous-auth", "keep one of the two", file, flag)
 	}
-	conditions := itemsOf(anonymous.Get("conditions"))
-	on := (&setting{text: textOf(anonymous.Get("enabled"))}).given() != nil
+	conditions := yamltree.ItemsOf(anonymous.Get("conditions"))
+	on := (&setting{text: yamltree.TextOf(anonymous.Get("enabled"))}).given() != nil
 	allows := func(path string) bool {
-		return on && (len(conditions) == 0 || slices.ContainsFunc(conditions, func(c *yamltree.Node) bool { return textOf(c.Get("path")) == path }))
+		return on && (len(conditions) == 0 || slices.ContainsFunc(conditions, func(c *yamltree.Node) bool { return yamltree.TextOf(c.Get("path")) == path }))
 	}
 	const clusterInfo = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
 	switch {

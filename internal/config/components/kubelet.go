@@ -2,7 +2,6 @@ package components
 
 import (
 	"io/fs"
-	"slices"
 	"strings"
 
 	"kairos-kubeadm/domain"
@@ -91,12 +90,12 @@ func (c *checker) checkKubelet(disk fs.FS) *setting {
 // hasOtherFlags reports whether the kubelet's unit may get flags from elsewhere than kubeadm.
 func (c *checker) hasOtherFlags(disk fs.FS) bool {
 	found := false
-	walk(c.root, "", func(key string, n *yamltree.Node) {
+	yamltree.Walk(c.root, "", func(key string, n *yamltree.Node) {
 		found = found || key == extraVariable || strings.Contains(n.Text, extraVariable)
 	})
 	for _, name := range []string{"/etc/default/kubelet", "/etc/sysconfig/kubelet"} {
 		if disk != nil {
-			_, flags, _ := strings.Cut(textOf(readText(disk, name)), extraVariable)
+			_, flags, _ := strings.Cut(yamltree.TextOf(readText(disk, name)), extraVariable)
 			found = found || strings.Contains(flags, "--")
 		}
 	}
@@ -137,7 +136,7 @@ func (k *kubelet) applyPatch(p *patch) {
 		k.merge(p.at, p.Node)
 	}
 	for _, operation := range p.Items {
-		keys, mapping := asMapping(operation)
+		keys, mapping := yamltree.AsMapping(operation)
 		if mapping != nil {
 			// Unlike a merge, it replaces a mapping whole.
 			k.settings.drop(keys)
@@ -148,7 +147,7 @@ func (k *kubelet) applyPatch(p *patch) {
 
 func (k *kubelet) merge(at *reading.Entry, mapping *yamltree.Node) {
 	removes := mapping == nil
-	walk(mapping, "", func(key string, n *yamltree.Node) {
+	yamltree.Walk(mapping, "", func(key string, n *yamltree.Node) {
 		removes = removes || n.Kind == yamltree.Null || strings.HasPrefix(key, "$")
 	})
 	if removes {
@@ -163,23 +162,6 @@ func (k *kubelet) merge(at *reading.Entry, mapping *yamltree.Node) {
 // doubt is for a patch or a file whose effect is not known. Only flags are certain after it.
 func (k *kubelet) doubt() {
 	k.partial, k.applies = true, func(s *setting) bool { return s.flag }
-}
-
-// asMapping is a JSON patch's operation as a merge would have it, or nil if there is no such. keys lead to what it sets.
-func asMapping(operation *yamltree.Node) (keys []string, mapping *yamltree.Node) {
-	verb, target, value := textOf(operation.Get("op")), textOf(operation.Get("path")), operation.Get("value")
-	if verb != "add" && verb != "replace" || value == nil || !strings.HasPrefix(target, "/") {
-		return nil, nil
-	}
-	keys = strings.Split(target[1:], "/")
-	for i, key := range slices.Backward(keys) {
-		if strings.Trim(key, "-0123456789") == "" {
-			return nil, nil
-		}
-		keys[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(key)
-		value = &yamltree.Node{Position: value.Position, Kind: yamltree.Mapping, Pairs: []yamltree.Pair{{Position: value.Position, Key: keys[i], Value: value}}}
-	}
-	return keys, value
 }
 
 // field is a setting, or nil where a zero in a field asks for the default. A flag's zero is meant.

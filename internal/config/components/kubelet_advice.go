@@ -11,6 +11,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/steps"
 	"kairos-kubeadm/internal/config/upstream"
 )
 
@@ -57,9 +58,9 @@ func (k kubelet) adviseOnKernel() {
 		if own := k.Config.Get("node", "sysctls", name); own != nil {
 			return own.Text() == value
 		}
-		return slices.ContainsFunc(steps(k.root), func(step *yamltree.Node) bool { return textOf(step.Get("sysctl").Get(name)) == value }) ||
-			slices.ContainsFunc(filesOf(k.root), func(file *yamltree.Node) bool {
-				return strings.Contains(textOf(file.Get("path")), "/sysctl.") && slices.Contains(strings.Fields(strings.ReplaceAll(textOf(file.Get("content")), " ", "")), pair)
+		return slices.ContainsFunc(steps.All(k.root), func(step *yamltree.Node) bool { return yamltree.TextOf(step.Get("sysctl").Get(name)) == value }) ||
+			slices.ContainsFunc(steps.Files(k.root), func(file *yamltree.Node) bool {
+				return strings.Contains(yamltree.TextOf(file.Get("path")), "/sysctl.") && slices.Contains(strings.Fields(strings.ReplaceAll(yamltree.TextOf(file.Get("content")), " ", "")), pair)
 			})
 	})
 	if len(missing) > 0 {

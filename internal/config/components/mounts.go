@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/steps"
 )
 
 type mount struct {
@@ -82,8 +83,8 @@ func (p *staticPod) contentOf(name string) (content *yamltree.Node) {
 		return nil
 	}
 	onHost := path.Join(m.host, strings.TrimPrefix(path.Join("/", name), path.Clean(m.path)))
-	for _, file := range filesOf(p.root) {
-		if path.Clean(reading.Trim(textOf(file.Get("path")))) == onHost {
+	for _, file := range steps.Files(p.root) {
+		if path.Clean(reading.Trim(yamltree.TextOf(file.Get("path")))) == onHost {
 			content = nil
 			if documents, _ := file.Get("content").ParseText(); len(documents) == 1 && file.Get("encoding") == nil {
 				content = documents[0]

@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/steps"
 	"kairos-kubeadm/internal/config/upstream"
 )
 
@@ -42,7 +43,7 @@ func (c *checker) readPatches(disk fs.FS) {
 			}
 		}
 	}
-	for _, file := range filesOf(c.root) {
+	for _, file := range steps.Files(c.root) {
 		if target := file.Get("path"); target != nil && path.Dir(reading.Trim(target.Text)) == dir {
 			name := path.Base(reading.Trim(target.Text))
 			if files[name] = file.Get("content"); file.Get("encoding") != nil {
@@ -54,41 +55,12 @@ func (c *checker) readPatches(disk fs.FS) {
 			}
 		}
 	}
-	c.patches = patches{of: map[string][]*patch{}, unseen: len(files) == 0 || !onDisk && isFilledOtherwise(c.root, dir)}
+	c.patches = patches{of: map[string][]*patch{}, unseen: len(files) == 0 || !onDisk && steps.MayFill(c.root, dir)}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if match := reading.PatchName.FindStringSubmatch(name); match != nil {
 			c.patches.of[match[1]] = append(c.patches.of[match[1]], c.parsePatch(name, files[name])...)
 		}
 	}
-}
-
-// isFilledOtherwise reports whether a command, a download or the like names a directory.
-func isFilledOtherwise(root *yamltree.Node, dir string) (named bool) {
-	ways := []*yamltree.Node{root.Get("runcmd"), root.Get("bootcmd")}
-	for _, step := range steps(root) {
-		for _, pair := range step.Pairs {
-			if !slices.Contains([]string{"files", "directories", "name", "if"}, pair.Key) {
-				ways = append(ways, pair.Value)
-			}
-		}
-	}
-	for _, way := range ways {
-		walk(way, "", func(_ string, n *yamltree.Node) { named = named || strings.Contains(n.Text, dir) })
-	}
-	return named
-}
-
-func readText(disk fs.FS, name string) *yamltree.Node {
-	file, err := disk.Open(name[1:])
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	content, err := reading.ReadLimited(file)
-	if err != nil {
-		return nil
-	}
-	return &yamltree.Node{Position: yamltree.Position{File: name}, Kind: yamltree.Scalar, Text: string(content)}
 }
 
 func (c *checker) parsePatch(name string, content *yamltree.Node) (parsed []*patch) {
@@ -110,57 +82,15 @@ func (c *checker) parsePatch(name string, content *yamltree.Node) (parsed []*pat
 	return parsed
 }
 
-// steps are those of all of a cloud-config's stages.
-func steps(root *yamltree.Node) (all []*yamltree.Node) {
-	if stages := root.Get("stages"); stages != nil {
-		for _, stage := range stages.Pairs {
-			all = append(all, stage.Value.Items...)
-		}
-	}
-	return all
-}
-
-// filesOf are those that a cloud-config writes.
-// One that only some machines get has no content.
-func filesOf(root *yamltree.Node) []*yamltree.Node {
-	files := itemsOf(root.Get("write_files"))
-	for _, step := range steps(root) {
-		for _, file := range itemsOf(step.Get("files")) {
-			if slices.ContainsFunc(step.Pairs, func(pair yamltree.Pair) bool {
-				return strings.HasPrefix(pair.Key, "if") || strings.HasPrefix(pair.Key, "only_") || pair.Key == "node"
-			}) {
-				file = yamltree.Map(yamltree.Field("path", file.Get("path")))
-			}
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-func itemsOf(list *yamltree.Node) []*yamltree.Node {
-	if list == nil {
+func readText(disk fs.FS, name string) *yamltree.Node {
+	file, err := disk.Open(name[1:])
+	if err != nil {
 		return nil
 	}
-	return slices.Clone(list.Items)
-}
-
-func textOf(n *yamltree.Node) string {
-	if n == nil {
-		return ""
+	defer file.Close()
+	content, err := reading.ReadLimited(file)
+	if err != nil {
+		return nil
 	}
-	return n.Text
-}
-
-// walk visits a tree's nodes, each with the key that it or its list is under.
-func walk(n *yamltree.Node, key string, visit func(key string, n *yamltree.Node)) {
-	if n == nil {
-		return
-	}
-	visit(key, n)
-	for _, item := range n.Items {
-		walk(item, key, visit)
-	}
-	for _, pair := range n.Pairs {
-		walk(pair.Value, pair.Key, visit)
-	}
+	return &yamltree.Node{Position: yamltree.Position{File: name}, Kind: yamltree.Scalar, Text: string(content)}
 }

@@ -72,7 +72,7 @@ func (p *staticPod) applyPatch(patch *patch, flags []*setting) []*setting {
 		return flags
 	}
 	takeFlags := func(n *yamltree.Node, adds bool) {
-		walk(n, "", func(_ string, word *yamltree.Node) {
+		yamltree.Walk(n, "", func(_ string, word *yamltree.Node) {
 			if name, value, hasValue := strings.Cut(word.Text, "="); strings.HasPrefix(name, "--") {
 				if words := strings.Fields(name); len(words) > 1 {
 					// What follows the space may be a secret.
@@ -108,7 +108,7 @@ func (p *staticPod) applyPatch(patch *patch, flags []*setting) []*setting {
 			}
 			takeFlags(value, !replaces || field == "args")
 		case field == "env":
-			walk(value, "", func(_ string, n *yamltree.Node) {
+			yamltree.Walk(value, "", func(_ string, n *yamltree.Node) {
 				if name, text := n.Get("name"), n.Get("value"); name != nil && text != nil {
 					p.variables = append(p.variables, &setting{at: patch.at.Child(name.Text, text.Position), name: name.Text, text: text.Text})
 				} else if n.Get("valueFrom") != nil {
@@ -118,23 +118,23 @@ func (p *staticPod) applyPatch(patch *patch, flags []*setting) []*setting {
 		case field == "volumeMounts":
 			// Which of kubeadm's mounts an index stands for depends on the host.
 			p.partial = p.partial || strings.Count(part, "/") > 1
-			walk(value, "", func(_ string, n *yamltree.Node) {
+			yamltree.Walk(value, "", func(_ string, n *yamltree.Node) {
 				if target := n.Get("mountPath"); target != nil {
-					p.mounts = append(p.mounts, mount{path: target.Text, readOnly: textOf(n.Get("readOnly")) == "true"})
+					p.mounts = append(p.mounts, mount{path: target.Text, readOnly: yamltree.TextOf(n.Get("readOnly")) == "true"})
 				}
 			})
 		}
 	}
 	for _, operation := range patch.Items {
-		target := textOf(operation.Get("path"))
+		target := yamltree.TextOf(operation.Get("path"))
 		if part, own := strings.CutPrefix(target, "/spec/containers/0/"); own {
-			change(part, operation.Get("value"), textOf(operation.Get("op")) != "add" || !strings.Contains(part, "/"))
+			change(part, operation.Get("value"), yamltree.TextOf(operation.Get("op")) != "add" || !strings.Contains(part, "/"))
 		} else if slices.Contains([]string{"/spec", "/spec/containers", "/spec/containers/0"}, target) {
 			p.partial, p.applies = true, func(*setting) bool { return false }
 		}
 	}
-	for _, container := range itemsOf(patch.Get("spec").Get("containers")) {
-		if textOf(container.Get("name")) == p.binary {
+	for _, container := range yamltree.ItemsOf(patch.Get("spec").Get("containers")) {
+		if yamltree.TextOf(container.Get("name")) == p.binary {
 			for _, pair := range container.Pairs {
 				change(pair.Key, pair.Value, true)
 			}
