@@ -156,12 +156,11 @@ func (h *host) startContainer(i int) error {
 	var certificates []*x509.Certificate
 	switch i {
 	case etcdPod:
-		if h.leaf("etcd/server") == nil || h.leaf("etcd/peer") == nil {
+		ca := h.authority("etcd/ca")
+		if h.leaf("etcd/server") == nil || h.leaf("etcd/peer") == nil || ca.Certificate == nil {
 			return errors.New("it cannot load its certificates")
 		}
-		if ca := h.authority("etcd/ca"); ca.Certificate != nil {
-			c.expires = ca.NotAfter
-		}
+		c.expires = ca.NotAfter
 		return h.startEtcd(c)
 	case apiServerPod:
 		c.ca, certificates = h.authority("ca"), []*x509.Certificate{h.leaf("apiserver"), h.leaf("apiserver-etcd-client"), h.authority("ca").Certificate}
