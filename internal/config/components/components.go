@@ -81,6 +81,12 @@ func (c *checker) fail(certain bool, at *reading.Entry, message, fix string) {
 	}
 }
 
+// skips reports whether the node leaves out one of these phases of kubeadm.
+func (c *checker) skips(phases ...string) bool {
+	skipped := settingOf(upstream.NodeSection(c.Block).Get("skipPhases")).words()
+	return slices.ContainsFunc(phases, func(phase string) bool { return slices.Contains(skipped, phase) })
+}
+
 func (c *checker) podRanges() []netip.Prefix {
 	return ranges(c.cluster.Get("networking", "podSubnet").Text())
 }

@@ -11,6 +11,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/config/steps"
 	"kairos-kubeadm/internal/config/upstream"
 )
@@ -92,12 +93,9 @@ func (k kubelet) adviseOnDNS() {
 	if servers == nil || len(services) == 0 || !k.founds && k.founder == nil && k.cluster.Get("networking", "serviceSubnet") == nil {
 		return
 	}
-	dns := services[0].Addr()
-	for range 10 {
-		dns = dns.Next()
-	}
+	dns := render.DNSAddress(services[0])
 	// A link-local one is a cache on the node, and without kubeadm's DNS any Service may be the cluster's.
-	ownDNS := k.cluster.Get("dns", "disabled").Is(true) || slices.Contains(settingOf(upstream.NodeSection(k.Block).Get("skipPhases")).words(), "addon/coredns")
+	ownDNS := k.cluster.Get("dns", "disabled").Is(true) || k.skips("addon/coredns")
 	if words := servers.words(); len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool {
 		address, err := netip.ParseAddr(word)
 		return err != nil || address == dns || address.IsLinkLocalUnicast() || ownDNS && services[0].Contains(address)

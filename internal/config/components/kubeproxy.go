@@ -9,8 +9,7 @@ import (
 
 func (c *checker) checkKubeProxy() {
 	p := &program{checker: c, title: "kube-proxy", binary: "kube-proxy", partial: !c.founds, settings: settingOf(c.Config.Get(upstream.KubeProxySection))}
-	skipped := settingOf(upstream.NodeSection(c.Block).Get("skipPhases")).words()
-	runs := !c.cluster.Get("proxy", "disabled").Is(true) && !slices.Contains(skipped, "addon/kube-proxy") && !slices.Contains(skipped, "addon")
+	runs := !c.cluster.Get("proxy", "disabled").Is(true) && !c.skips("addon/kube-proxy", "addon")
 	p.applies = func(*setting) bool { return c.founds && runs }
 
 	g := gates{p.get("featureGates"), c.kubernetes(), catalog.Gates}

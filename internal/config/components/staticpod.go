@@ -9,7 +9,6 @@ import (
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/catalog"
 	"kairos-kubeadm/internal/config/reading"
-	"kairos-kubeadm/internal/config/upstream"
 )
 
 // staticPod is a component of the control plane. Its settings are its flags.
@@ -32,8 +31,7 @@ func (c *checker) staticPod(title, binary string, section *reading.Entry, r rele
 	p := &staticPod{program: &program{checker: c, title: title, binary: binary, partial: c.patches.unseen || !c.founds}}
 	// A control plane that joins gets the cluster's sections, and keeps its own patches.
 	p.applies = func(s *setting) bool { return c.founds || !under(s.at, c.cluster) }
-	phases := settingOf(upstream.NodeSection(c.Block).Get("skipPhases")).words()
-	if slices.ContainsFunc([]string{"control-plane/" + strings.TrimPrefix(binary, "kube-"), binary, binary + "/local"}, func(phase string) bool { return slices.Contains(phases, phase) }) {
+	if c.skips("control-plane/"+strings.TrimPrefix(binary, "kube-"), binary, binary+"/local") {
 		p.applies = func(*setting) bool { return false }
 	}
 	for _, dir := range readOnly {

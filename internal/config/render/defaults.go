@@ -71,17 +71,21 @@ func kubeletDocument(c domain.ClusterContext) domain.Document {
 	fillIn(d, "systemd", "cgroupDriver")
 	fillIn(d, c.DNSDomain(), "clusterDomain")
 	if services, ok := primaryServiceRange(c); ok {
-		// kubeadm gives the DNS Service the tenth address.
-		address := services.Masked().Addr()
-		for range 10 {
-			address = address.Next()
-		}
-		fillIn(d, []any{address.String()}, "clusterDNS")
+		fillIn(d, []any{DNSAddress(services).String()}, "clusterDNS")
 	}
 	if shutsDownGracefully(c) {
 		fillInShutdownGrace(d)
 	}
 	return d
+}
+
+// DNSAddress is the one that kubeadm gives the DNS Service: the tenth of the range.
+func DNSAddress(services netip.Prefix) netip.Addr {
+	address := services.Masked().Addr()
+	for range 10 {
+		address = address.Next()
+	}
+	return address
 }
 
 // KubeletPatch is a worker's own kubelet settings, to be merged over the

@@ -35,7 +35,7 @@ type Options struct {
 type File struct {
 	inventory.Machine
 	Path string
-	// Change is what happened on disk, or would. Differences are the keys of an update.
+	// Change is what happened on disk, or would. With Check, Differences are the keys of an update.
 	Change      Change
 	Differences []string
 

@@ -55,10 +55,13 @@ func (g *generator) write() error {
 		}
 	}
 	for i := range g.Files {
-		if g.Files[i].compare(existing[g.Files[i].Path]); !g.Check {
-			if err := g.Files[i].write(); err != nil {
+		file, before := &g.Files[i], existing[g.Files[i].Path]
+		if file.compare(before); !g.Check {
+			if err := file.write(); err != nil {
 				return err
 			}
+		} else if file.Change == Updated {
+			file.Differences = differences(before, file.text)
 		}
 		delete(existing, g.Files[i].Path)
 	}
@@ -114,7 +117,7 @@ func (f *File) compare(before []byte) {
 	case bytes.Equal(before, f.text):
 		f.Change = Unchanged
 	default:
-		f.Change, f.Differences = Updated, differences(before, f.text)
+		f.Change = Updated
 	}
 }
 
