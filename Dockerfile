@@ -11,11 +11,12 @@ FROM ${GO_IMAGE} AS parts
 COPY scripts/image /src/scripts/image
 COPY image/SHA256SUMS /src/image/
 # Where an argument has no value, the scripts have its default.
-ARG TARGETARCH KUBERNETES_VERSION CONTAINERD_VERSION RUNC_VERSION CNI_VERSION CRICTL_VERSION CRANE_VERSION
-ARG KUBERNETES_URL CONTAINERD_URL RUNC_URL CNI_URL CRICTL_URL CRANE_URL
+ARG TARGETARCH KUBERNETES_VERSION CONTAINERD_VERSION RUNC_VERSION CNI_VERSION CRICTL_VERSION CRANE_VERSION HELM_VERSION
+ARG KUBERNETES_URL CONTAINERD_URL RUNC_URL CNI_URL CRICTL_URL CRANE_URL HELM_URL
 RUN /src/scripts/image/install-kubernetes.sh /out
 COPY image /src/image
-ARG AIR_GAP IMAGE_REPOSITORY EXTRA_IMAGES
+COPY internal/config/builtin/images.txt /src/internal/config/builtin/
+ARG AIR_GAP BUILTIN_IMAGES IMAGE_REPOSITORY EXTRA_IMAGES
 RUN --mount=type=secret,id=registry-auth,target=/root/.docker/config.json /src/scripts/image/install-content.sh /out
 
 FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build
@@ -38,7 +39,7 @@ FROM ${KAIROS_INIT_IMAGE} AS kairos-init
 FROM ${BASE_IMAGE} AS image
 COPY --from=parts /out/ /
 COPY --from=build /out/ /
-ARG KUBERNETES_VERSION AIR_GAP IMAGE_REPOSITORY IMAGE_VERSION MODEL TRUSTED_BOOT
+ARG KUBERNETES_VERSION AIR_GAP BUILTIN_IMAGES IMAGE_REPOSITORY IMAGE_VERSION MODEL TRUSTED_BOOT
 RUN --mount=type=bind,from=kairos-init,source=/kairos-init,target=/run/kairos-init \
     --mount=type=bind,from=build,source=/src/scripts/image,target=/run/scripts \
     /run/scripts/install-packages.sh && /run/scripts/finish.sh /run/kairos-init

@@ -30,6 +30,7 @@ image:
     ARG KAIROS_INIT_IMAGE=quay.io/kairos/kairos-init:v4.7.0
     ARG KUBERNETES_VERSION=v1.34.3
     ARG AIR_GAP=pull
+    ARG BUILTIN_IMAGES
     ARG IMAGE_REPOSITORY
     ARG EXTRA_IMAGES
     ARG IMAGE_VERSION
@@ -40,12 +41,14 @@ image:
     ARG CNI_VERSION
     ARG CRICTL_VERSION
     ARG CRANE_VERSION
+    ARG HELM_VERSION
     ARG KUBERNETES_URL
     ARG CONTAINERD_URL
     ARG RUNC_URL
     ARG CNI_URL
     ARG CRICTL_URL
     ARG CRANE_URL
+    ARG HELM_URL
     ARG TAG=kairos-kubeadm:latest
     FROM DOCKERFILE --target image \
         --build-arg GO_IMAGE="$GO_IMAGE" \
@@ -56,6 +59,7 @@ image:
         --build-arg KAIROS_INIT_IMAGE="$KAIROS_INIT_IMAGE" \
         --build-arg KUBERNETES_VERSION="$KUBERNETES_VERSION" \
         --build-arg AIR_GAP="$AIR_GAP" \
+        --build-arg BUILTIN_IMAGES="$BUILTIN_IMAGES" \
         --build-arg IMAGE_REPOSITORY="$IMAGE_REPOSITORY" \
         --build-arg EXTRA_IMAGES="$EXTRA_IMAGES" \
         --build-arg IMAGE_VERSION="$IMAGE_VERSION" \
@@ -66,11 +70,13 @@ image:
         --build-arg CNI_VERSION="$CNI_VERSION" \
         --build-arg CRICTL_VERSION="$CRICTL_VERSION" \
         --build-arg CRANE_VERSION="$CRANE_VERSION" \
+        --build-arg HELM_VERSION="$HELM_VERSION" \
         --build-arg KUBERNETES_URL="$KUBERNETES_URL" \
         --build-arg CONTAINERD_URL="$CONTAINERD_URL" \
         --build-arg RUNC_URL="$RUNC_URL" \
         --build-arg CNI_URL="$CNI_URL" \
         --build-arg CRICTL_URL="$CRICTL_URL" \
         --build-arg CRANE_URL="$CRANE_URL" \
+        --build-arg HELM_URL="$HELM_URL" \
         .
     SAVE IMAGE --push $TAG

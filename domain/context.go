@@ -46,6 +46,11 @@ type ClusterContext struct {
 	StrictFileModes bool           `json:"strictFileModes,omitempty"`
 	Backup          BackupSettings `json:"backup,omitzero"`
 
+	// Network, Storage and LoadBalancer are nil unless they are switched on.
+	Network      *Network      `json:"network,omitempty"`
+	Storage      *Storage      `json:"storage,omitempty"`
+	LoadBalancer *LoadBalancer `json:"loadBalancer,omitempty"`
+
 	Addons Addons `json:"addons,omitzero"`
 	// GitOps and Hub are nil without their sections.
 	GitOps  *GitOps `json:"gitops,omitempty"`

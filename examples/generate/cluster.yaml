@@ -17,6 +17,11 @@ config:
     networking:
       podSubnet: 10.244.0.0/16
       serviceSubnet: 10.96.0.0/12
+  # A new cluster also gets `network: {cni: flannel}` and `storage: {local: {}}`.
+  loadBalancer:
+    addresses: [192.0.2.200-192.0.2.210] # More free addresses of that network, for Services.
+  # Before you build the image: helm package examples/shop --destination image/charts
+  # addons: {charts: {shop: {chart: /usr/share/kairos-kubeadm/charts/shop-1.2.0.tgz, namespace: shop}}}
 
 # The rest of each cloud-config, for Kairos.
 cloudConfig:

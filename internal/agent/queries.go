@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"kairos-kubeadm/domain"
@@ -132,6 +133,14 @@ func (a Agent) Doctor(ctx context.Context, desired domain.Desired) []doctor.Find
 		}
 	}
 	found.NeededImages, _ = kubeadm.Images(ctx, n.Machine, n.Version, n.ClusterDocument().Text("imageRepository"))
+	found.VolatileStorage = n.Config.Storage != nil && n.Disk.IsVolatile(n.Config.Storage.Path)
+	if n.Joined() {
+		found.VolumesError = concern.ErrorText(n.WithOwnAPI(func(client *kube.Client) error {
+			volumes, err := client.HostVolumes(ctx, n.Name())
+			found.VolatileVolumes = slices.DeleteFunc(volumes, func(v kube.HostVolume) bool { return !n.Disk.IsVolatile(v.Path) })
+			return err
+		}))
+	}
 	found.Cgroup2Controllers = strings.Fields(string(n.Disk.Content("/sys/fs/cgroup/cgroup.controllers")))
 	return doctor.Examine(ctx, found)
 }

@@ -122,6 +122,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		hardening.Concern,
 		dns.Concern(),
 		dns.Health(),
+		addons.Machine(),
 		addons.Concern(),
 		gitops.Concern(),
 		hub.Concern,

@@ -59,7 +59,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(files.ValidateCommand(), files.RenderCommand(), files.SchemaCommand(), versionCommand())
+	root.AddCommand(files.ValidateCommand(), files.RenderCommand(), files.ImagesCommand(), files.SchemaCommand(), versionCommand())
 	root.AddCommand(files.GenerateCommand(), kubeconfigCommand())
 	root.AddCommand(hubs.Commands()...)
 	root.AddCommand(onnode.Commands()...)

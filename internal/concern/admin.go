@@ -288,6 +288,11 @@ func WorkloadTurns() *engine.Turns {
 func (n *Node) Alone(ctx context.Context, turns *engine.Turns, work func(context.Context, *kube.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
+	return n.AloneAtLength(ctx, turns, work)
+}
+
+// AloneAtLength is Alone for work that sets its own limits.
+func (n *Node) AloneAtLength(ctx context.Context, turns *engine.Turns, work func(context.Context, *kube.Client) error) error {
 	return n.WithOwnAPI(func(client *kube.Client) error {
 		open := func(context.Context) (bool, error) { return false, nil }
 		return turns.Take(ctx, client, n.Name(), open, func(ctx context.Context) error { return work(ctx, client) })

@@ -10,13 +10,16 @@ import (
 )
 
 type addonsSection struct {
-	Manifests   map[string]string `json:"manifests" doc:"Add-ons: a name, and its Kubernetes objects as YAML text. One takes the place of a file of the same name."`
-	Directories []string          `json:"directories" doc:"Directories in which each .yaml, .yml or .json file is an add-on. /usr/share/kairos-kubeadm/addons is always read."`
-	Prune       bool              `json:"prune" doc:"true deletes the objects that a changed add-on no longer has."`
-	Remove      []string          `json:"remove" doc:"The names of add-ons to delete from the cluster, or to keep out of it."`
+	Manifests   map[string]string       `json:"manifests" doc:"Add-ons: a name, and its Kubernetes objects as YAML text. One takes the place of a file of the same name."`
+	Charts      map[string]chartSection `json:"charts" doc:"Add-ons that helm installs: a release's name, and its chart, repository, version, namespace, values and timeout."`
+	Directories []string                `json:"directories" doc:"Directories in which each .yaml, .yml or .json file is an add-on. /usr/share/kairos-kubeadm/addons is always read."`
+	Prune       bool                    `json:"prune" doc:"true deletes the objects that a changed add-on no longer has."`
+	Remove      []string                `json:"remove" doc:"The names of add-ons to delete from the cluster, or to keep out of it."`
 }
 
-func (a addonsSection) settings() domain.Addons { return domain.Addons(a) }
+func (a addonsSection) settings() domain.Addons {
+	return domain.Addons{Manifests: a.Manifests, Charts: chartsOf(a.Charts), Directories: a.Directories, Prune: a.Prune, Remove: a.Remove}
+}
 
 var addonName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,99}$`)
 
@@ -52,6 +55,8 @@ func (l *loader) checkAddons() {
 			l.Refuse(e, "this is not an add-on's name", "write its key under manifests, or its file's name without the directory and the ending")
 		case section.Get("manifests", e.Text()) != nil:
 			l.Refuse(e, "this add-on is also under manifests", "keep one of the two")
+		case section.Get("charts", e.Text()) != nil:
+			l.Refuse(e, "this add-on is also under charts", "keep one of the two")
 		}
 	}
 	if l.Role == domain.RoleWorker && len(section.All()) > 0 {

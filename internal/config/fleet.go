@@ -48,6 +48,7 @@ func CheckCluster(results []Result) []reading.Problem {
 		l.checkSameOnControlPlanes(node, founder)
 		l.checkSameCA(node, founder)
 	}
+	l.checkLoadBalancerAmong(nodes)
 	l.checkDistinct(nodes, "name", namesOf)
 	l.checkDistinct(nodes, "address", func(r Result) []*reading.Entry { return upstream.AddressesOf(upstream.NodeSection(r.block)) })
 	return l.Problems.Sorted()
@@ -158,5 +159,6 @@ func ClusterWarnings(results []Result) []reading.Problem {
 			components.CheckRoom(&l.Checker, len(results))
 		}
 	}
+	l.checkPortsOpenAmong(results)
 	return l.Warnings.List
 }

@@ -34,26 +34,29 @@ type providerConfig struct {
 // sections is `cluster.config`. To add a section, add a field with a struct of
 // its own here, copy it in context below, and put any further rule in checks.
 type sections struct {
-	Cluster     domain.Document            `json:"clusterConfiguration" doc:"kubeadm's ClusterConfiguration, for the whole cluster."`
-	Init        domain.Document            `json:"initConfiguration" doc:"kubeadm's InitConfiguration, for the init node."`
-	Join        domain.Document            `json:"joinConfiguration" doc:"kubeadm's JoinConfiguration, for a node that joins."`
-	Kubelet     domain.Document            `json:"kubeletConfiguration" doc:"The KubeletConfiguration: for the whole cluster on a control plane, for that node alone on a worker."`
-	KubeProxy   domain.Document            `json:"kubeProxyConfiguration" doc:"The KubeProxyConfiguration, for the whole cluster."`
-	Upgrade     upgradeSection             `json:"upgrade" doc:"How the node moves to a new image's Kubernetes version."`
-	VIP         *vipSection                `json:"vip" switch:"yes" doc:"Makes control_plane_host an address that floats between the control planes. It may be empty."`
-	Peers       []string                   `json:"peers" doc:"The control planes' own names or addresses. An init node asks them before it founds a cluster."`
-	Bootstrap   string                     `json:"bootstrap" choices:"auto quorum never" doc:"When an init node founds a cluster. auto: when nothing answers. quorum: when most of the peers say that they are blank. never: it only joins. Default: auto."`
-	RetireAfter duration                   `json:"retireAfter" doc:"How long a machine may stay dead before a control plane removes it from the cluster, at least 10m. Default: it stays."`
-	Security    securitySection            `json:"security" doc:"Protection for joins."`
-	Node        machineSection             `json:"node" doc:"This machine: its name, address, labels and kernel."`
-	Firewall    *firewallSection           `json:"firewall" switch:"yes" doc:"Closes every port that the node's role does not need. It may be empty."`
-	Registries  map[string]registrySection `json:"registries" doc:"Mirrors, passwords and CAs of registries, by host."`
-	Hardening   hardeningSection           `json:"hardening" doc:"The CIS profile, and encryption of Secrets."`
-	Backup      backupSection              `json:"backup" doc:"Scheduled backups of etcd and the cluster's keys."`
-	Addons      addonsSection              `json:"addons" doc:"Manifests that a control plane applies once the API is ready, such as a CNI."`
-	GitOps      *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
-	Hub         *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
-	Metrics     metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
+	Cluster      domain.Document            `json:"clusterConfiguration" doc:"kubeadm's ClusterConfiguration, for the whole cluster."`
+	Init         domain.Document            `json:"initConfiguration" doc:"kubeadm's InitConfiguration, for the init node."`
+	Join         domain.Document            `json:"joinConfiguration" doc:"kubeadm's JoinConfiguration, for a node that joins."`
+	Kubelet      domain.Document            `json:"kubeletConfiguration" doc:"The KubeletConfiguration: for the whole cluster on a control plane, for that node alone on a worker."`
+	KubeProxy    domain.Document            `json:"kubeProxyConfiguration" doc:"The KubeProxyConfiguration, for the whole cluster."`
+	Upgrade      upgradeSection             `json:"upgrade" doc:"How the node moves to a new image's Kubernetes version."`
+	VIP          *vipSection                `json:"vip" switch:"yes" doc:"Makes control_plane_host an address that floats between the control planes. It may be empty."`
+	Peers        []string                   `json:"peers" doc:"The control planes' own names or addresses. An init node asks them before it founds a cluster."`
+	Bootstrap    string                     `json:"bootstrap" choices:"auto quorum never" doc:"When an init node founds a cluster. auto: when nothing answers. quorum: when most of the peers say that they are blank. never: it only joins. Default: auto."`
+	RetireAfter  duration                   `json:"retireAfter" doc:"How long a machine may stay dead before a control plane removes it from the cluster, at least 10m. Default: it stays."`
+	Security     securitySection            `json:"security" doc:"Protection for joins."`
+	Node         machineSection             `json:"node" doc:"This machine: its name, address, labels and kernel."`
+	Firewall     *firewallSection           `json:"firewall" switch:"yes" doc:"Closes every port that the node's role does not need. It may be empty."`
+	Registries   map[string]registrySection `json:"registries" doc:"Mirrors, passwords and CAs of registries, by host."`
+	Hardening    hardeningSection           `json:"hardening" doc:"The CIS profile, and encryption of Secrets."`
+	Backup       backupSection              `json:"backup" doc:"Scheduled backups of etcd and the cluster's keys."`
+	Network      *networkSection            `json:"network" doc:"The built-in pod network."`
+	Storage      storageSection             `json:"storage" doc:"The built-in volumes."`
+	LoadBalancer *loadBalancerSection       `json:"loadBalancer" doc:"The built-in load balancer, which is MetalLB in layer 2 mode."`
+	Addons       addonsSection              `json:"addons" doc:"Manifests and helm charts that a control plane applies once the API is ready."`
+	GitOps       *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
+	Hub          *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
+	Metrics      metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
 }
 
 type upgradeSection struct {
@@ -86,10 +89,16 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		Node:              b.Config.Node.settings(),
 		Firewall:          b.Config.Firewall.settings(b.Config.Cluster),
 		Registries:        registriesOf(b.Config.Registries),
+		Network:           b.Config.Network.settings(),
+		Storage:           b.Config.Storage.settings(),
+		LoadBalancer:      b.Config.LoadBalancer.settings(),
 		Addons:            b.Config.Addons.settings(),
 		GitOps:            b.Config.GitOps.settings(),
 		Hub:               b.Config.Hub.settings(),
 		Metrics:           b.Config.Metrics.settings(),
+	}
+	if c.Firewall != nil && c.Network != nil {
+		c.Firewall.CNI = flannel
 	}
 	foldName(c, b.Config.Node.Name)
 	foldEndpointName(c)
@@ -114,6 +123,8 @@ var schema = sync.OnceValue(func() *reading.Schema {
 		switch t {
 		case reflect.TypeFor[duration]():
 			return &shape.Shape{Kind: shape.Duration}
+		case reflect.TypeFor[freeYAML]():
+			return &shape.Shape{Kind: shape.Free}
 		case reflect.TypeFor[any]():
 			// Only a domain.Document holds `any`, and Describe replaces those.
 			return &shape.Shape{Kind: shape.Text}

@@ -24,7 +24,7 @@ func (l *loader) checkPersistence() {
 		}
 	}
 	check := func(e *reading.Entry, loss string) {
-		if dir := path.Clean(e.Text()) + "/"; path.IsAbs(dir) && e.Text() != "" && !slices.ContainsFunc(lasting, func(kept string) bool { return strings.HasPrefix(dir, kept+"/") }) {
+		if path.IsAbs(e.Text()) && !slices.ContainsFunc(lasting, func(kept string) bool { return isWithin(e.Text(), kept) }) {
 			l.Warn(e, "Kairos does not keep "+l.Quote(e.Text())+" over a reboot, which would lose "+loss,
 				"choose a directory under /usr/local or /opt, or add it to install.bind_mounts, unless a disk is mounted there")
 		}
@@ -32,9 +32,15 @@ func (l *loader) checkPersistence() {
 	args := upstream.NodeSection(l.Block).Get("nodeRegistration", "kubeletExtraArgs")
 	check(cmp.Or(args.Get("root-dir"), args.Get("root_dir")), "the pods' volumes")
 	check(cmp.Or(args.Get("cert-dir"), args.Get("cert_dir")), "the kubelet's key")
+	check(l.Config.Get("storage", "local", "path"), "the volumes")
 	if cluster := l.Config.Get(upstream.ClusterSection); l.Role.IsControlPlane() {
 		check(cluster.Get("etcd", "local", "dataDir"), "the cluster")
 		check(cluster.Get("certificatesDir"), "the cluster's keys")
 		check(l.Config.Get("backup", "directory"), "the backups")
 	}
+}
+
+// isWithin reports whether a path is dir, or below it.
+func isWithin(name, dir string) bool {
+	return strings.HasPrefix(path.Clean(name)+"/", path.Clean(dir)+"/")
 }

@@ -34,6 +34,8 @@ func (l *loader) findPlaceholders(e *reading.Entry) {
 	case slices.Contains(programTexts, e.Name):
 	case HasVariable(e.Text()):
 		l.Warn(e, VariableMessage, VariableFix)
+	case e.Name == "values":
+		// A chart may fill in a template there.
 	case strings.Contains(e.Text(), "{{") && anyTemplate.MatchString(e.Text()):
 		l.Warn(e, "the value is a template, which Kairos does not fill in here, so every machine gets this very text", "write the value itself in each machine's file")
 	default:

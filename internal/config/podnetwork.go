@@ -32,7 +32,7 @@ func (l *loader) checkPodNetwork(addon *reading.Entry, object string) {
 	if subnet == nil && l.Role != domain.RoleInit || subnet != nil && subnet.Refused {
 		return
 	}
-	pods := prefixes(domain.Distinct(strings.Split(subnet.Text(), ",")))
+	pods := domain.Ranges(subnet.Text())
 	for _, plugin := range networkPlugins {
 		if !strings.Contains(object, plugin.mark) || strings.Contains(object, `"disabled":true`) {
 			continue

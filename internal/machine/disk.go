@@ -94,3 +94,9 @@ func (d Disk) AwaitLock(ctx context.Context, path string) (release func(), err e
 	})
 	return release, err
 }
+
+// IsVolatile reports whether what is written to a path, which need not exist yet, is known to be gone after a reboot.
+func (d Disk) IsVolatile(path string) bool {
+	mount, err := d.MountOf(d.Nearest(path))
+	return err == nil && mount.Volatile
+}

@@ -2,7 +2,7 @@
 # What an image downloads and how it is checked, for the scripts beside this file to source.
 
 here=$(dirname "${BASH_SOURCE[0]}")
-# context is the directory of the user's pins, archives and add-ons.
+# context is the directory of the user's pins, archives, add-ons and charts.
 context=$here/../../image
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -63,6 +63,11 @@ locate() {
     use_release CNI v1.8.0 $github/containernetworking/plugins/releases/download
     path=$version/cni-plugins-linux-$arch-$version.tgz
     sums=$path.sha256
+    ;;
+  helm)
+    use_release HELM v4.2.0 https://get.helm.sh
+    path=helm-$version-linux-$arch.tar.gz
+    sums=$path.sha256sum
     ;;
   crane)
     use_release CRANE v0.21.9 $github/google/go-containerregistry/releases/download

@@ -15,4 +15,8 @@ version=${IMAGE_VERSION:-v${kubernetes#v}-$(date -u +%Y%m%d%H%M%S)}
 
 set -- --image "--image-repository=${IMAGE_REPOSITORY:-}"
 [ "${AIR_GAP:-}" = none ] || set -- "$@" --air-gap
+# A build that brings its own archives has to ask for these.
+case ${BUILTIN_IMAGES:-}:${AIR_GAP:-} in
+pull:* | context:* | :pull) set -- "$@" --builtin-images ;;
+esac
 /system/providers/agent-provider-kubeadm doctor "$@"

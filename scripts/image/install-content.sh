@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts the air-gap archives and the default add-ons into the image whose root is given. kubeadm must be there.
+# Puts the air-gap archives, the default add-ons and the charts into the image whose root is given. kubeadm must be there.
 set -euo pipefail
 root=${1:?usage: install-content.sh ROOT}
 # shellcheck source=scripts/image/download.sh
@@ -7,13 +7,15 @@ source "$(dirname "$0")/download.sh"
 use_architecture "${TARGETARCH:-$(uname -m)}"
 
 share=$root/usr/share/kairos-kubeadm
-mkdir -p "$share/images" "$share/addons"
+mkdir -p "$share/images" "$share/addons" "$share/charts"
 if [ -d "$context/archives" ]; then
   cp -RL "$context/archives/." "$share/images"
 fi
-if [ -d "$context/addons" ]; then
-  cp -RL "$context/addons/." "$share/addons"
-fi
+for kind in addons charts; do
+  if [ -d "$context/$kind" ]; then
+    cp -RL "$context/$kind/." "$share/$kind"
+  fi
+done
 
 images=${EXTRA_IMAGES:-}
 case ${AIR_GAP:-} in
@@ -25,6 +27,11 @@ pull)
   ;;
 context | none) ;;
 *) fail "AIR_GAP is '${AIR_GAP:-}'; write pull, context or none" ;;
+esac
+case ${BUILTIN_IMAGES:-$AIR_GAP} in
+pull) images+=" $(cat "$here/../../internal/config/builtin/images.txt")" ;;
+context | none) ;;
+*) fail "BUILTIN_IMAGES is '$BUILTIN_IMAGES'; write pull, context or none" ;;
 esac
 
 set -f

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Downloads Kubernetes, containerd, runc and the CNI plugins into the image whose root is given.
+# Downloads Kubernetes, containerd, runc, the CNI plugins and helm into the image whose root is given.
 set -euo pipefail
 root=${1:?usage: install-kubernetes.sh ROOT}
 # shellcheck source=scripts/image/download.sh
@@ -14,6 +14,7 @@ done
 unpack crictl "$root/usr/bin" crictl
 unpack containerd "$root/usr" bin/containerd bin/containerd-shim-runc-v2 bin/ctr
 unpack cni "$root/usr/lib/cni"
+[ "${HELM_VERSION:-}" = none ] || unpack helm "$root/usr/bin" --strip-components 1 "linux-$arch/helm"
 
 # opt-cni-bin.mount needs these directories. Kairos copies them to the persistent partition.
 mkdir -p "$root/opt/cni/bin" "$root/opt/cni/.work"

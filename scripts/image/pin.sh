@@ -9,7 +9,8 @@ source "$(dirname "$0")/download.sh"
 : >"$work/new"
 for architecture; do
   use_architecture "$architecture"
-  for part in kubeadm kubelet kubectl crictl containerd runc cni crane; do
+  for part in kubeadm kubelet kubectl crictl containerd runc cni crane helm; do
+    [ "$part ${HELM_VERSION:-}" != "helm none" ] || continue
     locate "$part"
     [ -z "$(pinned)" ] || continue
     fetch "$sums" "$work/sums" || fail "cannot download the publisher's sum for $name; $hint, or add the line yourself: SHA-256  $name"

@@ -26,7 +26,9 @@ type imageBuilder struct {
 	workshop
 	// context is a copy of the checkout; downloads is what the server serves; archives are the lab's container images.
 	context, downloads, archives string
-	crane, server                string
+	// builtin is a layer with the archives of the built-in add-ons.
+	builtin       string
+	crane, server string
 	// urls are the build arguments that name the server.
 	urls, flags []string
 }
@@ -40,6 +42,10 @@ func newImageBuilder(t *testing.T) imageBuilder {
 	programs, err := image.Runtime(b.ctx)
 	b.must(err)
 	b.crane, err = image.Crane(b.ctx)
+	b.must(err)
+	helm, err := image.Helm(b.ctx)
+	b.must(err)
+	b.builtin, err = image.BuiltinLayer(b.ctx)
 	b.must(err)
 
 	// In the cache's file system, files can be linked and overlays mounted.
@@ -64,13 +70,13 @@ func newImageBuilder(t *testing.T) imageBuilder {
 	t.Cleanup(server.Close)
 	b.server = server.URL
 	scripts := filepath.Join(b.checkout, "tests/e2e/testdata/image")
-	b.sh(b.downloads, `"$@"`, scripts+"/publish.sh", kubernetes, debian, b.crane, current, runtime.GOARCH, programs, image.ContainerdVersion, image.RuncVersion)
+	b.sh(b.downloads, `"$@"`, scripts+"/publish.sh", kubernetes, debian, b.crane, current, runtime.GOARCH, programs, image.ContainerdVersion, image.RuncVersion, helm)
 	b.sh(dir, `TMPDIR=$PWD/tmp "$@"`, scripts+"/bases.sh", debian, server.URL+"/apt")
 
 	goDirs := strings.Split(b.sh(b.checkout, "go env GOROOT GOMODCACHE GOCACHE"), "\n")
 	b.flags = []string{"--pull-never", "--http-proxy=false", "--volume", goDirs[0] + ":/host/go:ro", "--volume", goDirs[1] + ":/host/modules:ro", "--volume", goDirs[2] + ":/host/cache"}
 	args := []string{"BASE_IMAGE=lab/base", "GO_IMAGE=lab/go", "KAIROS_INIT_IMAGE=lab/kairos-init", "GOPROXY=off", "VERSION=" + releaseVersion, "COMMIT=" + releaseCommit}
-	for _, part := range []string{"kubernetes", "containerd", "runc", "cni", "crictl", "crane"} {
+	for _, part := range []string{"kubernetes", "containerd", "runc", "cni", "crictl", "crane", "helm"} {
 		b.urls = append(b.urls, strings.ToUpper(part)+"_URL="+server.URL+"/"+part)
 	}
 	b.flags = append(b.flags, buildArgs(append(args, b.urls...))...)
@@ -140,18 +146,20 @@ func TestImage(t *testing.T) {
 	b.checkFails("no pins", nil, "image/SHA256SUMS has no sum for kubernetes/v"+current, "scripts/image/pin.sh")
 	b.sh(b.context, `env "$@" scripts/image/pin.sh `+runtime.GOARCH, b.urls...)
 
-	b.checkFails("no archives", []string{"AIR_GAP=context"}, "fail  images    no archive holds registry.k8s.io/kube-apiserver:v"+current)
+	b.checkFails("no archives", []string{"AIR_GAP=context", "BUILTIN_IMAGES=context"},
+		"fail  images    no archive holds registry.k8s.io/kube-apiserver:v"+current, "fail  builtin   no archive holds ghcr.io/flannel-io/flannel")
 
 	// kubeadm's images come from the context, and a further one is pulled.
 	registry := b.serveRegistry()
 	workload := registry + "/team/app:1"
 	b.sh(b.context, `mkdir image/archives image/addons; echo '{apiVersion: v1, kind: Namespace, metadata: {name: from-the-image}}' >image/addons/default.yaml
 		"$1" push "$2"/lab.test_busybox_1.tar "$3/team/app:1"
-		ln "$2"/registry.k8s.io_* image/archives`, b.crane, b.archives, registry)
-	root, log := b.mount("image", "AIR_GAP=context", "EXTRA_IMAGES="+workload, "IMAGE_VERSION=v1.2.3")
-	b.contains("the build", log, "ok    provider", "ok    programs", "ok    platform", "ok    versions  Kubernetes v"+current, "ok    cni", "ok    images", "ok    paths")
+		ln "$2"/registry.k8s.io_* "$4"/* image/archives; mkdir image/charts; echo chart >image/charts/shop.tgz`, b.crane, b.archives, registry, filepath.Join(b.builtin, image.Archives))
+	root, log := b.mount("image", "AIR_GAP=context", "BUILTIN_IMAGES=context", "EXTRA_IMAGES="+workload, "IMAGE_VERSION=v1.2.3")
+	b.contains("the build", log, "ok    provider", "ok    programs", "ok    platform", "ok    versions  Kubernetes v"+current, "ok    cni", "ok    images", "ok    paths", "ok    builtin")
 	b.equal("calls of kairos-init", b.sh(root, "cat etc/kairos-init.calls"), "--version v1.2.3 -m generic -t false\nvalidate")
-	b.sh(root, `test -x usr/sbin/keepalived; test -x usr/bin/crictl; test -f usr/share/kairos-kubeadm/addons/default.yaml; test ! -s run/kairos-init`)
+	b.sh(root, `test -x usr/sbin/keepalived; test -x usr/bin/crictl; test -x usr/bin/helm; test -f usr/share/kairos-kubeadm/charts/shop.tgz
+		 test -f usr/share/kairos-kubeadm/addons/default.yaml; test ! -s run/kairos-init`)
 	const kept = "find opt usr/local usr/libexec etc/cni etc/kubernetes etc/systemd root home ! -type d 2>/dev/null | sort"
 	base := b.sh(b.context, `buildah mount "$(buildah from --pull-never lab/base)"`)
 	b.equal("files where Kairos hides or persists them", b.sh(root, kept), b.sh(base, kept))
@@ -168,7 +176,7 @@ func (b imageBuilder) checkPullsKubeadmImages(built, registry string) {
 	const script = `root=$PWD/../pulled; mkdir -p "$root/usr/bin"; ln -s "$1/usr/bin/kubeadm" "$root/usr/bin"; rm -r image/archives
 		names=$("$1/usr/bin/kubeadm" config images list --kubernetes-version "$5" --image-repository "$2/k8s" 2>/dev/null)
 		for name in $names; do "$3" copy "$2/team/app:1" "$name" 2>/dev/null; done
-		AIR_GAP=pull IMAGE_REPOSITORY=$2/k8s CRANE_URL=$4 scripts/image/install-content.sh "$root" >/dev/null
+		AIR_GAP=pull BUILTIN_IMAGES=none IMAGE_REPOSITORY=$2/k8s CRANE_URL=$4 scripts/image/install-content.sh "$root" >/dev/null
 		diff <(sort <<<"$names") <(for archive in "$root"/usr/share/kairos-kubeadm/images/*; do tar -xOf "$archive" manifest.json | grep -o "$2[^\"]*"; done | sort)
 		wc -l <<<"$names"`
 	b.contains("the pulled images", b.sh(b.context, script, built, registry, b.crane, b.server+"/crane", current), "7")

@@ -49,6 +49,10 @@ till1 ip=192.0.2.13 node_labels="{'example.com/lane': '1'}"
 func TestInventory(t *testing.T) {
 	c := newCluster(t, lab.BalancerHost)
 	cp1, cp2, till := c.add("cp1", roleInit, current), c.add("cp2", roleControlPlane, current), c.add("till1", roleWorker, current)
+	// Generated files bring the built-in network.
+	for _, n := range []*node{cp1, cp2, till} {
+		n.Image.NoCNI, n.Image.Builtin = true, true
+	}
 	operate := func(args ...string) string {
 		t.Helper()
 		out, err := c.lab.Operate(c.ctx, args...)

@@ -42,8 +42,7 @@ type workload struct {
 
 func (n *node) deploy(name string, on *node) workload {
 	n.c.t.Helper()
-	_, err := n.RunWithInput(n.c.ctx, fmt.Sprintf(workloadManifest, name, on.Name, image.Workload), "kubectl", "apply", "-f", "-")
-	n.c.must(err)
+	n.apply(fmt.Sprintf(workloadManifest, name, on.Name, image.Workload))
 	return workload{name: name, admin: n}
 }
 

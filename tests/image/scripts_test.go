@@ -15,15 +15,20 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/kubeadm"
 )
 
 // otherVersions are pinned nowhere.
-var otherVersions = []string{"KUBERNETES_VERSION=1.99.1", "CONTAINERD_VERSION=v9.0.0", "RUNC_VERSION=v9.0.0", "CNI_VERSION=v9.0.0", "CRANE_VERSION=v9.0.0"}
+var otherVersions = []string{"KUBERNETES_VERSION=1.99.1", "CONTAINERD_VERSION=v9.0.0", "RUNC_VERSION=v9.0.0", "CNI_VERSION=v9.0.0", "CRANE_VERSION=v9.0.0", "HELM_VERSION=v9.0.0"}
+
+// fakeCrane saves the name of the image that it is asked to pull.
+const fakeCrane = "#!/bin/sh\necho \"$4\" >\"$5\"\n"
 
 // build is a copy of the scripts and the pins, and what its publishers serve.
 type build struct {
@@ -50,6 +55,7 @@ func newBuild(t *testing.T) build {
 	t.Helper()
 	b := build{t: t, dir: t.TempDir(), published: fstest.MapFS{}}
 	must(t, os.CopyFS(b.dir+"/scripts/image", os.DirFS("../../scripts/image")))
+	must(t, os.CopyFS(b.dir+"/internal/config/builtin", os.DirFS("../../internal/config/builtin")))
 	must(t, os.Mkdir(b.dir+"/image", 0o755))
 	b.setPins(read(t, "../../image/SHA256SUMS"))
 	for arch, cranes := range map[string]string{"amd64": "x86_64", "arm64": "arm64"} {
@@ -59,13 +65,15 @@ func newBuild(t *testing.T) build {
 			b.published[file+".sha256"] = &fstest.MapFile{Data: fmt.Appendf(nil, "%x", sha256.Sum256([]byte(arch)))}
 		}
 		b.publish("runc/v9.0.0/runc."+arch, "runc/v9.0.0/runc.sha256sum", []byte(arch))
-		b.publish("crane/v9.0.0/go-containerregistry_Linux_"+cranes+".tar.gz", "crane/v9.0.0/checksums.txt", b.pack(arch, "crane"))
+		b.publish("crane/v9.0.0/go-containerregistry_Linux_"+cranes+".tar.gz", "crane/v9.0.0/checksums.txt", b.pack(fakeCrane, "crane"))
 		file := "crictl/v1.99.0/crictl-v1.99.0-linux-" + arch + ".tar.gz"
 		b.publish(file, file+".sha256", b.pack(arch, "crictl"))
 		file = "containerd/v9.0.0/containerd-static-9.0.0-linux-" + arch + ".tar.gz"
 		b.publish(file, file+".sha256sum", b.pack(arch, "bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr"))
 		file = "cni/v9.0.0/cni-plugins-linux-" + arch + "-v9.0.0.tgz"
 		b.publish(file, file+".sha256", b.pack(arch, "loopback"))
+		file = "helm/helm-v9.0.0-linux-" + arch + ".tar.gz"
+		b.publish(file, file+".sha256sum", b.pack(arch, "linux-"+arch+"/helm"))
 	}
 	return b
 }
@@ -105,7 +113,7 @@ func (b build) run(command string, settings []string, passes bool, says ...strin
 	defer server.Close()
 	cmd := exec.CommandContext(b.t.Context(), "bash", strings.Fields("scripts/image/"+command)...)
 	cmd.Dir, cmd.Env = b.dir, append([]string{"PATH=" + os.Getenv("PATH")}, settings...)
-	for _, project := range []string{"kubernetes", "crictl", "containerd", "runc", "cni", "crane"} {
+	for _, project := range []string{"kubernetes", "crictl", "containerd", "runc", "cni", "crane", "helm"} {
 		cmd.Env = append(cmd.Env, strings.ToUpper(project)+"_URL="+strings.Replace(server.URL, "//", "//user:hunter2@", 1)+"/"+project+"/")
 	}
 	out, err := cmd.CombinedOutput()
@@ -161,14 +169,14 @@ func TestOtherVersionsAreInstalledOncePinned(t *testing.T) {
 	before := strings.ReplaceAll(strings.TrimSpace(b.pins()), "\n", "\r\n")
 	b.setPins(before)
 	b.run("pin.sh", otherVersions, true)
-	if added, kept := strings.CutPrefix(b.pins(), before+"\n"); !kept || strings.Count(added, "\n") != 16 {
-		t.Errorf("want the old pins and 16 new ones, got\n%s", b.pins())
+	if added, kept := strings.CutPrefix(b.pins(), before+"\n"); !kept || strings.Count(added, "\n") != 18 {
+		t.Errorf("want the old pins and 18 new ones, got\n%s", b.pins())
 	}
 	b.run("pin.sh", nil, true, "pinned already")
 
 	for _, arch := range []string{"amd64", "arm64"} {
 		b.run("install-kubernetes.sh "+arch, on(arch), true)
-		for _, program := range strings.Fields("bin/kubeadm bin/kubelet bin/kubectl bin/crictl bin/containerd bin/ctr bin/runc lib/cni/loopback") {
+		for _, program := range strings.Fields("bin/kubeadm bin/kubelet bin/kubectl bin/crictl bin/containerd bin/ctr bin/runc bin/helm lib/cni/loopback") {
 			if got := read(t, b.dir, arch, "usr", program); got != arch {
 				t.Errorf("%s of the %s image is for %s", program, arch, got)
 			}
@@ -204,7 +212,45 @@ func TestWrongArgumentsAreNamed(t *testing.T) {
 	b.run("install-kubernetes.sh root", []string{"KUBERNETES_VERSION=1.34"}, false, "KUBERNETES_VERSION is '1.34'")
 	b.run("install-kubernetes.sh root", []string{"TARGETARCH=riscv64"}, false, "choose amd64 or arm64")
 	b.run("install-content.sh root", []string{"AIR_GAP=true"}, false, "write pull, context or none")
+	b.run("install-content.sh root", []string{"AIR_GAP=none", "BUILTIN_IMAGES=yes"}, false, "BUILTIN_IMAGES is 'yes'")
 	for _, image := range []string{"registry.test:5000/app", "app@sha256:00"} {
 		b.run("install-content.sh root", []string{"AIR_GAP=none", "EXTRA_IMAGES=" + image}, false, "EXTRA_IMAGES has '"+image+"'; name it by a tag")
+	}
+}
+
+func TestWhichImagesArePulled(t *testing.T) {
+	b := newBuild(t)
+	b.run("pin.sh amd64", otherVersions, true)
+	const ofKubeadm, extra = "k8s.test/etcd:1", "a.test/a:1\nb.test/b:2"
+	for i, tt := range []struct {
+		settings string
+		want     []string
+	}{
+		{"AIR_GAP=pull", append(builtin.Images(), ofKubeadm)},
+		{"AIR_GAP=pull BUILTIN_IMAGES=none", []string{ofKubeadm}},
+		{"AIR_GAP=context BUILTIN_IMAGES=pull", builtin.Images()},
+		{"AIR_GAP=context", nil},
+	} {
+		root := fmt.Sprint("root", i)
+		must(t, os.CopyFS(filepath.Join(b.dir, root), fstest.MapFS{"usr/bin/kubeadm": {Data: []byte("#!/bin/sh\necho " + ofKubeadm), Mode: 0o755}}))
+		b.run("install-content.sh "+root, slices.Concat(on("amd64"), strings.Fields(tt.settings), []string{"EXTRA_IMAGES=" + extra}), true)
+		archives, _ := filepath.Glob(filepath.Join(b.dir, root, "usr/share/kairos-kubeadm/images/*"))
+		var got []string
+		for _, archive := range archives {
+			got = append(got, strings.TrimSpace(read(t, archive)))
+		}
+		if want := slices.Sorted(slices.Values(append(tt.want, strings.Fields(extra)...))); !slices.Equal(got, want) {
+			t.Errorf("%s pulls %q, want %q", tt.settings, got, want)
+		}
+	}
+}
+
+func TestHelmCanBeLeftOut(t *testing.T) {
+	b := newBuild(t)
+	settings := append(on("amd64"), "HELM_VERSION=none")
+	b.run("pin.sh amd64", settings, true)
+	b.run("install-kubernetes.sh root", settings, true)
+	if _, err := os.Stat(b.dir + "/root/usr/bin/helm"); err == nil {
+		t.Error("helm was installed")
 	}
 }

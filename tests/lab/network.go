@@ -50,6 +50,17 @@ func macOf(address netip.Addr) string {
 	return net.HardwareAddr(append([]byte{2, 0}, address.AsSlice()...)).String()
 }
 
+// MAC is the node's hardware address.
+func (n *Node) MAC() string { return macOf(n.Address) }
+
+// Neighbour is the hardware address that has last answered the hub for an address.
+func (l *Lab) Neighbour(ctx context.Context, address string) (string, error) {
+	out, err := command.Output(exec.CommandContext(ctx, "ip", "-netns", l.site.hub(), "neighbour", "show", address))
+	_, rest, _ := strings.Cut(out, "lladdr ")
+	mac, _, _ := strings.Cut(rest, " ")
+	return mac, err
+}
+
 // port is a node's end of the bridge.
 func port(node string) string { return "to-" + node }
 

@@ -33,8 +33,13 @@ const (
 	SetAside     = StateDir + "/set-aside"
 	Snapshots    = StateDir + "/snapshots"
 
-	// ImageArchives follow the image, unlike those in /opt, which Kairos persists.
-	ImageArchives = "/usr/share/kairos-kubeadm/images"
+	// ImageShare follows the image, unlike /opt, which Kairos persists.
+	ImageShare    = "/usr/share/kairos-kubeadm"
+	ImageArchives = ImageShare + "/images"
+	ImageAddons   = ImageShare + "/addons"
+
+	// FlannelCNI is a link to the built-in network's configuration. containerd takes the first file, so those of most other CNIs win.
+	FlannelCNI = CNI + "/50-kairos-flannel.conflist"
 )
 
 // Kairos's.
@@ -69,6 +74,7 @@ const (
 
 	EtcdData = "/var/lib/etcd"
 	PodLogs  = "/var/log/pods"
+	CNI      = "/etc/cni/net.d"
 )
 
 // Root is the directory that stands for "/". It is empty on a node.

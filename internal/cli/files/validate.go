@@ -114,8 +114,8 @@ func (all subjects) validate(versions []domain.Version) (validation, error) {
 			if v.add(file.Findings, version); len(file.Problems) > 0 {
 				continue
 			}
-			findings, err := generate.Validate(file.Cluster, file.name, version)
-			if v.add(findings, version); err != nil {
+			made, err := generate.Validate(file.Cluster, file.name, version)
+			if v.add(made.Findings, version); err != nil {
 				return v, err
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/config/manifest"
 )
 
 func addonsCommand() *cobra.Command {
@@ -60,4 +61,21 @@ func writeAddons(w io.Writer, addons []api.Addon) error {
 		_, _ = fmt.Fprintln(table, "\n"+strings.Join(remarks, "\n"))
 	}
 	return table.Flush()
+}
+
+func keepDataCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "keep-data", Short: "Mark a chart's objects that hold data, so that they are never deleted (run by helm)", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			rendered, err := io.ReadAll(command.InOrStdin())
+			if err != nil {
+				return err
+			}
+			marked, err := manifest.KeepData(string(rendered))
+			if err == nil {
+				_, err = io.WriteString(command.OutOrStdout(), marked)
+			}
+			return err
+		},
+	}
 }

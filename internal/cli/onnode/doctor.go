@@ -25,10 +25,11 @@ func doctorCommand() *cobra.Command {
 	var image doctor.Image
 	ofImage := command.Flags().Bool("image", false, "check the contents of the OS image that this runs in; needs no running system")
 	command.Flags().BoolVar(&image.AirGap, "air-gap", false, "with --image: fail unless archives hold every image that kubeadm needs")
+	command.Flags().BoolVar(&image.BuiltinImages, "builtin-images", false, "with --image: fail unless archives hold every image of the built-in add-ons")
 	command.Flags().StringVar(&image.Repository, "image-repository", "", "with --image: the cluster's imageRepository, if not kubeadm's own")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if !*ofImage && image != (doctor.Image{}) {
-			return errors.New("--air-gap and --image-repository need --image")
+			return errors.New("--builtin-images, --air-gap and --image-repository need --image")
 		}
 		return nil
 	}

@@ -21,7 +21,7 @@ import (
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), recoverCommand(), caHashCommand(), doctorCommand()}
 	commands = append(commands, supportBundleCommand(), addonsCommand())
-	commands = append(commands, serviceCommand(), launchCommand(), checkAPIServerCommand(), readConfigCommand(), checkDatabaseCommand())
+	commands = append(commands, serviceCommand(), launchCommand(), keepDataCommand(), checkAPIServerCommand(), readConfigCommand(), checkDatabaseCommand())
 	commands = append(commands, backupCommands()...)
 	for _, command := range commands {
 		onNode(command)

@@ -81,7 +81,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // pass has the node apply a section and a directory, and fails unless exactly these writes follow.
 func (c *cluster) pass(n *Node, section domain.Addons, dir, want string) Progress {
 	c.t.Helper()
-	n.Addons, n.Unreadable = Collect(linux.Disk, section, dir)
+	n.Addons, n.Unreadable = Collect(linux.Disk, section, dir, nil)
 	n.Prune, c.writes = section.Prune, nil
 	if err := n.Apply(c.t.Context(), c.client); err != nil {
 		c.t.Fatal(err)
@@ -268,7 +268,7 @@ func TestCollect(t *testing.T) {
 	image := directory(t, map[string]string{"a.yaml": "image", "b.yml": "image", "c.json": "image", "d/e.yaml": "image", "README": "", ".x/f.yaml": "", "g.yaml": "", "g.json": ""})
 	section := inline("a", "inline")
 	section.Directories = []string{directory(t, map[string]string{"b.yaml": "site"}), noDirectory}
-	addons, unreadable := Collect(linux.Disk, section, image)
+	addons, unreadable := Collect(linux.Disk, section, image, nil)
 	var got []string
 	for _, addon := range addons {
 		got = append(got, fmt.Sprint(addon.Name, "=", addon.text, ",", addon.err != nil))

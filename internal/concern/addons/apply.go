@@ -14,26 +14,18 @@ import (
 // Apply makes one attempt at the add-ons that have work left. What the cluster refuses goes
 // into its record and is no error. The caller sees to it that only one node is at it.
 func (n Node) Apply(ctx context.Context, client *kube.Client) error {
-	ledger, err := shared.Open(ctx, client)
-	if err != nil {
-		return err
-	}
-	tasks := n.review(ledger.Value).tasks
-	if len(tasks) == 0 {
-		return nil
-	}
-	if ledger.Value == nil {
-		ledger.Value = record{}
-	}
-	cluster := ledger.Value
-	for _, t := range tasks {
-		if t.news {
-			cluster[t.Name] = n.begin(t, cluster[t.Name])
-			ledger.Replaces(t.Name)
-		}
-	}
+	var tasks []task
+	var cluster record
 	// First, so that no object exists that the record does not know.
-	if err := ledger.Save(ctx); err != nil {
+	if err := amend(ctx, client, func(ledger *page) {
+		tasks, cluster = n.review(ledger.Value).tasks, ledger.Value
+		for _, t := range tasks {
+			if t.news {
+				cluster[t.Name] = n.begin(t, cluster[t.Name])
+				ledger.Replaces(t.Name)
+			}
+		}
+	}); err != nil || len(tasks) == 0 {
 		return err
 	}
 	server := newServer(client)
@@ -41,7 +33,7 @@ func (n Node) Apply(ctx context.Context, client *kube.Client) error {
 	wanted := sync.OnceValues(n.wanted)
 	for _, t := range tasks {
 		e := cluster[t.Name]
-		if e.Problems = problems[t.Name]; len(e.Problems) == 0 && (n.Prune || t.Revision == removed) {
+		if e.Problems = problems[t.Name]; len(e.Problems) == 0 && (n.Prune || t.isBuiltin() || t.Revision == removed) {
 			refs, unknown := wanted()
 			e.Problems = prune(ctx, server, t.Name, cluster, refs, unknown)
 		}
@@ -50,7 +42,11 @@ func (n Node) Apply(ctx context.Context, client *kube.Client) error {
 		}
 		cluster[t.Name] = e
 	}
-	return ledger.Save(ctx)
+	return amend(ctx, client, func(ledger *page) {
+		for _, t := range tasks {
+			ledger.Value[t.Name] = cluster[t.Name]
+		}
+	})
 }
 
 func (n Node) begin(t task, before entry) entry {

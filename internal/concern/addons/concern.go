@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/state"
@@ -17,6 +19,7 @@ import (
 // Actions.
 const (
 	ApplyAddons  api.Reason = "ApplyAddons"
+	ApplyCharts  api.Reason = "ApplyCharts"
 	RecordAddons api.Reason = "RecordAddons"
 )
 
@@ -39,8 +42,8 @@ const patience = 5 * time.Minute
 // attempts are those since the add-ons or the cloud-config last changed.
 type attempts struct {
 	engine.Tries
-	first time.Time
-	turns *engine.Turns
+	first             time.Time
+	turns, chartTurns *engine.Turns
 }
 
 type facts struct {
@@ -53,19 +56,26 @@ type facts struct {
 
 // Concern is the room's.
 func Concern() concern.Rule {
-	remembered := &attempts{turns: concern.WorkloadTurns()}
+	remembered := &attempts{turns: concern.WorkloadTurns(), chartTurns: chartTurns()}
 	return concern.Of[facts]{
 		Name: "add-ons", Needs: concern.ClusterReadable,
 		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide, Judge: facts.judge,
 		Show:    func(n facts, s *api.Status) { s.Addons = n.Addons.Summary() },
-		Actions: engine.Actions[facts]{ApplyAddons: facts.apply, RecordAddons: facts.recordAddons},
+		Actions: engine.Actions[facts]{ApplyAddons: facts.apply, ApplyCharts: facts.applyCharts, RecordAddons: facts.recordAddons},
 	}
 }
 
 func (n facts) ownAddons() Node {
 	member := n.State.Member
-	own := Node{Prune: n.Config.Addons.Prune, Seen: member.Addons, Version: n.Version, Upgrading: member.Version.Compare(n.Version) != 0}
-	own.Addons, own.Unreadable = Collect(n.Disk, n.Config.Addons, ImageDirectory)
+	own := Node{Prune: n.Config.Addons.Prune, Seen: member.Addons, Version: n.Version, Upgrading: member.Version.Compare(n.Version) != 0, Now: n.Now}
+	own.Addons, own.Unreadable = Collect(n.Disk, n.Config.Addons, paths.ImageAddons, builtin.Manifests(n.Config, podSubnetOf(n.Node)))
+	return own
+}
+
+// vetted has the built-in add-ons compared with the cluster before they change it.
+func (n facts) vetted(ctx context.Context, client *kube.Client) Node {
+	own := n.ownAddons()
+	own.Vet = func(name string) error { return vetting{n.Node, client, own.Addons}.check(ctx, name) }
 	return own
 }
 
@@ -74,9 +84,13 @@ func observe(ctx context.Context, node *concern.Node, attempts *attempts) facts 
 	if n.Admin() == nil {
 		return n
 	}
-	own := n.ownAddons()
+	own := n.vetted(ctx, n.Admin())
+	// Before the record is read, or work that ends in between would seem not to have been done.
+	work := n.helmTask(own).Look()
 	if ledger, err := shared.Open(ctx, n.Admin()); err == nil {
-		n.Addons, n.Workloads = own.review(ledger.Value).facts, observeWorkloads(ctx, n.Admin(), ledger.Value)
+		r := own.review(ledger.Value)
+		n.Addons, n.Workloads = r.facts, observeWorkloads(ctx, n.Admin(), ledger.Value)
+		n.Addons.HelmDue = len(r.charts) > 0 && work.MayStart()
 	} else if len(own.Addons) > 0 {
 		n.Addons.Error = err.Error()
 	}
@@ -96,6 +110,9 @@ type Progress struct {
 	Applied, Overruled []string
 	// Changed, Waiting and Failed have a line for each add-on: what to do, or why it could not be done.
 	Changed, Waiting, Failed []string
+	// Helm has a line for each chart that has not had its first attempt. HelmDue says that it is time for an attempt, at those or others.
+	Helm    []string
+	HelmDue bool
 	// Unfinished says that another attempt may help, and Paused that it is too soon for one.
 	Unfinished, Paused bool
 	// Overdue says that those Waiting have had their time.
@@ -106,7 +123,7 @@ type Progress struct {
 
 // Summary is nil where there is nothing to show.
 func (a Progress) Summary() *api.AddonsSummary {
-	s := &api.AddonsSummary{Applied: a.Applied, Overruled: a.Overruled, Pending: slices.Concat(a.Changed, a.Waiting), Failed: a.Failed}
+	s := &api.AddonsSummary{Applied: a.Applied, Overruled: a.Overruled, Pending: slices.Concat(a.Changed, a.Helm, a.Waiting), Failed: a.Failed}
 	if len(s.Applied)+len(s.Overruled)+len(s.Pending)+len(s.Failed) == 0 {
 		return nil
 	}
@@ -130,6 +147,11 @@ func (n facts) decide(p *engine.Plan) {
 	case a.Unfinished && !a.Paused:
 		p.Add(api.Act(ApplyAddons, "Trying again what is left of the add-ons."))
 	}
+	if a.HelmDue {
+		p.Add(api.Act(ApplyCharts, "Starting helm.").With(a.Helm))
+	} else if len(a.Helm) > 0 {
+		p.Add(api.Wait(AddonPending, "Helm has work to do on some charts.").With(a.Helm))
+	}
 	failed := a.Failed
 	if a.Overdue {
 		failed = slices.Concat(failed, a.Waiting)
@@ -145,7 +167,7 @@ func (n facts) decide(p *engine.Plan) {
 }
 
 func (n facts) apply(ctx context.Context) error {
-	if err := n.Alone(ctx, n.attempts.turns, n.ownAddons().Apply); err != nil {
+	if err := n.Alone(ctx, n.attempts.turns, func(ctx context.Context, client *kube.Client) error { return n.vetted(ctx, client).Apply(ctx, client) }); err != nil {
 		return err
 	}
 	if n.attempts.Failures == 0 || len(n.Addons.Changed) > 0 {

@@ -18,6 +18,9 @@ func List(ctx context.Context, node *concern.Node, client *kube.Client) ([]api.A
 	if err != nil {
 		return nil, err
 	}
+	if node.Cluster.Live, _, err = concern.ReadSettings(ctx, client); err != nil {
+		return nil, err
+	}
 	cluster, own := ledger.Value, facts{Node: node}.ownAddons()
 	workloads := cmp.Or(observeWorkloads(ctx, client, cluster), &Workloads{})
 	if workloads.Error != "" {

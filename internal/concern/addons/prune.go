@@ -9,11 +9,6 @@ import (
 	"kairos-kubeadm/internal/config/manifest"
 )
 
-// holdsData reports whether deleting the object may take data with it that no manifest brings back.
-func holdsData(ref manifest.Ref) bool {
-	return slices.Contains([]string{"Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolume", "PersistentVolumeClaim"}, ref.GroupKind())
-}
-
 // prune deletes what the add-on once had, unless it or another add-on still has it.
 func prune(ctx context.Context, server *server, addon string, cluster record, wanted []manifest.Ref, unknown string) (problems []problem) {
 	kept := slices.Clone(wanted)
@@ -23,7 +18,7 @@ func prune(ctx context.Context, server *server, addon string, cluster record, wa
 		}
 	}
 	for _, ref := range slices.Backward(cluster[addon].Objects) {
-		if holdsData(ref) || slices.Contains(kept, ref) {
+		if ref.HoldsData() || slices.Contains(kept, ref) {
 			continue
 		}
 		if unknown != "" {
@@ -47,7 +42,7 @@ func (n Node) wanted() (refs []manifest.Ref, unknown string) {
 	}
 	for _, addon := range n.Addons {
 		objects, err := manifest.Parse(addon.text)
-		if cmp.Or(addon.err, err) != nil {
+		if cmp.Or(addon.err, err) != nil && addon.chart == nil {
 			unknown = "the add-on " + addon.Name
 		}
 		refs = append(refs, refsOf(objects)...)

@@ -2,44 +2,18 @@ package addons
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/manifest"
 	"kairos-kubeadm/internal/config/settings"
 	"kairos-kubeadm/internal/driver/kube"
-	"kairos-kubeadm/internal/store"
 )
-
-var shared = store.Ledger[record]{Name: "kairos-kubeadm-addons", Mending: "give all control planes the same settings, then delete it, and its work is done again"}
-
-// record is what the cluster knows of each add-on, by name.
-type record map[string]entry
-
-type entry struct {
-	settings.Revisions
-	// Version is the Kubernetes of the image that published the latest revision.
-	Version domain.Version `json:"version,omitzero"`
-	// Objects are those of the latest revision and, until it is Done, those of the ones before.
-	Objects []manifest.Ref `json:"objects,omitempty"`
-	// Done says that the latest revision has been applied in full.
-	Done bool `json:"done,omitempty"`
-	// Problems are those of the last attempt.
-	Problems []problem `json:"problems,omitempty"`
-}
-
-// problem is why one object could not be applied or deleted.
-type problem struct {
-	Object  manifest.Ref `json:"object"`
-	Message string       `json:"message"`
-	// Invalid says that waiting is unlikely to help.
-	Invalid bool `json:"invalid,omitempty"`
-	// Timeouts counts the attempts in which it got no answer.
-	Timeouts int `json:"timeouts,omitempty"`
-}
 
 // Node is one control plane's side of the comparison.
 type Node struct {
@@ -51,6 +25,9 @@ type Node struct {
 	// Version is the image's. Upgrading says that the node does not run it yet, so its files wait.
 	Version   domain.Version
 	Upgrading bool
+	Now       time.Time
+	// Vet, if set, says why the cluster cannot take a built-in add-on.
+	Vet func(name string) error
 }
 
 // task is an add-on that has work left.
@@ -62,8 +39,9 @@ type task struct {
 
 type review struct {
 	facts Progress
-	tasks []task
-	seen  map[string]settings.Seen
+	// tasks are the manifests'.
+	tasks, charts []task
+	seen          map[string]settings.Seen
 }
 
 // Observe compares the node's add-ons with the cluster's in one request. It also returns what Seen should become.
@@ -88,15 +66,19 @@ func (n Node) review(cluster record) review {
 	return r
 }
 
-// holdsBack reports whether a file has to wait. One that differs from the cluster's may only have been uncovered by a missing directory.
+// holdsBack reports whether what comes with an image has to wait. One that differs from the cluster's may only have been uncovered by a missing directory.
 func (n Node) holdsBack(addon Addon, stored entry) bool {
 	differs := stored.Latest() != "" && stored.Latest() != addon.Revision
-	return addon.File != "" && (n.Upgrading || differs && len(n.Unreadable) > 0)
+	return addon.File != "" && n.Upgrading || (addon.File != "" || addon.isBuiltin()) && differs && (n.Upgrading || len(n.Unreadable) > 0)
 }
 
 func (r *review) add(n Node, addon Addon, stored entry) {
 	f := &r.facts
-	if addon.err != nil {
+	if addon.err != nil && stored.Done && sameSettings(addon.Revision, stored.Latest()) {
+		// A later image need not keep the file of a chart that is installed.
+		f.Applied = append(f.Applied, addon.Name)
+		return
+	} else if addon.err != nil {
 		f.Failed = append(f.Failed, fmt.Sprintf("%s: %v", addon, addon.err))
 		return
 	}
@@ -120,6 +102,32 @@ func (r *review) add(n Node, addon Addon, stored entry) {
 		}
 		return
 	}
+	if err := addon.misfit(stored); err != nil {
+		f.Failed = append(f.Failed, fmt.Sprintf("%s: %v", addon, err))
+	} else if addon.chart != nil || addon.Revision == removed && stored.Release != nil {
+		r.addChart(n, addon, stored, standing == settings.News)
+	} else if !addon.isBuiltin() || standing != settings.News || r.passes(n, addon) {
+		r.addManifest(addon, stored, standing)
+	}
+}
+
+// passes vets a built-in add-on.
+func (r *review) passes(n Node, addon Addon) bool {
+	if n.Vet == nil {
+		return true
+	}
+	err := n.Vet(addon.Name)
+	if _, refused := errors.AsType[refusal](err); refused {
+		r.facts.Failed = append(r.facts.Failed, fmt.Sprintf("%s: %v", addon, err))
+	} else if err != nil {
+		r.facts.Waiting = append(r.facts.Waiting, fmt.Sprintf("%s: %v", addon, err))
+	}
+	return err == nil
+}
+
+// addManifest is for one that has work left.
+func (r *review) addManifest(addon Addon, stored entry, standing settings.Standing) {
+	f := &r.facts
 	objects, err := manifest.Parse(addon.text)
 	switch {
 	case err != nil:
@@ -157,7 +165,7 @@ func (r *review) addProblems(addon Addon, problems []problem) {
 func (n Node) judge(addon Addon, stored entry) (settings.Standing, settings.Seen) {
 	before := n.Seen[addon.Name]
 	standing, seen := stored.Judge(addon.Revision, before)
-	wasFile := strings.HasPrefix(before.Revision, fromFile)
+	wasFile := strings.HasPrefix(before.Revision, fromFile) || sameSettings(addon.Revision, before.Revision)
 	hadBefore := wasFile && slices.Contains(stored.Recent, addon.Revision)
 	olderImage := (wasFile || strings.HasPrefix(stored.Latest(), fromFile)) && n.Version.Before(stored.Version)
 	if standing == settings.News && addon.File != "" && (hadBefore || olderImage) {

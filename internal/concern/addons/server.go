@@ -149,9 +149,13 @@ func describe(ref manifest.Ref, err error) problem {
 		// The refusal may quote the Secret.
 		p.Message = fmt.Sprintf("the API server answered %d; `kubectl apply --server-side --dry-run=server` shows why", refusal.Code)
 	}
-	if len(p.Message) > longestMessage {
-		p.Message = strings.ToValidUTF8(p.Message[:longestMessage], "") + "…"
-	}
-	p.Message = strings.Join(strings.Fields(p.Message), " ")
+	p.Message = shortened(p.Message)
 	return p
+}
+
+func shortened(message string) string {
+	if len(message) > longestMessage {
+		message = strings.ToValidUTF8(message[:longestMessage], "") + "…"
+	}
+	return strings.Join(strings.Fields(message), " ")
 }

@@ -1,4 +1,4 @@
-// Package addons applies a cluster's add-ons: named manifests from the cloud-config and from directories.
+// Package addons applies a cluster's add-ons: the built-in ones, manifests from the cloud-config and from directories, and helm charts.
 // The cluster keeps a record of them, so that each is applied once for each change.
 package addons
 
@@ -7,26 +7,20 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/driver/addonfiles"
 	"kairos-kubeadm/internal/machine"
 )
 
-// ImageDirectory is where an image keeps its add-ons. It need not exist.
-const ImageDirectory = "/usr/share/kairos-kubeadm/addons"
-
 const (
-	largestFile = 16 << 20
-
-	removed    = "removed"
-	fromFile   = "file:"
-	fromConfig = "inline:"
+	removed     = "removed"
+	fromFile    = "file:"
+	fromConfig  = "inline:"
+	fromBuiltin = "builtin:"
 )
 
 // Addon is one add-on as this node has it.
@@ -34,11 +28,13 @@ type Addon struct {
 	Name string
 	// Revision changes with the text, and says where that came from.
 	Revision string
-	// File is empty for one from the cloud-config.
+	// File is that of the manifest or the chart, if it has one.
 	File string
-	text string
-	err  error
-	// hides says that a removed one has a file.
+	// One of these is set, unless it is removed.
+	text  string
+	chart *domain.Chart
+	err   error
+	// hides says that a removed one has a file, or is built in.
 	hides bool
 }
 
@@ -50,64 +46,36 @@ func (a Addon) String() string {
 	return a.Name + " (" + a.File + ")"
 }
 
+func (a Addon) isBuiltin() bool { return strings.HasPrefix(a.Revision, fromBuiltin) }
+
 // Collect returns a node's add-ons in the order of their names, and why any directory could not be read.
-// Of two with one name, that of the cloud-config or of the later directory counts.
-func Collect(disk machine.Disk, section domain.Addons, imageDirectory string) (addons []Addon, unreadable []string) {
+// Of two with one name, that of the cloud-config or of the later directory counts, and a built-in one last.
+func Collect(disk machine.Disk, section domain.Addons, imageDirectory string, builtins map[string]string) (addons []Addon, unreadable []string) {
 	byName := map[string]Addon{}
+	for name, text := range builtins {
+		byName[name] = Addon{Name: name, Revision: fromBuiltin + fingerprint.Short(text), text: text}
+	}
 	for i, dir := range append([]string{imageDirectory}, section.Directories...) {
-		found, err := readDirectory(disk, dir)
+		files, err := addonfiles.In(disk, dir)
 		if err != nil && (i > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			unreadable = append(unreadable, fmt.Sprintf("the directory %s: %v", dir, err))
 		}
-		maps.Copy(byName, found)
+		for name, file := range files {
+			byName[name] = Addon{Name: name, Revision: fromFile + fingerprint.Short(file.Text), File: file.Path, text: file.Text, err: file.Err}
+		}
 	}
 	for name, text := range section.Manifests {
 		byName[name] = Addon{Name: name, Revision: fromConfig + fingerprint.Short(text), text: text}
 	}
+	for name, chart := range section.Charts {
+		byName[name] = chartAddon(disk, name, chart)
+	}
 	for _, name := range section.Remove {
-		byName[name] = Addon{Name: name, Revision: removed, hides: byName[name].File != "" || byName[name].hides}
+		hidden := byName[name]
+		byName[name] = Addon{Name: name, Revision: removed, hides: hidden.File != "" || hidden.isBuiltin() || hidden.hides}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		addons = append(addons, byName[name])
 	}
 	return addons, unreadable
-}
-
-func readDirectory(disk machine.Disk, dir string) (map[string]Addon, error) {
-	found := map[string]Addon{}
-	err := disk.Walk(dir, func(whole string, entry fs.DirEntry, err error) error {
-		file, _ := filepath.Rel(dir, whole)
-		if err == nil && file == "." && !entry.IsDir() {
-			return syscall.ENOTDIR
-		} else if err != nil || file == "." {
-			return err
-		}
-		hidden, extension := strings.HasPrefix(entry.Name(), "."), path.Ext(file)
-		if hidden && entry.IsDir() {
-			return fs.SkipDir
-		}
-		if hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, extension) {
-			return nil
-		}
-		addon := Addon{Name: strings.TrimSuffix(file, extension), File: path.Join(dir, file)}
-		addon.text, addon.err = readFile(disk, addon.File)
-		if other, taken := found[addon.Name]; taken {
-			addon.err = fmt.Errorf("%s has the same name", other.File)
-		}
-		addon.Revision = fromFile + fingerprint.Short(addon.text)
-		found[addon.Name] = addon
-		return nil
-	})
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && !strings.Contains(failure.Path, dir+"/") {
-		err = failure.Err
-	}
-	return found, err
-}
-
-func readFile(disk machine.Disk, file string) (string, error) {
-	if info, err := disk.Stat(file); err == nil && (!info.Mode().IsRegular() || info.Size() > largestFile) {
-		return "", fmt.Errorf("it is not a plain file of at most %d MiB", largestFile>>20)
-	}
-	data, err := disk.ReadFile(file)
-	return string(data), err
 }

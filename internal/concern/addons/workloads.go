@@ -54,6 +54,10 @@ type controller struct {
 	Status struct{ AvailableReplicas, UnavailableReplicas, DesiredNumberScheduled, NumberAvailable int }
 }
 
+func isWorkload(ref manifest.Ref) bool {
+	return slices.Contains([]string{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps"}, ref.GroupKind())
+}
+
 func observeWorkloads(ctx context.Context, client *kube.Client, cluster record) (found *Workloads) {
 	for _, name := range slices.Sorted(maps.Keys(cluster)) {
 		if cluster[name].Latest() == removed {
@@ -61,7 +65,7 @@ func observeWorkloads(ctx context.Context, client *kube.Client, cluster record) 
 		}
 		found = cmp.Or(found, &Workloads{})
 		for _, ref := range cluster[name].Objects {
-			if !cluster[name].Done || !slices.Contains([]string{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps"}, ref.GroupKind()) {
+			if !cluster[name].Done || !isWorkload(ref) {
 				continue
 			}
 			workload := Workload{Addon: name, Ref: ref}
@@ -114,7 +118,7 @@ func (n facts) judge() []engine.Verdict {
 	}
 	verdict := engine.Found(api.Addons, api.Degraded, AddonNotReady, "%s", cause)
 	// A change that is about to be applied may be the cure.
-	if worst.Down && len(n.Addons.Changed) == 0 {
+	if worst.Down && len(n.Addons.Changed)+len(n.Addons.Helm) == 0 {
 		verdict = engine.Found(api.Addons, api.Failing, AddonUnavailable, "%s", cause).Waiting(AddonPending, workloadPatience)
 	}
 	return []engine.Verdict{verdict.Mend("`kubectl -n %s describe pods` says more. Correct the add-on and run `kairos-kubeadm apply`, or give the nodes what it lacks.", namespaceOf(worst.Ref))}

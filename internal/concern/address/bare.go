@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -97,8 +96,8 @@ func (n bare) decide(p *engine.Plan) {
 func (n bare) route(ctx context.Context) error {
 	return n.WithOwnAPI(func(client *kube.Client) error {
 		cluster, err := client.ClusterConfiguration(ctx)
-		for text := range strings.SplitSeq(cluster.Text("networking", "serviceSubnet"), ",") {
-			if services, malformed := netip.ParsePrefix(text); malformed == nil && !n.Network.Routable(services.Addr().Next()) {
+		for _, services := range domain.Ranges(cluster.Text("networking", "serviceSubnet")) {
+			if !n.Network.Routable(services.Addr().Next()) {
 				err = errors.Join(err, iproute.Add(ctx, n.Machine, services, n.Device))
 			}
 		}

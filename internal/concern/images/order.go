@@ -8,6 +8,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/config/render"
 	"kairos-kubeadm/internal/driver/containerd"
 	"kairos-kubeadm/internal/driver/kubeadm"
@@ -21,7 +22,13 @@ var laterImages = map[domain.Role][]string{
 
 // canWait reports whether this node can enter its cluster before an archive is imported.
 func (n *facts) canWait(archive string) bool {
-	return !n.Joined() && n.State.Intent == nil && onlyNamed(containerd.QuickTags(n.Disk, archive), laterImages[n.Config.Role])
+	if n.Joined() || n.State.Intent != nil {
+		return false
+	}
+	tags := containerd.QuickTags(n.Disk, archive)
+	// The built-in add-ons are applied only after init. A node that joins gets their pods at once.
+	isBuiltin := len(tags) == 1 && slices.Contains(builtin.Images(), tags[0])
+	return isBuiltin && n.Config.Role == domain.RoleInit || onlyNamed(tags, laterImages[n.Config.Role])
 }
 
 func onlyNamed(tags, names []string) bool {

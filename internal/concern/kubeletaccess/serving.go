@@ -72,11 +72,7 @@ func observeServing(ctx context.Context, n *concern.Node, idle *engine.Tries) se
 		}
 	}
 	for _, key := range []string{"serviceSubnet", "podSubnet"} {
-		for text := range strings.SplitSeq(n.Cluster.Live.Cluster.Text("networking", key), ",") {
-			if r, err := netip.ParsePrefix(text); err == nil {
-				c.inner = append(c.inner, r)
-			}
-		}
+		c.inner = append(c.inner, domain.Ranges(n.Cluster.Live.Cluster.Text("networking", key))...)
 	}
 	for _, r := range pending {
 		if err := c.check(r); err == nil {

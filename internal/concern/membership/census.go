@@ -95,7 +95,7 @@ func (n *facts) checkLasting(layout nodefiles.Layout) *api.Decision {
 		dirs = append(dirs, layout.CertificatesDir, layout.EtcdDir)
 	}
 	for _, dir := range domain.Distinct(dirs) {
-		if mount, err := n.Disk.MountOf(n.Disk.Nearest(dir)); err == nil && mount.Volatile {
+		if n.Disk.IsVolatile(dir) {
 			return api.Blocked(PathNotPersistent, "%s is kept in memory, so a reboot would take the cluster's keys or data with it. Nothing is founded or joined. "+
 				"Add it to install.bind_mounts, or use a directory under /usr/local, and reboot.", dir)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
@@ -102,7 +101,7 @@ func (n *facts) steps(ctx context.Context, config domain.ClusterContext) []conce
 }
 
 func firewallNode(n *concern.Node, config domain.ClusterContext) nftables.Node {
-	node := nftables.Node{ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort()}
+	node := nftables.Node{ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort(), MetalLB: config.LoadBalancer != nil}
 	if running, err := netip.ParseAddrPort(n.Found.APIAddress); err == nil {
 		// The file may leave out a port that the node was built with.
 		node.APIPort = int(running.Port())
@@ -112,11 +111,7 @@ func firewallNode(n *concern.Node, config domain.ClusterContext) nftables.Node {
 		// A control plane knows the cluster's, whatever its file leaves out.
 		pods = n.State.Member.Applied.Cluster.Text("networking", "podSubnet")
 	}
-	for text := range strings.SplitSeq(pods, ",") {
-		if prefix, err := netip.ParsePrefix(text); err == nil {
-			node.PodRanges = append(node.PodRanges, prefix.Masked())
-		}
-	}
+	node.PodRanges = domain.Ranges(pods)
 	return node
 }
 

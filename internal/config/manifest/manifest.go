@@ -91,6 +91,17 @@ func Parse(text string) ([]Object, error) {
 	return objects, nil
 }
 
+// Readable is Parse for what helm has rendered. It keeps objects that have no name yet, and passes over what it cannot read.
+func Readable(text string) (objects []Object) {
+	for _, d := range split(text) {
+		if encoded, err := yaml.YAMLToJSON([]byte(d.text)); err == nil {
+			found, _ := unpack(nil, encoded)
+			objects = append(objects, found...)
+		}
+	}
+	return objects
+}
+
 type document struct {
 	line int
 	text string

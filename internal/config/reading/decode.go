@@ -14,7 +14,9 @@ import (
 func (r *Reading) decode(e *Entry, n *yamltree.Node, s *shape.Shape) {
 	switch {
 	case n.Kind == yamltree.Tagged:
-		r.Refuse(e, "the value starts with a YAML tag, which nothing on the node resolves", "write the value itself, in quotes if it starts with !")
+		r.refuseTag(e)
+	case s.Kind == shape.Free:
+		r.decodeFree(e, n, s)
 	case s.Kind == shape.Sections:
 		r.decodeSections(e, n, s)
 	case s.Kind == shape.Args:
@@ -33,6 +35,10 @@ func (r *Reading) decode(e *Entry, n *yamltree.Node, s *shape.Shape) {
 	default:
 		r.refuseForm(e, n, s)
 	}
+}
+
+func (r *Reading) refuseTag(e *Entry) {
+	r.Refuse(e, "the value starts with a YAML tag, which nothing on the node resolves", "write the value itself, in quotes if it starts with !")
 }
 
 // refuseForm reports a list, mapping or single value where another belongs.

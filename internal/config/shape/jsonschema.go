@@ -41,6 +41,8 @@ func (s *Shape) Schema() *Schema {
 			Type: []string{"object"}, Required: []string{"name"}, Others: false,
 			Properties: map[string]*Schema{"name": text, "value": text},
 		}}
+	case Free:
+		return &Schema{Type: []string{"object", "string"}}
 	case Object, Sections:
 		return s.objectSchema()
 	default:

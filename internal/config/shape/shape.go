@@ -36,6 +36,8 @@ const (
 	Args
 	// Sections is an Object that may also be written as a string of YAML documents.
 	Sections
+	// Free is a mapping of anything, which may also be written as YAML text. It is read as that text.
+	Free
 )
 
 // Shape is what one value may be.
@@ -193,5 +195,6 @@ func (s *Shape) Describe() string {
 		Object:                "a mapping",
 		Args:                  "a mapping of flags, or a list of name and value",
 		Sections:              "a mapping of sections, or YAML text",
+		Free:                  "a mapping, or YAML text",
 	}[s.Kind]
 }

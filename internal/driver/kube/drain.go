@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -60,12 +59,12 @@ func (c *Client) Drain(ctx context.Context, name string, limit time.Duration) er
 
 // evictAll is nil once no pod that should leave is on the node.
 func (c *Client) evictAll(ctx context.Context, node string) error {
-	pods, err := Get[corev1.PodList](ctx, c, "/api/v1/pods?fieldSelector="+url.QueryEscape("spec.nodeName="+node))
+	pods, err := c.podsOn(ctx, node)
 	if err != nil {
 		return err
 	}
 	var left []string
-	for _, pod := range pods.Items {
+	for _, pod := range pods {
 		if !ShouldLeave(pod) {
 			continue
 		}
@@ -86,9 +85,8 @@ func (c *Client) evictAll(ctx context.Context, node string) error {
 // ShouldLeave spares static and DaemonSet pods, which belong to the node, and
 // pods with no controller, which nothing would bring back.
 func ShouldLeave(pod corev1.Pod) bool {
-	owner := metav1.GetControllerOf(&pod)
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	return owner != nil && owner.Kind != "DaemonSet" && owner.Kind != "Node" && !finished
+	return metav1.GetControllerOf(&pod) != nil && !belongsToNode(pod) && !finished
 }
 
 // Evict asks for a pod to be ended, within its disruption budget.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -21,6 +22,17 @@ const DNSPods = "k8s-app=kube-dns"
 func (c *Client) Pods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
 	list, err := Get[corev1.PodList](ctx, c, "/api/v1/namespaces/"+url.PathEscape(namespace)+"/pods?labelSelector="+url.QueryEscape(selector))
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), err
+}
+
+func (c *Client) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := Get[corev1.PodList](ctx, c, "/api/v1/pods?fieldSelector="+url.QueryEscape("spec.nodeName="+node))
+	return list.Items, err
+}
+
+// belongsToNode reports whether a pod is static, or a DaemonSet's.
+func belongsToNode(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }
 
 // PodLog has the last lines of the latest run of a pod's first container.

@@ -2,6 +2,7 @@
 package kubeadm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -68,6 +69,12 @@ func Images(ctx context.Context, m machine.Machine, version domain.Version, repo
 		return nil, err
 	}
 	return strings.Fields(out), nil
+}
+
+// ImagesOf are those that this kubeadm expects with a ClusterConfiguration.
+func ImagesOf(ctx context.Context, m machine.Machine, cluster []byte) ([]string, error) {
+	out, err := m.Programs.Run(ctx, command.Command{Name: "kubeadm", Args: []string{"config", "images", "list", "--config", "/dev/stdin"}, Stdin: bytes.NewReader(cluster)})
+	return strings.Fields(out), err
 }
 
 // SandboxImage is the pause image among Images.

@@ -39,6 +39,8 @@ type Node struct {
 	// MetricsPort is 0 unless other machines are to reach it.
 	MetricsPort int
 	PodRanges   []netip.Prefix
+	// MetalLB says that its speakers must hear each other.
+	MetalLB bool
 }
 
 type chain struct{ lines []string }
@@ -116,6 +118,10 @@ func input(f domain.Firewall, node Node) (c chain) {
 	}
 	for _, match := range cniTraffic[f.CNI] {
 		c.allow(match, f.Sources)
+	}
+	if node.MetalLB {
+		c.allow("tcp dport 7946", f.Sources)
+		c.allow("udp dport 7946", f.Sources)
 	}
 	// For kube-proxy in IPVS mode, and health-check NodePorts, which end here.
 	for _, protocol := range []string{"tcp", "udp"} {

@@ -73,7 +73,7 @@ func (f Files) Delete(given []string) error {
 	if err := f.unmountVolumes(); err != nil {
 		return err
 	}
-	doomed := append(f.Own(given), domain.HardeningDir, paths.KubeadmBackups, paths.Checkpoint, paths.Spares, paths.KeptKubelets, paths.SetAside, paths.Snapshots, paths.StateDir+"/restore")
+	doomed := append(f.Own(given), domain.HardeningDir, paths.KubeadmBackups, paths.Checkpoint, paths.Spares, paths.KeptKubelets, paths.SetAside, paths.Snapshots, paths.StateDir+"/restore", paths.FlannelCNI)
 	for _, name := range kubeletState {
 		doomed = append(doomed, filepath.Join(paths.Kubelet, name))
 	}

@@ -17,7 +17,9 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/driver/kube"
 )
 
 // Result is how a check came out.
@@ -56,6 +58,11 @@ type Machine struct {
 	NeededImages []string
 	// Cgroup2Controllers is empty under cgroup v1.
 	Cgroup2Controllers []string
+	// VolatileVolumes are those of this node's pods that a reboot clears, unless there is a VolumesError.
+	VolatileVolumes []kube.HostVolume
+	VolumesError    string
+	// VolatileStorage says the same of storage.local.path.
+	VolatileStorage bool
 }
 
 var checks = []struct {
@@ -65,6 +72,7 @@ var checks = []struct {
 	{"config", Machine.config}, {"programs", Machine.programs}, {"images", Machine.images}, {"cgroups", Machine.cgroups},
 	{"disk", shared(api.Disk)}, {"clock", shared(api.Clock)}, {"address", Machine.address}, {"ports", Machine.ports},
 	{"firewall", Machine.firewall}, {"names", Machine.names}, {"endpoint", Machine.endpoint}, {"proxy", Machine.proxy},
+	{"volumes", Machine.volumes},
 }
 
 // Examine runs every check, and adds the conditions and the blocks of the status.
@@ -133,6 +141,7 @@ func (m Machine) programs(context.Context) Finding {
 	needed := neededPrograms(m.Version)
 	for program, wanted := range map[string]bool{
 		"keepalived": m.Config.VIP != nil && m.Config.Role.IsControlPlane(), "nft": m.Config.Firewall != nil,
+		"helm": len(m.Config.Addons.Charts) > 0 && m.Config.Role.IsControlPlane(),
 	} {
 		if wanted {
 			needed = append(needed, program)
@@ -150,6 +159,7 @@ func (m Machine) images(context.Context) Finding {
 		everyNode := strings.Contains(image, "/pause:") || strings.Contains(image, "/kube-proxy:") || strings.Contains(image, "/coredns:")
 		return m.Images[image] || m.Config.Role == domain.RoleWorker && !everyNode
 	})
+	missing = append(missing, slices.DeleteFunc(builtin.ImagesFor(m.Config), func(image string) bool { return m.Images[image] })...)
 	switch {
 	case m.NeededImages == nil:
 		return found(Warn, "kubeadm cannot list the images that it needs", "add a working kubeadm to the image")
@@ -270,4 +280,26 @@ func (m Machine) proxy(ctx context.Context) Finding {
 		return found(Fail, "it cannot be reached: "+err.Error(), "check its address in env")
 	}
 	return fine("%s accepts connections", proxy.Host)
+}
+
+// passingPaths are not taken for a place that keeps data.
+var passingPaths = []string{"/dev/", "/proc/", "/run/", "/sys/", "/tmp/", "/var/run/", "/var/tmp/"}
+
+func (m Machine) volumes(context.Context) Finding {
+	var lost []string
+	if storage := m.Config.Storage; storage != nil && m.VolatileStorage {
+		lost = append(lost, storage.Path+" (storage.local.path)")
+	}
+	for _, volume := range m.VolatileVolumes {
+		if !slices.ContainsFunc(passingPaths, func(dir string) bool { return strings.HasPrefix(volume.Path+"/", dir) }) {
+			lost = append(lost, fmt.Sprintf("%s (pod %s)", api.Printable(volume.Path), volume.Pod))
+		}
+	}
+	switch {
+	case len(lost) > 0:
+		return found(Warn, "a reboot clears "+some(lost), "move the data to a directory under /usr/local, or add that path to install.bind_mounts")
+	case m.VolumesError != "":
+		return found(Warn, "not checked: "+m.VolumesError, "mend the node's access to its cluster first")
+	}
+	return fine("none is on a path that a reboot clears")
 }

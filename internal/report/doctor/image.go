@@ -14,7 +14,9 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/containerd"
+	"kairos-kubeadm/internal/driver/helm"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/utils/command"
@@ -34,7 +36,7 @@ var (
 
 	imagePrograms = []string{"containerd-shim-runc-v2", "systemctl"}
 	// optionalPrograms serve the operator, or one section of the config.
-	optionalPrograms = []string{"keepalived", "kubectl", "nft"}
+	optionalPrograms = []string{"helm", "keepalived", "kubectl", "nft"}
 )
 
 // Image is an OS image, seen from inside while it is built. It needs no running system and no cloud-config.
@@ -42,6 +44,8 @@ type Image struct {
 	Root paths.Root
 	// AirGap makes it a failure that a node would have to pull one of kubeadm's images.
 	AirGap bool
+	// BuiltinImages does the same for those of the built-in add-ons.
+	BuiltinImages bool
 	// Repository is the cluster's imageRepository, or empty for kubeadm's own.
 	Repository string
 
@@ -56,10 +60,11 @@ func ExamineImage(ctx context.Context, image Image) []Finding {
 		finding.Check = name
 		return finding
 	}
+	held, damage := image.archives()
 	return []Finding{
 		named("provider", image.provider()), named("programs", image.programs()), named("platform", image.platform()),
-		named("versions", image.versions(ctx)), named("cni", image.cni()), named("images", image.images(ctx)),
-		named("state", image.state()), named("paths", image.paths()),
+		named("versions", image.versions(ctx)), named("cni", image.cni()), named("images", cmp.Or(damage, image.images(ctx, held))),
+		named("state", image.state()), named("paths", image.paths()), named("builtin", image.builtin(held)),
 	}
 }
 
@@ -145,7 +150,7 @@ func (i Image) programs() Finding {
 		return found(Fail, "missing: "+strings.Join(missing, ", "), "install them in /usr/bin")
 	}
 	if missing := lacking(optionalPrograms); len(missing) > 0 {
-		return found(Warn, "missing: "+strings.Join(missing, ", "), "install keepalived if you use vip, and nft if you use firewall or addresses may change")
+		return found(Warn, "missing: "+strings.Join(missing, ", "), "install helm if you use charts, keepalived if you use vip, and nft if you use firewall or addresses may change")
 	}
 	return fine("all there")
 }
@@ -224,6 +229,9 @@ func (i Image) versions(ctx context.Context) Finding {
 	if kubectl, err := i.versionOf(ctx, "kubectl", "version", "--client"); err == nil && kubectl.Minor != i.version.Minor {
 		return found(Warn, fmt.Sprintf("kubeadm is %s, but kubectl %s", i.version, kubectl), "take both from one release")
 	}
+	if own, err := i.versionOf(ctx, "helm", "version", "--short"); err == nil && own.Major != helm.Major {
+		return found(Warn, "helm is "+own.String(), fmt.Sprintf("for charts, use helm %d", helm.Major))
+	}
 	return fine("%s", summary)
 }
 
@@ -239,26 +247,43 @@ func (i Image) cni() Finding {
 	return fine("plugins in %s", imagePlugins)
 }
 
-func (i Image) images(ctx context.Context) Finding {
-	held := map[string]bool{}
+// archives has the images that are held, and a finding if one is not sound.
+func (i Image) archives() (held map[string]bool, damage Finding) {
+	held = map[string]bool{}
 	for _, archive := range containerd.Archives(linux.Disk, i.Root.Join(paths.ImageArchives), i.Root.Join(optArchives), i.Root.Join("/opt/content/images")) {
 		architectures, err := containerd.Architectures(linux.Disk, archive.Path)
 		switch {
 		case err != nil:
-			return found(Fail, archive.Path+" is damaged: "+err.Error(), "make it again")
+			damage = found(Fail, archive.Path+" is damaged: "+err.Error(), "make it again")
 		case len(architectures) == 0:
-			return found(Fail, archive.Path+" holds no container image", "make it with `crane pull` or `docker save`")
+			damage = found(Fail, archive.Path+" holds no container image", "make it with `crane pull` or `docker save`")
 		case !slices.Contains(architectures, runtime.GOARCH):
-			return found(Fail, archive.Path+" is for "+architectures[0], "pull it for linux/"+runtime.GOARCH)
+			damage = found(Fail, archive.Path+" is for "+architectures[0], "pull it for linux/"+runtime.GOARCH)
 		}
 		for _, tag := range containerd.Tags(linux.Disk, archive.Path) {
 			held[tag] = true
 		}
 	}
-	lack := Warn
-	if i.AirGap {
-		lack = Fail
+	return held, damage
+}
+
+func failIf(needed bool) Result {
+	if needed {
+		return Fail
 	}
+	return Warn
+}
+
+func (i Image) builtin(held map[string]bool) Finding {
+	if missing := slices.DeleteFunc(builtin.Images(), func(image string) bool { return held[image] }); len(missing) > 0 {
+		return found(failIf(i.BuiltinImages), "no archive holds "+strings.Join(missing, ", "),
+			"for network, storage and loadBalancer at a site with no registry, put their archives in "+paths.ImageArchives)
+	}
+	return fine("network, storage and loadBalancer need no registry")
+}
+
+func (i Image) images(ctx context.Context, held map[string]bool) Finding {
+	lack := failIf(i.AirGap)
 	// Naming the version keeps kubeadm from asking the internet for one.
 	args := []string{"config", "images", "list", "--kubernetes-version", i.version.String()}
 	if i.Repository != "" {

@@ -16,6 +16,7 @@ import (
 	"testing/fstest"
 
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/builtin"
 )
 
 // files is an image's content by path. Text that starts with "-> " is a link, and gone removes the file.
@@ -67,9 +68,12 @@ func imageWith(t *testing.T, changes files) paths.Root {
 		"/usr/bin/containerd": prints("containerd github.com/containerd/containerd/v2 v2.2.1 dea7da59"),
 		"/usr/bin/runc":       prints("runc version 1.3.4"),
 		"/usr/bin/ctr":        "", "/usr/bin/containerd-shim-runc-v2": "", "/usr/bin/systemctl": "", "/usr/bin/mount": "",
-		"/usr/sbin/iptables": "", "/usr/sbin/nft": "", "/usr/sbin/keepalived": "",
+		"/usr/sbin/iptables": "", "/usr/sbin/nft": "", "/usr/sbin/keepalived": "", "/usr/bin/helm": prints("v4.2.0+g0646808"),
 		"/usr/lib/cni/loopback": "", "/usr/lib/systemd/system/opt-cni-bin.mount": "",
 		paths.ImageArchives + "/pause.tar": archiveOf(t, "registry.k8s.io/pause:3.10", runtime.GOARCH),
+	}
+	for i, image := range builtin.Images() {
+		content[fmt.Sprintf("%s/builtin-%d.tar", paths.ImageArchives, i)] = archiveOf(t, image, runtime.GOARCH)
 	}
 	maps.Copy(content, kubernetes("v1.34.3"))
 	maps.Copy(content, changes)
@@ -103,7 +107,11 @@ func TestExamineImage(t *testing.T) {
 		// want lists the findings that are not OK; says is part of the first one's message.
 		want, says string
 	}{
-		{name: "faultless", image: Image{AirGap: true}},
+		{name: "faultless", image: Image{AirGap: true, BuiltinImages: true}},
+		{name: "no Flannel", image: Image{AirGap: true}, changes: files{paths.ImageArchives + "/builtin-0.tar": gone}, want: "warn builtin", says: "flannel"},
+		{name: "no Flannel where it is asked for", image: Image{BuiltinImages: true}, changes: files{paths.ImageArchives + "/builtin-0.tar": gone}, want: "fail builtin", says: "flannel"},
+		{name: "no helm", changes: files{"/usr/bin/helm": gone}, want: "warn programs", says: "helm"},
+		{name: "an old helm", changes: files{"/usr/bin/helm": prints("v3.19.0+g3d8990f")}, want: "warn versions", says: "helm is v3.19.0"},
 		{name: "no provider", changes: files{paths.Binary: gone}, want: "fail provider", says: "missing"},
 		{name: "no command", changes: files{commandLink: gone}, want: "fail provider", says: "not a link"},
 		{name: "the command is a copy", changes: files{commandLink: ""}, want: "fail provider", says: "not a link"},

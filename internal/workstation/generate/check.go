@@ -119,6 +119,7 @@ func (g *generator) validate() error {
 	var problems, warnings []reading.Problem
 	for i, file := range g.Files {
 		result := results[i]
+		g.Files[i].Config = result.Cluster
 		problems, warnings = append(problems, result.Problems...), append(warnings, result.Warnings...)
 		if former := g.earlier[file.Path]; former != nil && !bytes.Equal(former, file.text) {
 			g.checkChange(file, result)

@@ -14,11 +14,11 @@ import (
 	"kairos-kubeadm/internal/workstation/inventory"
 )
 
-// defaultPodSubnet is set because kubeadm has no default, most CNIs need one, and it cannot be added later.
-const defaultPodSubnet = "10.244.0.0/16"
-
 // workerSections are the shared sections that reach workers. The rest may hold credentials, or reach them through the cluster.
-var workerSections = []string{"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics"}
+var workerSections = []string{
+	"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics",
+	"network", "storage", "loadBalancer",
+}
 
 // initSections are the shared sections that only the init machine reads.
 var initSections = []string{"initConfiguration", "bootstrap"}
@@ -26,32 +26,34 @@ var initSections = []string{"initConfiguration", "bootstrap"}
 func (g *generator) compose() error {
 	controlPlanes := g.controlPlanes()
 	for _, m := range g.cluster.Machines {
-		own := g.ownSections(m)
-		sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), own, g.fixedSections(m))
-		inner, err := sections.Encode()
+		file, err := g.composeFor(m, controlPlanes)
 		if err != nil {
 			return err
 		}
-		cloudConfig := yamltree.Merge(
-			yamltree.Map(text("hostname", m.Name)),
-			g.cluster.Shared.CloudConfig, g.ofRole(m).CloudConfig, m.CloudConfig,
-			under(yamltree.Map(
-				yamltree.Field("role", bare(string(m.Role))), text("cluster_token", string(g.secrets.Token)),
-				text("control_plane_host", g.secrets.Endpoint.String()),
-				// As text, so that Kairos's merging of cloud-configs leaves it as it is.
-				text("config", string(inner)),
-			), "cluster"),
-		)
-		body, err := cloudConfig.Encode()
-		if err != nil {
-			return err
-		}
-		g.Files = append(g.Files, File{
-			Machine: m, Path: g.pathOf(m),
-			text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections,
-		})
+		g.Files = append(g.Files, file)
 	}
 	return nil
+}
+
+func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Machine) (File, error) {
+	own := g.ownSections(m)
+	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.builtins(), own, g.fixedSections(m))
+	inner, err := sections.Encode()
+	if err != nil {
+		return File{}, err
+	}
+	cloudConfig := yamltree.Merge(
+		yamltree.Map(text("hostname", m.Name)),
+		g.cluster.Shared.CloudConfig, g.ofRole(m).CloudConfig, m.CloudConfig,
+		under(yamltree.Map(
+			yamltree.Field("role", bare(string(m.Role))), text("cluster_token", string(g.secrets.Token)),
+			text("control_plane_host", g.secrets.Endpoint.String()),
+			// As text, so that Kairos's merging of cloud-configs leaves it as it is.
+			text("config", string(inner)),
+		), "cluster"),
+	)
+	body, err := cloudConfig.Encode()
+	return File{Machine: m, Path: g.pathOf(m), text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections}, err
 }
 
 func (g *generator) pathOf(m inventory.Machine) string { return filepath.Join(g.Dir, m.Name+".yaml") }
@@ -101,7 +103,8 @@ func (g *generator) defaults(m inventory.Machine, own *yamltree.Node, controlPla
 	}
 	var podSubnet, registration *yamltree.Node
 	if !strings.Contains(serviceSubnet(own), ":") {
-		podSubnet = yamltree.Text(defaultPodSubnet)
+		// Most CNIs need one, and it cannot be changed later.
+		podSubnet = yamltree.Text(domain.DefaultPodSubnet)
 	}
 	if m.Schedulable && m.Role.IsControlPlane() {
 		// An empty list, unlike none, keeps kubeadm from adding the control plane's taint.

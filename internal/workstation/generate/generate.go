@@ -38,6 +38,8 @@ type File struct {
 	// Change is what happened on disk, or would. With Check, Differences are the keys of an update.
 	Change      Change
 	Differences []string
+	// Config is what a node makes of it, or nil if it has problems.
+	Config *domain.ClusterContext
 
 	text []byte
 	// cloudConfig and sections are what text was made from, with the places in the user's files.
@@ -65,15 +67,15 @@ type generator struct {
 // Run makes the cloud-configs of a cluster that was read without problems.
 func Run(cluster inventory.Cluster, o Options) (Result, error) {
 	g := newGenerator(cluster, o)
-	err := g.run(g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.compose, g.validate, g.write)
+	err := g.run(g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.chooseBuiltins, g.compose, g.validate, g.write)
 	return g.Result, err
 }
 
 // Validate checks what Run would make for a new cluster. It reads and writes no file.
-func Validate(cluster inventory.Cluster, source string, version domain.Version) (inventory.Findings, error) {
+func Validate(cluster inventory.Cluster, source string, version domain.Version) (Result, error) {
 	g := newGenerator(cluster, Options{Source: source, Version: version})
-	err := g.run(g.makeSecrets, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.compose, g.validate)
-	return g.Findings, err
+	err := g.run(g.makeSecrets, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.chooseBuiltins, g.compose, g.validate)
+	return g.Result, err
 }
 
 func newGenerator(cluster inventory.Cluster, o Options) *generator {

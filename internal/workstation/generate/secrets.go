@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -32,6 +31,8 @@ type Secrets struct {
 	CA                        pki.Pair
 	// Unattended turns on what could surprise a cluster that runs, and so is set only for a new one. See unattended.
 	Unattended bool
+	// BuiltinNetwork and BuiltinStorage make those sections the default. See chooseBuiltins.
+	BuiltinNetwork, BuiltinStorage bool
 }
 
 const (
@@ -96,8 +97,9 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	endpoint := need(root, "endpoint")
 	s = Secrets{
 		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"), Source: textAt(root, "source"),
-		Unattended: textAt(root, "unattended") == "true",
-		Token:      domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
+		Unattended:     textAt(root, "unattended") == "true",
+		BuiltinNetwork: textAt(root, "builtinNetwork") == "true", BuiltinStorage: textAt(root, "builtinStorage") == "true",
+		Token: domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
 		CA: pki.Pair{Cert: []byte(need(root.Get("ca"), "certificate") + "\n"), Key: []byte(need(root.Get("ca"), "key") + "\n")},
 	}
 	if err != nil {
@@ -113,7 +115,8 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 func (s Secrets) create(path string) error {
 	body, err := yamltree.Map(
 		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
-		text("initAddress", s.InitAddress), text("source", s.Source), yamltree.Field("unattended", bare(strconv.FormatBool(s.Unattended))),
+		text("initAddress", s.InitAddress), text("source", s.Source), flag("unattended", s.Unattended),
+		flag("builtinNetwork", s.BuiltinNetwork), flag("builtinStorage", s.BuiltinStorage),
 		text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
 		yamltree.Field("ca", s.caSection()),
 	).Encode()

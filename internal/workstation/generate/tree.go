@@ -2,6 +2,7 @@ package generate
 
 import (
 	"slices"
+	"strconv"
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/reading"
@@ -17,6 +18,10 @@ func text(key, value string) yamltree.Pair {
 
 func bare(word string) *yamltree.Node {
 	return &yamltree.Node{Kind: yamltree.Scalar, Bare: true, Text: word}
+}
+
+func flag(key string, on bool) yamltree.Pair {
+	return yamltree.Field(key, bare(strconv.FormatBool(on)))
 }
 
 // list is nil without items.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 )
 
 // container is a container image. Each layer is a tar.
@@ -29,8 +30,12 @@ func programContainer(program string, below ...[]byte) (container, error) {
 	return container{entrypoint: "/" + path, layers: append(below, layer)}, err
 }
 
-// write saves the image in the format of docker save.
-func (c container) write(ref, path string) error {
+// archive saves the image among those of a layer, in the format of docker save.
+func (c container) archive(ref, layer string) error {
+	path := filepath.Join(layer, Archives, strings.NewReplacer("/", "_", ":", "_").Replace(ref)+".tar")
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
 	members := map[string][]byte{}
 	var names, digests []string
 	for _, layer := range c.layers {

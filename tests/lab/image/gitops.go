@@ -2,8 +2,7 @@ package image
 
 import (
 	"context"
-	"errors"
-	"os"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -20,7 +19,7 @@ const GitOps = "lab.test/gitops:1"
 var (
 	gitPackages = []string{"git", "openssh-client", "openssh-server", "ca-certificates", "busybox-static"}
 	// deployTools are conda-forge's packages.
-	deployTools = []string{"helmfile==1.5.2", "kubernetes-helm==4.2.0", "kustomize==5.8.1"}
+	deployTools = map[string]string{"helmfile": "helmfile==1.5.2", "helm": "kubernetes-helm==4.2.0", "kustomize": "kustomize==5.8.1"}
 )
 
 // GitRoot returns a Debian root file system with git and OpenSSH's client and server.
@@ -33,7 +32,7 @@ func GitRoot(ctx context.Context) (string, error) {
 // gitOpsLayer holds an archive of the image GitOps, with this version's kubectl.
 func gitOpsLayer(ctx context.Context, version string) (string, error) {
 	const recipe = "3"
-	return cache.Dir(ctx, cache.Key("gitops-image", slices.Concat(gitPackages, deployTools, []string{version, recipe})...), func(dir string) error {
+	return cache.Dir(ctx, cache.Key("gitops-image", slices.Concat(gitPackages, []string{fmt.Sprint(deployTools), version, recipe})...), func(dir string) error {
 		system, err := gitFiles(ctx)
 		if err != nil {
 			return err
@@ -49,10 +48,7 @@ func gitOpsLayer(ctx context.Context, version string) (string, error) {
 			}
 		}
 		image.entrypoint = "/bin/sh"
-		if err := os.MkdirAll(filepath.Join(dir, Archives), 0o755); err != nil {
-			return err
-		}
-		return image.write(GitOps, filepath.Join(dir, Archives, "gitops.tar"))
+		return image.archive(GitOps, dir)
 	})
 }
 
@@ -80,27 +76,37 @@ func deployPrograms(ctx context.Context, version string) ([]string, error) {
 		return nil, err
 	}
 	programs := []string{filepath.Join(bin, "kubectl")}
-	find := exec.LookPath
-	if _, err := exec.LookPath("micromamba"); err == nil {
-		dir, err := cache.Dir(ctx, cache.Key("deploy-tools", deployTools...), func(dir string) error {
-			args := []string{"create", "--quiet", "--yes", "--no-deps", "--prefix", filepath.Join(dir, "env"), "--channel", "conda-forge"}
-			return command.Run(ctx, "micromamba", append(args, deployTools...)...)
-		})
+	for _, name := range []string{"helmfile", "helm", "kustomize"} {
+		path, err := deployProgram(ctx, name)
 		if err != nil {
 			return nil, err
-		}
-		find = func(name string) (string, error) {
-			path := filepath.Join(dir, "env/bin", name)
-			_, err := os.Stat(path)
-			return path, err
-		}
-	}
-	for _, name := range []string{"helmfile", "helm", "kustomize"} {
-		path, err := find(name)
-		if err != nil {
-			return nil, errors.Join(err, errors.New("install helmfile, helm and kustomize, or install micromamba to have them fetched"))
 		}
 		programs = append(programs, path)
 	}
 	return programs, nil
+}
+
+func deployProgram(ctx context.Context, name string) (string, error) {
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			err = fmt.Errorf("%w; install it, or install micromamba to have it fetched", err)
+		}
+		return path, err
+	}
+	dir, err := cache.Dir(ctx, cache.Key(name, deployTools[name]), func(dir string) error {
+		return command.Run(ctx, "micromamba", "create", "--quiet", "--yes", "--no-deps", "--prefix", filepath.Join(dir, "env"), "--channel", "conda-forge", deployTools[name])
+	})
+	return filepath.Join(dir, "env/bin", name), err
+}
+
+// Helm returns the path of the real helm, in the Dockerfile's version.
+func Helm(ctx context.Context) (string, error) { return deployProgram(ctx, "helm") }
+
+func helmLayer(ctx context.Context, dir string) error {
+	helm, err := Helm(ctx)
+	if err != nil {
+		return err
+	}
+	return copyProgram(helm, filepath.Join(dir, "usr/bin/helm"))
 }

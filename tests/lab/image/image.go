@@ -22,6 +22,8 @@ type Image struct {
 	Root        string // a finished image's root directory, in place of Debian, the runtime, Kubernetes and the product
 	NoCNI       bool   // leaves the pod network to the cluster
 	GitOps      bool   // adds the container image GitOps
+	Builtin     bool   // adds the container images of the built-in add-ons
+	Helm        bool   // adds helm
 	OldRuntime  bool   // has containerd 1.6, in place of the Dockerfile's
 	KairosAgent bool   // has the real kairos-agent fire agent.boot and run the stages
 }
@@ -57,6 +59,8 @@ func (i Image) Layers(ctx context.Context, hardware Hardware, scratch string) ([
 	}{
 		{i.Files != nil, func(context.Context) (string, error) { return filesLayer(i.Files, scratch) }},
 		{i.GitOps, func(ctx context.Context) (string, error) { return gitOpsLayer(ctx, i.Kubernetes) }},
+		{i.Builtin, BuiltinLayer},
+		{i.Helm, local("helm", helmLayer)},
 		{own && !i.Bare, local(cache.Key("product", i.Product), func(ctx context.Context, dir string) error { return productLayer(ctx, i.Product, dir) })},
 		{i.KairosAgent, kairosAgentLayer},
 		{hardware == Container, local("container", containerLayer)},

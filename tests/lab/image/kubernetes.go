@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -43,22 +42,20 @@ func kubernetesLayer(ctx context.Context, base, version string) (string, error) 
 		if err != nil {
 			return err
 		}
-		if err := os.MkdirAll(filepath.Join(dir, Archives), 0o755); err != nil {
-			return err
-		}
 		for _, ref := range append(strings.Fields(list), Workload) {
 			image, err := containerFor(ctx, ref, base, bin)
 			if err != nil {
 				return fmt.Errorf("%s: %w", ref, err)
 			}
-			file := strings.NewReplacer("/", "_", ":", "_").Replace(ref) + ".tar"
-			if err := image.write(ref, filepath.Join(dir, Archives, file)); err != nil {
+			if err := image.archive(ref, dir); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 }
+
+const iptables = "/usr/sbin/ip*tables /usr/sbin/ip*tables-save /usr/sbin/ip*tables-restore /usr/lib/*/xtables/*.so"
 
 func containerFor(ctx context.Context, ref, base, bin string) (container, error) {
 	name, tag, _ := strings.Cut(path.Base(ref), ":")
@@ -77,7 +74,7 @@ func containerFor(ctx context.Context, ref, base, bin string) (container, error)
 	// conda-forge's servers are position independent, so they need the loader that comes with any program.
 	needs := "/usr/bin/true"
 	if name == "kube-proxy" {
-		needs = "/usr/sbin/conntrack /usr/sbin/ip*tables /usr/sbin/ip*tables-save /usr/sbin/ip*tables-restore /usr/lib/*/xtables/*.so"
+		needs = "/usr/sbin/conntrack " + iptables
 	}
 	libraries, err := baseFiles(ctx, base, needs)
 	if err != nil {

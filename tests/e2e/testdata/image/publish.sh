@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Lays the lab's programs out in the current directory as their publishers do, under the Dockerfile's default versions.
 set -euo pipefail
-kubernetes=$1 debian=$2 crane=$3 version=$4 arch=$5 runtime=$6 containerd=$7 runc=$8
+kubernetes=$1 debian=$2 crane=$3 version=$4 arch=$5 runtime=$6 containerd=$7 runc=$8 helm=$9
 umask 022
 
 bare_sum() { sha256sum <"$1" | cut -d' ' -f1 >"$1.sha256"; }
@@ -35,6 +35,10 @@ listed_sum "$file" "$file.sha256"
 file=crane/v0.21.9/go-containerregistry_Linux_${arch/amd64/x86_64}.tar.gz
 pack "$file" "${crane%/*}" crane
 listed_sum "$file" crane/v0.21.9/checksums.txt
+
+file=helm/helm-v4.2.0-linux-$arch.tar.gz
+pack "$file" "${helm%/*}" --transform "s,^,linux-$arch/," helm
+listed_sum "$file" "$file.sha256sum"
 
 # An apt repository with the one package that the base image will lack. Like Debian's, it enables its service.
 wants=package/etc/systemd/system/multi-user.target.wants

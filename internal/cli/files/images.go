@@ -1,0 +1,102 @@
+package files
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/internal/workstation/generate"
+	"kairos-kubeadm/internal/workstation/imagelist"
+)
+
+func ImagesCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "images FILE...",
+		Short: "List the container images that cloud-configs need",
+		Long: `List the container images of kubeadm, the built-in add-ons, manifests, charts and
+static pods, one on each line, as the Dockerfile's EXTRA_IMAGES takes them. A file is
+a cloud-config or a cluster file, "-" is standard input, and a directory is one
+machine's /oem. Charts need helm. Kubeadm's own images need the image's kubeadm.
+
+Exits 1 if the list is not whole.`,
+		Example: `  kairos-kubeadm images cluster.yaml
+  buildah build --target image --build-arg EXTRA_IMAGES="$(kairos-kubeadm images cluster.yaml)" .`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: terminal.CompleteYAMLFiles,
+	}
+	versionFlag, output := terminal.KubernetesVersionFlag(command), terminal.OutputFlag(command)
+	context := command.Flags().String("context", "image", "the directory whose addons and charts the build copies into the image")
+	command.RunE = func(command *cobra.Command, names []string) error {
+		inputs, err := terminal.ReadMachines(command, names)
+		if err != nil {
+			return err
+		}
+		all := sortInputs(inputs)
+		version := versionFlag.Resolve(command, all.nodes, all.stated...)
+		configs, err := all.configs(command, version)
+		if err != nil {
+			return err
+		}
+		list, err := imagelist.Of(command.Context(), configs, imagelist.Options{Machine: linux.Machine, Version: version, Context: *context})
+		if err == nil && output.JSON() {
+			err = terminal.WriteJSON(command.OutOrStdout(), list)
+		} else if err == nil {
+			err = printImages(command, list)
+		}
+		if err == nil && len(list.Problems) > 0 {
+			return terminal.ExitError{Code: terminal.ExitFailure}
+		}
+		return err
+	}
+	return command
+}
+
+// configs are every machine's. It prints the problems of any that cannot be read, and then fails.
+func (all subjects) configs(command *cobra.Command, version domain.Version) (configs []domain.ClusterContext, failure error) {
+	take := func(cluster *domain.ClusterContext) {
+		if cluster == nil {
+			failure = terminal.ExitError{Code: terminal.ExitFailure}
+		} else {
+			configs = append(configs, *cluster)
+		}
+	}
+	for _, in := range all.nodes {
+		result := in.Load(config.Options{Version: version})
+		terminal.PrintFindings(command, result.Problems, nil)
+		take(result.Cluster)
+	}
+	for _, file := range all.clusters {
+		made, err := generate.Result{Findings: file.Findings}, error(nil)
+		if len(file.Problems) == 0 {
+			if made, err = generate.Validate(file.Cluster, file.name, version); err != nil {
+				return nil, err
+			}
+		}
+		if terminal.PrintFindings(command, made.Problems, nil); len(made.Problems) > 0 {
+			take(nil)
+		}
+		for _, machine := range made.Files {
+			take(machine.Config)
+		}
+	}
+	return configs, failure
+}
+
+func printImages(command *cobra.Command, list imagelist.List) error {
+	for _, warning := range list.Warnings {
+		command.PrintErrln("warning:", warning)
+	}
+	for _, problem := range list.Problems {
+		command.PrintErrln("error:", problem)
+	}
+	for _, image := range list.Images {
+		if _, err := fmt.Fprintln(command.OutOrStdout(), image); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
+)
+
+const flannel = "flannel"
+
+type networkSection struct {
+	CNI     string `json:"cni" required:"yes" choices:"flannel none" doc:"The pod network: flannel, with NetworkPolicy, or none to bring your own."`
+	Backend string `json:"backend" choices:"vxlan host-gw wireguard" doc:"How pods' packets travel between nodes. host-gw needs one layer 2 network, and wireguard encrypts. Default: vxlan."`
+}
+
+func (n *networkSection) settings() *domain.Network {
+	if n == nil || n.CNI != flannel {
+		return nil
+	}
+	return &domain.Network{Backend: cmp.Or(n.Backend, "vxlan")}
+}
+
+func (l *loader) hasNetwork() bool { return l.Config.Get("network", "cni").Text() == flannel }
+
+// defaultPodSubnet comes before the checks of the ranges, which then cover it. Other roles get the cluster's.
+func (l *loader) defaultPodSubnet() {
+	networking := l.Config.Get(upstream.ClusterSection, "networking")
+	if own := networking.Get("podSubnet"); !l.hasNetwork() || l.Role != domain.RoleInit || own != nil && own.Value != "" {
+		return
+	}
+	cni := l.Config.Get("network", "cni")
+	if strings.Contains(networking.Get("serviceSubnet").Text(), ":") {
+		l.Refuse(cni, "Flannel needs a pod range, and there is no default for IPv6", "set clusterConfiguration.networking.podSubnet, with a range for each family of serviceSubnet")
+		return
+	}
+	networking.Get("podSubnet").Remove()
+	networking = l.Config.Ensure(cni.Position, upstream.ClusterSection, "networking")
+	subnet := networking.Child("podSubnet", cni.Position)
+	subnet.Value = domain.DefaultPodSubnet
+	networking.Add(subnet)
+}
+
+func (l *loader) checkNetwork() {
+	if !l.hasNetwork() {
+		return
+	}
+	cni, cluster := l.Config.Get("network", "cni"), l.Config.Get(upstream.ClusterSection)
+	if other := otherCNI(l.Config); other != nil {
+		l.Refuse(cni, "the cluster would have a second CNI, from "+l.KeyOf(other), "write cni: none, or remove that")
+	}
+	if e := cluster.Get("controllerManager", "extraArgs", "allocate-node-cidrs"); e.Text() == "false" {
+		l.Refuse(e, "Flannel needs the range that the controller manager gives each node", "remove the flag, or write network: {cni: none}")
+	}
+	if e := cluster.Get("proxy", "disabled"); e.Is(true) {
+		l.Refuse(e, "Flannel needs kube-proxy", "remove it, or write network: {cni: none}")
+	}
+}
+
+// cniCharts are the names under which CNIs are published.
+var cniCharts = []string{"antrea", "calico", "canal", "cilium", flannel, "kube-ovn", "kube-router", "tigera-operator"}
+
+// otherCNI is the entry of a config that brings a CNI, or nil.
+func otherCNI(config *reading.Entry) *reading.Entry {
+	if e := config.Get("firewall", "cni"); e.Text() != "" && e.Text() != flannel {
+		return e
+	}
+	for _, e := range config.Get("addons", "manifests").All() {
+		if objects, _ := manifest.Parse(e.Text()); slices.ContainsFunc(objects, manifest.Object.IsCNI) && !strings.HasPrefix(e.Name, "builtin/") {
+			return e
+		}
+	}
+	for _, e := range config.Get("addons", "charts").All() {
+		if name := chartFileName.ReplaceAllString(path.Base(e.Get("chart").Text()), ""); slices.Contains(cniCharts, name) {
+			return e
+		}
+	}
+	return nil
+}
+
+// chartFileName matches what follows a chart's name in a file's name or an OCI URL.
+var chartFileName = regexp.MustCompile(`(-v?\d+\.\d.*|[:@].*|\.tgz)$`)
+
+// BringsOwnNetwork reports whether a file, even one with mistakes, is for a CNI other than the built-in one.
+func (r Result) BringsOwnNetwork() bool {
+	config := r.block.Get("config")
+	cluster := config.Get(upstream.ClusterSection)
+	return config.Get("network", "cni").Text() == "none" || otherCNI(config) != nil || config.Get("gitops", "hostNetwork").Is(true) || cluster.Get("proxy", "disabled").Is(true) ||
+		cluster.Get("controllerManager", "extraArgs", "allocate-node-cidrs").Text() == "false"
+}

@@ -1,0 +1,42 @@
+package config
+
+import (
+	"cmp"
+	"path"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/config/upstream"
+)
+
+type storageSection struct {
+	Local *localStorageSection `json:"local" switch:"yes" doc:"A default StorageClass, whose volumes are directories on one machine. It may be empty."`
+}
+
+type localStorageSection struct {
+	Enabled *bool  `json:"enabled" doc:"false switches the section off. Default: true."`
+	Path    string `json:"path" path:"yes" doc:"Where each machine keeps its volumes. Default: /usr/local/kairos-kubeadm/volumes."`
+}
+
+func (s storageSection) settings() *domain.Storage {
+	if s.Local == nil || s.Local.Enabled != nil && !*s.Local.Enabled {
+		return nil
+	}
+	return &domain.Storage{Path: path.Clean(cmp.Or(s.Local.Path, domain.DefaultVolumesPath))}
+}
+
+// checkStorage keeps volumes out of what a reset deletes, a repair moves aside, or the kubelet tidies.
+func (l *loader) checkStorage() {
+	e := l.Config.Get("storage", "local", "path")
+	if e.Text() == "" {
+		return
+	} else if path.Clean(e.Text()) == "/" {
+		l.Refuse(e, "volumes cannot be at the top of the file system", "choose a directory under /usr/local")
+	}
+	etcd := l.Config.Get(upstream.ClusterSection, "etcd", "local", "dataDir").Text()
+	for _, dir := range []string{paths.Kubernetes, paths.Kubelet, paths.StateDir, paths.PodLogs, cmp.Or(etcd, paths.EtcdData), "/var/lib/containerd", "/opt/containerd", "/opt/kubeadm"} {
+		if isWithin(e.Text(), dir) {
+			l.Refuse(e, "a reset or a repair may clear "+dir+", and the volumes with it", "choose a directory of their own under /usr/local")
+		}
+	}
+}
