@@ -136,6 +136,7 @@ func TestBatteries(t *testing.T) {
 	c.contains("the refusal", out, "AddonFailed", worker1.Address.String()+", which is the node worker1's")
 	c.contains("the cluster's addresses", cp1.sh("kubectl -n metallb-system get ipaddresspool default -o jsonpath={.spec}"), "192.0.2.200-192.0.2.210")
 
+	worker1.MayBlock = []lab.Reason{"WasReset"}
 	worker1.mustCLI("reset --yes")
 	c.equal("the volume after a reset", worker1.sh("cat "+volumes+"/*_default_ledger/sales"), "42 sold")
 	c.equal("the CNI files after a reset", worker1.sh("ls /etc/cni/net.d"), "")

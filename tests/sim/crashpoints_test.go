@@ -119,6 +119,7 @@ var crashTests = []crashTest{
 	{encryptLater, size{2, 0}, alone},
 	{newSecrets, size{2, 0}, alone},
 	{workloads, size{2, 0}, alone},
+	{charts, size{2, 0}, alone},
 	{hub, size{1, 0}, alone},
 	{offSite, size{1, 0}, alone},
 }

@@ -63,7 +63,7 @@ func archiveOf(tags ...string) []byte {
 // install puts the image's files in place. A program holds its name and the image's.
 func (i image) install(d *disk.Disk) {
 	built := imageDate.Add(time.Duration(i.version.Minor*100+i.version.Patch) * time.Minute)
-	for _, program := range []string{"kubeadm", "kubelet", "containerd", "keepalived"} {
+	for _, program := range []string{"kubeadm", "kubelet", "containerd", "keepalived", "helm"} {
 		d.Put("/usr/bin/"+program, []byte(program+" "+i.String())).SetModified(built)
 	}
 	for name, components := range archives {

@@ -74,6 +74,8 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 		return p.systemctl(ctx, c.Args)
 	case name == "kubeadm":
 		return p.kubeadm(ctx, c)
+	case name == "helm":
+		return p.helm(ctx, c)
 	case name == "ctr":
 		return p.ctr(ctx, c.Args[4:], c.Stdin)
 	case name == "kubelet":

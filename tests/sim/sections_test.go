@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"fmt"
 	"path"
 	"regexp"
 	"strings"
@@ -102,6 +103,27 @@ var (
 		},
 	}
 
+	// Two charts are installed. One then fails an upgrade, and must be rolled back, before it takes a good one. The other is removed.
+	charts = scenario{
+		name: "charts",
+		start: func(w *world) {
+			h, plain := w.hosts[0], w.hosts[0].file
+			h.disk.Put("/oem/shop.tgz", []byte("a chart"))
+			h.disk.SyncAll()
+			const shop, till = "addons: {charts: {shop: {chart: /oem/shop.tgz, values: {page: %s}}%s", ", till: {chart: /oem/shop.tgz}}}"
+			h.apply(plain.with(fmt.Sprintf(shop, "one", till)))
+			w.when(func() bool { return runsChart(w, "shop", "page: one\n") && runsChart(w, "till", "") }, func() {
+				h.apply(plain.with(fmt.Sprintf(shop, "crash", till)))
+				w.when(func() bool {
+					return runsChart(w, "shop", "page: one\n") && bytes.Contains(w.current().api.Raw(configMaps+"kairos-kubeadm-addons"), []byte("was rolled back"))
+				}, func() { h.apply(plain.with(fmt.Sprintf(shop, "two", "}, remove: [till]}"))) })
+			})
+		},
+		reached: func(h *host) bool {
+			return runsChart(h.world, "shop", "page: two\n") && h.world.current().helmHistory("till") == nil
+		},
+	}
+
 	// The cluster registers, and then `hub leave` is run while the hub is away.
 	hub = scenario{
 		name: "hub",
@@ -137,6 +159,11 @@ var (
 		})
 	}}
 )
+
+func runsChart(w *world, release, values string) bool {
+	history := w.current().helmHistory(release)
+	return len(history) > 0 && history[len(history)-1].Status == "deployed" && history[len(history)-1].Values == values
+}
 
 func changeSecrets(h *host) {
 	file := h.file

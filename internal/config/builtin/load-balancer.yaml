@@ -135,6 +135,8 @@ spec:
             - {name: NODE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           readinessProbe: {httpGet: {host: 127.0.0.1, path: /readyz, port: 17472}, timeoutSeconds: 5}
+          # When the machine has moved, it must start again to hear the others at the new address.
+          livenessProbe: {tcpSocket: {port: 7946}, initialDelaySeconds: 30, periodSeconds: 30, timeoutSeconds: 10}
           resources: {requests: {cpu: 10m, memory: 48Mi}}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL], add: [NET_RAW]}}
           volumeMounts:

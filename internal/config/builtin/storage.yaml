@@ -60,7 +60,7 @@ data:
       priorityClassName: system-node-critical
       tolerations: [{operator: Exists}]
       containers:
-        - name: helper
+        - name: helper-pod
           image: <busybox>
 ---
 apiVersion: apps/v1

@@ -34,6 +34,10 @@ cluster:
       labels:
         site: harbour
         tier: "1.10"
+    network:
+      cni: flannel
+    storage:
+      local: {}
     kubeletConfiguration:
       maxPods: 20
     security:
