@@ -28,6 +28,8 @@ func TestAddons(t *testing.T) {
 		{"a missing kind is tried again", withAddons(addons.Progress{Waiting: one, Unfinished: true}), nil, "Working:ApplyAddons Waiting:AddonPending"},
 		{"after a pause", withAddons(addons.Progress{Waiting: one, Unfinished: true, Paused: true}), nil, "Waiting:AddonPending"},
 		{"and in the end needs a person", withAddons(addons.Progress{Waiting: one, Unfinished: true, Paused: true, Overdue: true}), nil, "Blocked:AddonFailed"},
+		{"charts come after manifests", withAddons(addons.Progress{Changed: one, Helm: one, HelmDue: true}), nil, "Working:ApplyAddons Working:ApplyCharts"},
+		{"helm holds up no upgrade", withAddons(addons.Progress{Helm: one}), func(w *world) { w.Version = v134 }, "Waiting:AddonPending Working:UpgradeControlPlane"},
 		{"unknown is not no", withAddons(addons.Progress{Error: "no answer"}), nil, "Waiting:AddonPending"},
 	})
 }

@@ -27,6 +27,9 @@ func FuzzLoad(f *testing.F) {
 		f.Add(data, uint8(i))
 	}
 	f.Add([]byte(withFiles), uint8(5))
+	f.Add([]byte(`#cloud-config
+cluster: {role: init, cluster_token: a-token-that-all-the-nodes-share, control_plane_host: 192.0.2.1, config: {network: {cni: flannel}, storage: {local: {path: /opt/a}},
+  loadBalancer: {addresses: [192.0.2.8/29]}, addons: {charts: {a: {chart: "oci://a.example/b:1", values: {a: [b, {c: "d"}]}}, b: {chart: /b.tgz, values: "a: b"}}}}}`), uint8(5))
 	f.Fuzz(func(t *testing.T, data []byte, minor uint8) {
 		o := Options{Version: domain.Version{Major: 1, Minor: 29 + int(minor%10)}}
 		result := Load("node.yaml", data, o)

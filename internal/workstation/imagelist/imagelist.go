@@ -72,7 +72,14 @@ func Of(ctx context.Context, configs []domain.ClusterContext, o Options) (List, 
 		for name, text := range c.Node.StaticPods {
 			l.addManifest("the static pod "+name, text)
 		}
-		if l.addAddons(ctx, c); c.GitOps != nil && c.Role.IsControlPlane() {
+		// A worker's sections only tell of what the control planes apply.
+		if c.Role.IsControlPlane() || !hasInit {
+			l.addBuiltins(c)
+		}
+		if !c.Role.IsControlPlane() {
+			continue
+		}
+		if l.addAddons(ctx, c); c.GitOps != nil {
 			l.add("gitops", cmp.Or(c.GitOps.Image, domain.DefaultGitOpsImage))
 			l.warn("what the git repository deploys is not listed; add its images yourself")
 		}
@@ -184,17 +191,17 @@ func (l *lister) here(onNode string) string {
 	return onNode
 }
 
-func (l *lister) addAddons(ctx context.Context, c domain.ClusterContext) {
-	texts := map[string]string{}
+func (l *lister) addBuiltins(c domain.ClusterContext) {
 	for name, text := range builtin.Manifests(c, "") {
 		// One of their images is inside a ConfigMap.
 		if _, replaced := c.Addons.Manifests[name]; !replaced && !slices.Contains(c.Addons.Remove, name) {
 			l.add(name, builtin.ImagesIn(text)...)
 		}
 	}
-	if !c.Role.IsControlPlane() {
-		return
-	}
+}
+
+func (l *lister) addAddons(ctx context.Context, c domain.ClusterContext) {
+	texts := map[string]string{}
 	for i, dir := range append([]string{paths.ImageAddons}, c.Addons.Directories...) {
 		files, err := addonfiles.In(l.Machine.Disk, l.here(dir))
 		if err != nil && (i > 0 || !errors.Is(err, fs.ErrNotExist)) {
