@@ -56,6 +56,7 @@ linters:
             - kairos-kubeadm/internal/base
             - kairos-kubeadm/internal/config
             - kairos-kubeadm/internal/driver
+            - kairos-kubeadm/internal/machine$
             - kairos-kubeadm/internal/workstation
           deny: [*other-layers]
         api:

@@ -2,11 +2,13 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/workloads"
 )
 
 const defaultNodePorts = "30000-32767"
@@ -74,6 +76,27 @@ func (l *loader) checkFirewall() {
 	for _, e := range ports {
 		if _, ok := parsePorts(e.Text()); e.Text() != "" && !ok {
 			l.Refuse(e, l.Quote(e.Text())+" is not a port or a range of ports", "write it like 443 or 8000-8010")
+		}
+	}
+}
+
+// checkPortsOpenAmong finds a firewall that does not know what another file has switched on for the cluster.
+func (l *loader) checkPortsOpenAmong(results []Result) {
+	anyHas := func(has func(*domain.ClusterContext) bool) bool {
+		return slices.ContainsFunc(results, func(r Result) bool { return r.Cluster != nil && has(r.Cluster) })
+	}
+	network := anyHas(func(c *domain.ClusterContext) bool { return c.Network != nil })
+	balancer := anyHas(func(c *domain.ClusterContext) bool { return c.LoadBalancer != nil })
+	for _, r := range results {
+		if r.Cluster == nil || r.Cluster.Firewall == nil {
+			continue
+		}
+		firewall := r.block.Get("config", "firewall")
+		if network && r.Cluster.Firewall.CNI != workloads.Flannel {
+			l.Warn(firewall, "it would shut out the pod network, which another file switches on", "copy the network section to this file")
+		}
+		if balancer && r.Cluster.LoadBalancer == nil {
+			l.Warn(firewall, "it would shut out the load balancer, which another file switches on", "copy the loadBalancer section to this file")
 		}
 	}
 }

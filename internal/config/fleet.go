@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/internal/config/components"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
+	"kairos-kubeadm/internal/config/workloads"
 )
 
 // LoadCluster loads a cluster's files, the workers' with the init node's result at hand.
@@ -41,14 +42,16 @@ func CheckCluster(results []Result) []reading.Problem {
 	l := newLoader(Options{})
 	founder := l.checkOneInit(nodes, len(nodes) == len(results))
 	l.Token = founder.block.Get("cluster_token").Text()
+	var blocks []*reading.Entry
 	for _, node := range nodes {
+		blocks = append(blocks, node.block)
 		l.checkSame(node.block.Get("cluster_token"), founder.block.Get("cluster_token"))
 		l.checkSame(node.block.Get("control_plane_host"), founder.block.Get("control_plane_host"))
 		l.checkSameNetworking(node, founder)
 		l.checkSameOnControlPlanes(node, founder)
 		l.checkSameCA(node, founder)
 	}
-	l.checkLoadBalancerAmong(nodes)
+	workloads.CheckAmong(blocks, l.disagree)
 	l.checkDistinct(nodes, "name", namesOf)
 	l.checkDistinct(nodes, "address", func(r Result) []*reading.Entry { return upstream.AddressesOf(upstream.NodeSection(r.block)) })
 	return l.Problems.Sorted()

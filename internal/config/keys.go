@@ -9,6 +9,7 @@ import (
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/shape"
 	"kairos-kubeadm/internal/config/upstream"
+	"kairos-kubeadm/internal/config/workloads"
 )
 
 // clusterBlock is the `cluster:` block. Its tags drive the checks, the JSON
@@ -50,10 +51,10 @@ type sections struct {
 	Registries   map[string]registrySection `json:"registries" doc:"Mirrors, passwords and CAs of registries, by host."`
 	Hardening    hardeningSection           `json:"hardening" doc:"The CIS profile, and encryption of Secrets."`
 	Backup       backupSection              `json:"backup" doc:"Scheduled backups of etcd and the cluster's keys."`
-	Network      *networkSection            `json:"network" doc:"The built-in pod network."`
-	Storage      storageSection             `json:"storage" doc:"The built-in volumes."`
-	LoadBalancer *loadBalancerSection       `json:"loadBalancer" doc:"The built-in load balancer, which is MetalLB in layer 2 mode."`
-	Addons       addonsSection              `json:"addons" doc:"Manifests and helm charts that a control plane applies once the API is ready."`
+	Network      *workloads.Network         `json:"network" doc:"The built-in pod network."`
+	Storage      workloads.Storage          `json:"storage" doc:"The built-in volumes."`
+	LoadBalancer *workloads.LoadBalancer    `json:"loadBalancer" doc:"The built-in load balancer, which is MetalLB in layer 2 mode."`
+	Addons       workloads.Addons           `json:"addons" doc:"Manifests and helm charts that a control plane applies once the API is ready."`
 	GitOps       *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
 	Hub          *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
 	Metrics      metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
@@ -89,16 +90,16 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		Node:              b.Config.Node.settings(),
 		Firewall:          b.Config.Firewall.settings(b.Config.Cluster),
 		Registries:        registriesOf(b.Config.Registries),
-		Network:           b.Config.Network.settings(),
-		Storage:           b.Config.Storage.settings(),
-		LoadBalancer:      b.Config.LoadBalancer.settings(),
-		Addons:            b.Config.Addons.settings(),
+		Network:           b.Config.Network.Settings(),
+		Storage:           b.Config.Storage.Settings(),
+		LoadBalancer:      b.Config.LoadBalancer.Settings(),
+		Addons:            b.Config.Addons.Settings(),
 		GitOps:            b.Config.GitOps.settings(),
 		Hub:               b.Config.Hub.settings(),
 		Metrics:           b.Config.Metrics.settings(),
 	}
 	if c.Firewall != nil && c.Network != nil {
-		c.Firewall.CNI = flannel
+		c.Firewall.CNI = workloads.Flannel
 	}
 	foldName(c, b.Config.Node.Name)
 	foldEndpointName(c)
@@ -123,8 +124,6 @@ var schema = sync.OnceValue(func() *reading.Schema {
 		switch t {
 		case reflect.TypeFor[duration]():
 			return &shape.Shape{Kind: shape.Duration}
-		case reflect.TypeFor[freeYAML]():
-			return &shape.Shape{Kind: shape.Free}
 		case reflect.TypeFor[any]():
 			// Only a domain.Document holds `any`, and Describe replaces those.
 			return &shape.Shape{Kind: shape.Text}

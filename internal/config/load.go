@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/config/components"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
+	"kairos-kubeadm/internal/config/workloads"
 )
 
 // Options say what a config is checked for.
@@ -59,6 +60,9 @@ func (r Result) Desired() domain.Desired {
 	}
 	return desired
 }
+
+// BringsOwnNetwork reports whether the file, even one with mistakes, is for a CNI other than the built-in one.
+func (r Result) BringsOwnNetwork() bool { return workloads.BringsOwnNetwork(r.block.Get("config")) }
 
 // Prepare does the part of a first Load that needs no input, so that a caller can overlap it with other work.
 func Prepare() { schema() }
@@ -111,7 +115,7 @@ var checks = []func(*loader){
 	(*loader).checkEnv,
 	(*loader).checkStagesPath,
 	(*loader).checkUpgrade,
-	(*loader).defaultPodSubnet,
+	func(l *loader) { workloads.DefaultPodSubnet(&l.Checker) },
 	(*loader).CheckDocuments,
 	(*loader).checkVIP,
 	(*loader).checkPeers,
@@ -122,11 +126,7 @@ var checks = []func(*loader){
 	(*loader).checkCACerts,
 	(*loader).checkHardening,
 	(*loader).checkBackup,
-	(*loader).checkAddons,
-	(*loader).checkCharts,
-	(*loader).checkNetwork,
-	(*loader).checkStorage,
-	(*loader).checkLoadBalancer,
+	func(l *loader) { workloads.Check(&l.Checker) },
 	(*loader).checkGitOps,
 	(*loader).checkHub,
 	(*loader).checkMetrics,

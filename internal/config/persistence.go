@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strings"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
 )
@@ -24,7 +24,7 @@ func (l *loader) checkPersistence() {
 		}
 	}
 	check := func(e *reading.Entry, loss string) {
-		if path.IsAbs(e.Text()) && !slices.ContainsFunc(lasting, func(kept string) bool { return isWithin(e.Text(), kept) }) {
+		if path.IsAbs(e.Text()) && !slices.ContainsFunc(lasting, func(kept string) bool { return paths.Within(e.Text(), kept) }) {
 			l.Warn(e, "Kairos does not keep "+l.Quote(e.Text())+" over a reboot, which would lose "+loss,
 				"choose a directory under /usr/local or /opt, or add it to install.bind_mounts, unless a disk is mounted there")
 		}
@@ -38,9 +38,4 @@ func (l *loader) checkPersistence() {
 		check(cluster.Get("certificatesDir"), "the cluster's keys")
 		check(l.Config.Get("backup", "directory"), "the backups")
 	}
-}
-
-// isWithin reports whether a path is dir, or below it.
-func isWithin(name, dir string) bool {
-	return strings.HasPrefix(path.Clean(name)+"/", path.Clean(dir)+"/")
 }

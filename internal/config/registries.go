@@ -3,13 +3,13 @@ package config
 import (
 	"encoding/base64"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"k8s.io/client-go/util/cert"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 type registrySection struct {
@@ -31,11 +31,9 @@ func registriesOf(sections map[string]registrySection) map[string]domain.Registr
 	return registries
 }
 
-var registryHost = regexp.MustCompile(`^(?i)([a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(:\d{1,5})?$`)
-
 func (l *loader) checkRegistries() {
 	for _, registry := range l.Config.Get("registries").All() {
-		if !registryHost.MatchString(registry.Name) {
+		if !upstream.IsRegistryHost(registry.Name) {
 			l.Refuse(registry, "this is not a registry's host", "write it like registry.example.com:5000, without https:// or a path")
 		}
 		for _, e := range registry.Get("mirrors").All() {
@@ -44,7 +42,7 @@ func (l *loader) checkRegistries() {
 				text = "https://" + text
 			}
 			mirror, err := url.Parse(text)
-			if err == nil && mirror.User == nil && registryHost.MatchString(mirror.Host) && mirror.RawQuery+mirror.Fragment == "" &&
+			if err == nil && mirror.User == nil && upstream.IsRegistryHost(mirror.Host) && mirror.RawQuery+mirror.Fragment == "" &&
 				(mirror.Scheme == "https" || mirror.Scheme == "http") {
 				mirror.Host = strings.ToLower(mirror.Host)
 				e.Value = strings.TrimSuffix(mirror.String(), "/")

@@ -95,9 +95,10 @@ func (h *helmRun) deploy(ctx context.Context, next helmRevision, pending string,
 }
 
 func (p *process) helm(ctx context.Context, c command.Command) (out string, err error) {
-	if c.Args[0] == "version" {
+	switch c.Args[0] {
+	case "version":
 		return "v4.2.0", nil
-	} else if c.Args[0] == "get" {
+	case "get":
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: of-the-chart}}", nil
 	}
 	h := &helmRun{process: p, release: c.Args[1]}

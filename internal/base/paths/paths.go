@@ -77,6 +77,11 @@ const (
 	CNI      = "/etc/cni/net.d"
 )
 
+// Within reports whether a path is dir, or below it.
+func Within(path, dir string) bool {
+	return strings.HasPrefix(filepath.Clean(path)+"/", filepath.Clean(dir)+"/")
+}
+
 // Root is the directory that stands for "/". It is empty on a node.
 type Root string
 

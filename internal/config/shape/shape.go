@@ -40,6 +40,9 @@ const (
 	Free
 )
 
+// YAML is the type of a Free value.
+type YAML string
+
 // Shape is what one value may be.
 type Shape struct {
 	Kind Kind
@@ -86,6 +89,9 @@ func Of(t reflect.Type, special Special) *Shape {
 	switch t {
 	case reflect.TypeFor[metav1.Duration](), reflect.TypeFor[time.Duration]():
 		s.Kind = Duration
+		return s
+	case reflect.TypeFor[YAML]():
+		s.Kind = Free
 		return s
 	case reflect.TypeFor[metav1.Time]():
 		s.Kind = Time

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -174,3 +175,8 @@ func (l *Checker) ParseEndpoint(e *reading.Entry) domain.Endpoint {
 	e.Value = endpoint.String()
 	return endpoint
 }
+
+var registryHost = regexp.MustCompile(`^(?i)([a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(:\d{1,5})?$`)
+
+// IsRegistryHost reports whether a text is a name or an address, with or without a port.
+func IsRegistryHost(text string) bool { return registryHost.MatchString(text) }

@@ -283,7 +283,7 @@ func (m Machine) proxy(ctx context.Context) Finding {
 }
 
 // passingPaths are not taken for a place that keeps data.
-var passingPaths = []string{"/dev/", "/proc/", "/run/", "/sys/", "/tmp/", "/var/run/", "/var/tmp/"}
+var passingPaths = []string{"/dev", "/proc", "/run", "/sys", "/tmp", "/var/run", "/var/tmp"}
 
 func (m Machine) volumes(context.Context) Finding {
 	var lost []string
@@ -291,7 +291,7 @@ func (m Machine) volumes(context.Context) Finding {
 		lost = append(lost, storage.Path+" (storage.local.path)")
 	}
 	for _, volume := range m.VolatileVolumes {
-		if !slices.ContainsFunc(passingPaths, func(dir string) bool { return strings.HasPrefix(volume.Path+"/", dir) }) {
+		if !slices.ContainsFunc(passingPaths, func(dir string) bool { return paths.Within(volume.Path, dir) }) {
 			lost = append(lost, fmt.Sprintf("%s (pod %s)", api.Printable(volume.Path), volume.Pod))
 		}
 	}

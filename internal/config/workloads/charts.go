@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"cmp"
@@ -8,10 +8,13 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/config/shape"
+	"kairos-kubeadm/internal/config/upstream"
 )
 
 const (
@@ -21,19 +24,17 @@ const (
 	longestRelease = 53
 )
 
-type chartSection struct {
-	Chart      string   `json:"chart" required:"yes" doc:"The path of a .tgz file, an oci:// or https:// URL, or a chart's name in repository."`
-	Repository string   `json:"repository" doc:"The URL of a chart repository."`
-	Version    string   `json:"version" doc:"The chart's exact version, for an OCI registry or a repository."`
-	Namespace  string   `json:"namespace" doc:"The release's namespace, which is created. Default: default."`
-	Values     freeYAML `json:"values" doc:"The chart's values."`
-	Timeout    duration `json:"timeout" doc:"How long helm waits for a hook, or for an upgrade's workloads. Default: 5m."`
+// Chart is one of `addons.charts`.
+type Chart struct {
+	Chart      string          `json:"chart" required:"yes" doc:"The path of a .tgz file, an oci:// or https:// URL, or a chart's name in repository."`
+	Repository string          `json:"repository" doc:"The URL of a chart repository."`
+	Version    string          `json:"version" doc:"The chart's exact version, for an OCI registry or a repository."`
+	Namespace  string          `json:"namespace" doc:"The release's namespace, which is created. Default: default."`
+	Values     shape.YAML      `json:"values" doc:"The chart's values."`
+	Timeout    metav1.Duration `json:"timeout" doc:"How long helm waits for a hook, or for an upgrade's workloads. Default: 5m."`
 }
 
-// freeYAML is a mapping that another program checks, as text.
-type freeYAML string
-
-func chartsOf(sections map[string]chartSection) map[string]domain.Chart {
+func chartsOf(sections map[string]Chart) map[string]domain.Chart {
 	if len(sections) == 0 {
 		return nil
 	}
@@ -41,7 +42,7 @@ func chartsOf(sections map[string]chartSection) map[string]domain.Chart {
 	for name, c := range sections {
 		charts[name] = domain.Chart{
 			Chart: c.Chart, Repository: c.Repository, Version: c.Version, Namespace: cmp.Or(c.Namespace, "default"),
-			Values: string(c.Values), Timeout: cmp.Or(time.Duration(c.Timeout), defaultChartTimeout),
+			Values: string(c.Values), Timeout: cmp.Or(c.Timeout.Duration, defaultChartTimeout),
 		}
 	}
 	return charts
@@ -52,7 +53,7 @@ var (
 	chartVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
 )
 
-func (l *loader) checkCharts() {
+func (l checker) checkCharts() {
 	addons := l.Config.Get("addons")
 	for _, chart := range addons.Get("charts").All() {
 		switch {
@@ -78,7 +79,7 @@ func (l *loader) checkCharts() {
 }
 
 // checkChartSource quotes no URL, which may hold a password.
-func (l *loader) checkChartSource(chart *reading.Entry) {
+func (l checker) checkChartSource(chart *reading.Entry) {
 	e, repository, version := chart.Get("chart"), chart.Get("repository"), chart.Get("version")
 	isURL := func(e *reading.Entry, schemes ...string) bool {
 		u, err := url.Parse(e.Text())
@@ -87,7 +88,7 @@ func (l *loader) checkChartSource(chart *reading.Entry) {
 			return true
 		}
 		for _, scheme := range schemes {
-			if err == nil && strings.HasPrefix(e.Text(), scheme+"://") && registryHost.MatchString(u.Host) {
+			if err == nil && strings.HasPrefix(e.Text(), scheme+"://") && upstream.IsRegistryHost(u.Host) {
 				return true
 			}
 		}

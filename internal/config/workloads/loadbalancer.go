@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"cmp"
@@ -17,11 +17,13 @@ const mostAddressRanges = 256
 
 const chooseFreeAddresses = "choose addresses of the machines' network that nothing else has, and that DHCP does not give out"
 
-type loadBalancerSection struct {
+// LoadBalancer is the `loadBalancer` section.
+type LoadBalancer struct {
 	Addresses []string `json:"addresses" required:"yes" doc:"Free addresses of the machines' network, for Services of the type LoadBalancer: single ones, first-last, or CIDRs."`
 }
 
-func (b *loadBalancerSection) settings() *domain.LoadBalancer {
+// Settings are nil unless it is switched on.
+func (b *LoadBalancer) Settings() *domain.LoadBalancer {
 	if b == nil {
 		return nil
 	}
@@ -83,7 +85,7 @@ func clashOf(e *reading.Entry, claims []claim) string {
 	return ""
 }
 
-func (l *loader) checkLoadBalancer() {
+func (l checker) checkLoadBalancer() {
 	addresses := l.Config.Get("loadBalancer", "addresses")
 	if len(addresses.All()) == 0 {
 		return
@@ -112,42 +114,21 @@ func (l *loader) checkLoadBalancer() {
 	}
 }
 
-// checkLoadBalancerAmong compares the addresses in the first file that has any with every other machine's.
-func (l *loader) checkLoadBalancerAmong(nodes []Result) {
-	for _, node := range nodes {
-		addresses := node.block.Get("config", "loadBalancer", "addresses").All()
+// CheckAmong compares the addresses in the first block that has any with every other machine's.
+func CheckAmong(blocks []*reading.Entry, report func(e *reading.Entry, message, fix string)) {
+	for _, block := range blocks {
+		addresses := block.Get("config", "loadBalancer", "addresses").All()
 		if len(addresses) == 0 || len(addresses) > mostAddressRanges {
 			continue
 		}
-		for _, other := range nodes {
-			claims := claimsOf(other.block)
+		for _, other := range blocks {
+			claims := claimsOf(other)
 			for _, e := range addresses {
 				if clash := clashOf(e, claims); clash != "" {
-					l.disagree(e, fmt.Sprintf("%s clashes with %s in %s", l.Quote(e.Text()), clash, other.block.File), chooseFreeAddresses)
+					report(e, fmt.Sprintf("%s clashes with %s in %s", e.Text(), clash, other.File), chooseFreeAddresses)
 				}
 			}
 		}
 		return
-	}
-}
-
-// checkPortsOpenAmong finds a firewall that does not know what another file has switched on for the cluster.
-func (l *loader) checkPortsOpenAmong(results []Result) {
-	anyHas := func(has func(*domain.ClusterContext) bool) bool {
-		return slices.ContainsFunc(results, func(r Result) bool { return r.Cluster != nil && has(r.Cluster) })
-	}
-	network := anyHas(func(c *domain.ClusterContext) bool { return c.Network != nil })
-	balancer := anyHas(func(c *domain.ClusterContext) bool { return c.LoadBalancer != nil })
-	for _, r := range results {
-		if r.Cluster == nil || r.Cluster.Firewall == nil {
-			continue
-		}
-		firewall := r.block.Get("config", "firewall")
-		if network && r.Cluster.Firewall.CNI != flannel {
-			l.Warn(firewall, "it would shut out the pod network, which another file switches on", "copy the network section to this file")
-		}
-		if balancer && r.Cluster.LoadBalancer == nil {
-			l.Warn(firewall, "it would shut out the load balancer, which another file switches on", "copy the loadBalancer section to this file")
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"cmp"
@@ -13,24 +13,28 @@ import (
 	"kairos-kubeadm/internal/config/upstream"
 )
 
-const flannel = "flannel"
+// Flannel names the built-in CNI, in `network` and in `firewall`.
+const Flannel = "flannel"
 
-type networkSection struct {
+// Network is the `network` section.
+type Network struct {
 	CNI     string `json:"cni" required:"yes" choices:"flannel none" doc:"The pod network: flannel, with NetworkPolicy, or none to bring your own."`
 	Backend string `json:"backend" choices:"vxlan host-gw wireguard" doc:"How pods' packets travel between nodes. host-gw needs one layer 2 network, and wireguard encrypts. Default: vxlan."`
 }
 
-func (n *networkSection) settings() *domain.Network {
-	if n == nil || n.CNI != flannel {
+// Settings are nil unless it is switched on.
+func (n *Network) Settings() *domain.Network {
+	if n == nil || n.CNI != Flannel {
 		return nil
 	}
 	return &domain.Network{Backend: cmp.Or(n.Backend, "vxlan")}
 }
 
-func (l *loader) hasNetwork() bool { return l.Config.Get("network", "cni").Text() == flannel }
+func (l checker) hasNetwork() bool { return l.Config.Get("network", "cni").Text() == Flannel }
 
-// defaultPodSubnet comes before the checks of the ranges, which then cover it. Other roles get the cluster's.
-func (l *loader) defaultPodSubnet() {
+// DefaultPodSubnet comes before the checks of the ranges, which then cover it. Other roles get the cluster's.
+func DefaultPodSubnet(c *upstream.Checker) {
+	l := checker{c}
 	networking := l.Config.Get(upstream.ClusterSection, "networking")
 	if own := networking.Get("podSubnet"); !l.hasNetwork() || l.Role != domain.RoleInit || own != nil && own.Value != "" {
 		return
@@ -47,7 +51,7 @@ func (l *loader) defaultPodSubnet() {
 	networking.Add(subnet)
 }
 
-func (l *loader) checkNetwork() {
+func (l checker) checkNetwork() {
 	if !l.hasNetwork() {
 		return
 	}
@@ -64,11 +68,11 @@ func (l *loader) checkNetwork() {
 }
 
 // cniCharts are the names under which CNIs are published.
-var cniCharts = []string{"antrea", "calico", "canal", "cilium", flannel, "kube-ovn", "kube-router", "tigera-operator"}
+var cniCharts = []string{"antrea", "calico", "canal", "cilium", Flannel, "kube-ovn", "kube-router", "tigera-operator"}
 
 // otherCNI is the entry of a config that brings a CNI, or nil.
 func otherCNI(config *reading.Entry) *reading.Entry {
-	if e := config.Get("firewall", "cni"); e.Text() != "" && e.Text() != flannel {
+	if e := config.Get("firewall", "cni"); e.Text() != "" && e.Text() != Flannel {
 		return e
 	}
 	for _, e := range config.Get("addons", "manifests").All() {
@@ -87,9 +91,8 @@ func otherCNI(config *reading.Entry) *reading.Entry {
 // chartFileName matches what follows a chart's name in a file's name or an OCI URL.
 var chartFileName = regexp.MustCompile(`(-v?\d+\.\d.*|[:@].*|\.tgz)$`)
 
-// BringsOwnNetwork reports whether a file, even one with mistakes, is for a CNI other than the built-in one.
-func (r Result) BringsOwnNetwork() bool {
-	config := r.block.Get("config")
+// BringsOwnNetwork reports whether a `config` is for a CNI other than the built-in one.
+func BringsOwnNetwork(config *reading.Entry) bool {
 	cluster := config.Get(upstream.ClusterSection)
 	return config.Get("network", "cni").Text() == "none" || otherCNI(config) != nil || config.Get("gitops", "hostNetwork").Is(true) || cluster.Get("proxy", "disabled").Is(true) ||
 		cluster.Get("controllerManager", "extraArgs", "allocate-node-cidrs").Text() == "false"

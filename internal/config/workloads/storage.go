@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"cmp"
@@ -9,16 +9,19 @@ import (
 	"kairos-kubeadm/internal/config/upstream"
 )
 
-type storageSection struct {
-	Local *localStorageSection `json:"local" switch:"yes" doc:"A default StorageClass, whose volumes are directories on one machine. It may be empty."`
+// Storage is the `storage` section.
+type Storage struct {
+	Local *LocalStorage `json:"local" switch:"yes" doc:"A default StorageClass, whose volumes are directories on one machine. It may be empty."`
 }
 
-type localStorageSection struct {
+// LocalStorage is `storage.local`.
+type LocalStorage struct {
 	Enabled *bool  `json:"enabled" doc:"false switches the section off. Default: true."`
 	Path    string `json:"path" path:"yes" doc:"Where each machine keeps its volumes. Default: /usr/local/kairos-kubeadm/volumes."`
 }
 
-func (s storageSection) settings() *domain.Storage {
+// Settings are nil unless it is switched on.
+func (s Storage) Settings() *domain.Storage {
 	if s.Local == nil || s.Local.Enabled != nil && !*s.Local.Enabled {
 		return nil
 	}
@@ -26,7 +29,7 @@ func (s storageSection) settings() *domain.Storage {
 }
 
 // checkStorage keeps volumes out of what a reset deletes, a repair moves aside, or the kubelet tidies.
-func (l *loader) checkStorage() {
+func (l checker) checkStorage() {
 	e := l.Config.Get("storage", "local", "path")
 	if e.Text() == "" {
 		return
@@ -35,7 +38,7 @@ func (l *loader) checkStorage() {
 	}
 	etcd := l.Config.Get(upstream.ClusterSection, "etcd", "local", "dataDir").Text()
 	for _, dir := range []string{paths.Kubernetes, paths.Kubelet, paths.StateDir, paths.PodLogs, cmp.Or(etcd, paths.EtcdData), "/var/lib/containerd", "/opt/containerd", "/opt/kubeadm"} {
-		if isWithin(e.Text(), dir) {
+		if paths.Within(e.Text(), dir) {
 			l.Refuse(e, "a reset or a repair may clear "+dir+", and the volumes with it", "choose a directory of their own under /usr/local")
 		}
 	}

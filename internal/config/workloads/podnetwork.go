@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"fmt"
@@ -27,7 +27,7 @@ var networkPlugins = []struct {
 }
 
 // checkPodNetwork compares the ranges in one of an add-on's objects with the cluster's.
-func (l *loader) checkPodNetwork(addon *reading.Entry, object string) {
+func (l checker) checkPodNetwork(addon *reading.Entry, object string) {
 	subnet := l.Config.Get(upstream.ClusterSection, "networking", "podSubnet")
 	if subnet == nil && l.Role != domain.RoleInit || subnet != nil && subnet.Refused {
 		return

@@ -1,4 +1,4 @@
-package config
+package workloads
 
 import (
 	"path"
@@ -9,21 +9,23 @@ import (
 	"kairos-kubeadm/internal/config/manifest"
 )
 
-type addonsSection struct {
-	Manifests   map[string]string       `json:"manifests" doc:"Add-ons: a name, and its Kubernetes objects as YAML text. One takes the place of a file of the same name."`
-	Charts      map[string]chartSection `json:"charts" doc:"Add-ons that helm installs: a release's name, and its chart, repository, version, namespace, values and timeout."`
-	Directories []string                `json:"directories" doc:"Directories in which each .yaml, .yml or .json file is an add-on. /usr/share/kairos-kubeadm/addons is always read."`
-	Prune       bool                    `json:"prune" doc:"true deletes the objects that a changed add-on no longer has."`
-	Remove      []string                `json:"remove" doc:"The names of add-ons to delete from the cluster, or to keep out of it."`
+// Addons is the `addons` section.
+type Addons struct {
+	Manifests   map[string]string `json:"manifests" doc:"Add-ons: a name, and its Kubernetes objects as YAML text. One takes the place of a file of the same name."`
+	Charts      map[string]Chart  `json:"charts" doc:"Add-ons that helm installs: a release's name, and its chart, repository, version, namespace, values and timeout."`
+	Directories []string          `json:"directories" doc:"Directories in which each .yaml, .yml or .json file is an add-on. /usr/share/kairos-kubeadm/addons is always read."`
+	Prune       bool              `json:"prune" doc:"true deletes the objects that a changed add-on no longer has."`
+	Remove      []string          `json:"remove" doc:"The names of add-ons to delete from the cluster, or to keep out of it."`
 }
 
-func (a addonsSection) settings() domain.Addons {
+// Settings are those of a sound section.
+func (a Addons) Settings() domain.Addons {
 	return domain.Addons{Manifests: a.Manifests, Charts: chartsOf(a.Charts), Directories: a.Directories, Prune: a.Prune, Remove: a.Remove}
 }
 
 var addonName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]{0,99}$`)
 
-func (l *loader) checkAddons() {
+func (l checker) checkAddons() {
 	section := l.Config.Get("addons")
 	for _, e := range section.Get("manifests").All() {
 		if e.Refused {
