@@ -100,7 +100,7 @@ func (n *node) revisions(namespace, release string) string {
 // TestCharts takes releases through their life with the real helm, on a cluster whose CNI is a chart too.
 func TestCharts(t *testing.T) {
 	c := newCluster(t, firstNode)
-	cp1, cp2 := c.add("cp1", roleInit, current), c.add("cp2", roleControlPlane, current)
+	cp1, cp2 := c.add("cp1", roleInit, previous), c.add("cp2", roleControlPlane, previous)
 	// Any CNI will do, and this one has its images in the lab.
 	cni := builtin.Manifests(domain.ClusterContext{Network: &domain.Network{Backend: "host-gw"}}, "10.244.0.0/16")[builtin.Network]
 	cni = strings.ReplaceAll(cni, "kairos-network", "own-network")
@@ -111,7 +111,7 @@ func TestCharts(t *testing.T) {
 	}
 	both := []*node{cp1, cp2}
 	for _, n := range both {
-		n.Image = lab.Image{Kubernetes: current, NoCNI: true, Builtin: true, Helm: true, Files: files}
+		n.Image = lab.Image{Kubernetes: previous, NoCNI: true, Builtin: true, Helm: true, Files: files}
 	}
 	const base = "storage: {local: {}}\naddons: {charts: {z-net: {chart: /" + lab.Charts + "/net.tgz}}}"
 	shop := func(chart, values string) string {
@@ -205,7 +205,16 @@ func TestCharts(t *testing.T) {
 	cp1.mustCLI("apply")
 	waitPage("shop", "1.0.0 again")
 	c.equal("the data after a removal and an install", cp1.sh("kubectl -n shop exec deploy/shop -- busybox cat /data/sales"), "42 sold")
+
+	// A new image brings the next Kubernetes, and another chart in the same file.
+	files[lab.Charts+"/till.tgz"] = c.chart("till", "4.0.0", tillSource)
+	cp1.Image.Kubernetes, cp2.Image.Kubernetes = current, current
+	cp2.configure(base, shop(fromFile, "page: again"))
+	c.reboot(both...)
 	c.settle(both...)
+	c.checkVersions(current, both...)
+	waitPage("shop", "4.0.0 again")
+	c.equal("the data after an upgrade of Kubernetes", cp1.sh("kubectl -n shop exec deploy/shop -- busybox cat /data/sales"), "42 sold")
 }
 
 // serveCharts puts one chart into an OCI registry and one into a repository, both with a password. It returns the sections that reach them.
