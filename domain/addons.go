@@ -22,7 +22,7 @@ type Addons struct {
 
 // Chart is an add-on that helm installs.
 type Chart struct {
-	// Chart is a file's absolute path, a URL, or a name in Repository.
+	// Chart is a file's absolute path, an oci:// URL, or a name in Repository.
 	Chart      string `json:"chart"`
 	Repository string `json:"repository,omitempty"`
 	Version    string `json:"version,omitempty"`

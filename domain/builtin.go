@@ -19,6 +19,8 @@ const DefaultPodSubnet = "10.244.0.0/16"
 type Storage struct {
 	// Path holds a directory for each volume.
 	Path string `json:"path"`
+	// NotDefault leaves claims that name no class to another StorageClass.
+	NotDefault bool `json:"notDefault,omitempty"`
 }
 
 // DefaultVolumesPath is on Kairos's persistent partition.

@@ -74,7 +74,11 @@ func TestBuiltinAndChartMistakes(t *testing.T) {
 		{chart("chart: shop, repository: 'https://c.example', version: ^1.0"), "addons.charts.shop.version", "exact"},
 		{chart("chart: shop, repository: 'oci://c.example', version: 1.0.0"), "addons.charts.shop.repository", "oci://"},
 		{chart("chart: 'oci://me:hush@r.example/shop:1.0.0'"), "addons.charts.shop.chart", "under registries"},
-		{chart("chart: /a.tgz, version: 1.0.0"), "addons.charts.shop.version", "its own version"},
+		{chart("chart: /a.tgz, version: 1.0.0"), "addons.charts.shop.version", "one version already"},
+		{chart("chart: 'oci://r.example/shop:1.0.0', version: 2.0.0"), "addons.charts.shop.version", "one version already"},
+		{chart("chart: 'oci://r.example/shop:latest'"), "addons.charts.shop.chart", "exact"},
+		{chart("chart: 'https://c.example/shop.tgz?token=hush'"), "addons.charts.shop.chart", "where the chart is"},
+		{chart("chart: shop, repository: 'https://c.example/?token=hush', version: 1.0.0"), "addons.charts.shop.repository", "under registries"},
 		{chart("chart: /a.tgz, namespace: My_Shop"), "addons.charts.shop.namespace", "namespace"},
 		{chart("chart: /a.tgz, timeout: 2h"), "addons.charts.shop.timeout", "1s to 1h"},
 		{chart("chart: /a.tgz, values: [hush]"), "addons.charts.shop.values", "wrong type"},
@@ -94,7 +98,7 @@ func TestBuiltinAndChartMistakes(t *testing.T) {
 }
 
 func TestValuesReachHelmAsTheyWereWritten(t *testing.T) {
-	const values = `{tag: "1.10", count: 3, enabled: true, drop: null, word: 'yes', tpl: "{{ .Release.Name }}", lines: "a\n b\n", list: [], password: hush}`
+	const values = `{tag: "1.10", count: 3, enabled: true, drop: null, word: 'yes', tpl: "{{ .Release.Name }}", lines: "a\n b\n", list: [], vat: {"NO": 25, "off": 1, "y": 2, "1.10": 3, "~": 4}, password: hush}`
 	want, _ := yaml.YAMLToJSON([]byte(values))
 	asText, _ := json.Marshal(values)
 	for _, written := range []string{values, string(asText)} {

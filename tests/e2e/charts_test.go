@@ -20,7 +20,7 @@ import (
 
 const (
 	chartPassword = "hush-7f3a91c2"
-	// till has a Secret, a claim, a web server that can be made to fail, and a hook that waits for a file on the node.
+	// till has a Secret, two claims, a web server that can be made to fail, and a hook that waits for a file on the node.
 	till = `apiVersion: v1
 kind: Secret
 metadata: {name: {{ .Release.Name }}}
@@ -55,6 +55,11 @@ apiVersion: v1
 kind: Service
 metadata: {name: {{ .Release.Name }}}
 spec: {selector: {app: {{ .Release.Name }}}, ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: {{ .Release.Name }}-early, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
 {{- with .Values.gate }}
 ---
 apiVersion: batch/v1
@@ -73,6 +78,22 @@ spec:
           args: [sh, -c, "until [ -e /gate/{{ . }} ]; do busybox sleep 1; done; echo ran >/gate/{{ . }}"]
           volumeMounts: [{name: host, mountPath: /gate}]
 {{- end }}
+`
+	// database has a claim only by choice, and a hook that makes every rollback fail.
+	database = `{{- if .Values.persist }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: {{ .Values.persist }}}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ .Values.name | default "db" }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: No_Way_Back, annotations: {helm.sh/hook: pre-rollback}}
 `
 )
 
@@ -108,6 +129,7 @@ func TestCharts(t *testing.T) {
 	files := fstest.MapFS{
 		lab.Charts + "/net.tgz":  c.chart("net", "1.0.0", fstest.MapFS{"cni": {Data: []byte(cni)}, "templates/all.yaml": {Data: []byte(`{{ .Files.Get "cni" }}`)}}),
 		lab.Charts + "/till.tgz": c.chart("till", "1.0.0", tillSource),
+		lab.Charts + "/db.tgz":   c.chart("db", "1.0.0", fstest.MapFS{"templates/all.yaml": {Data: []byte(database)}}),
 	}
 	both := []*node{cp1, cp2}
 	for _, n := range both {
@@ -134,6 +156,8 @@ func TestCharts(t *testing.T) {
 	c.equal("the revisions after the first boot", cp1.revisions("shop", "shop")+", "+cp1.revisions("default", "z-net"), "deployed, deployed")
 	c.equal("the password in the cluster", cp1.sh("kubectl -n shop get secret shop -o jsonpath={.data.password} | base64 -d"), chartPassword)
 	cp1.sh("kubectl -n shop exec deploy/shop -- busybox sh -ec 'echo 42 sold >/data/sales; busybox sync'")
+	const early = "/api/v1/namespaces/shop/persistentvolumeclaims/shop-early"
+	earlyClaim := cp1.uid(early)
 	c.contains("the add-ons", cp2.mustCLI("addons list"), "shop", "z-net", "builtin/storage")
 
 	cp1.MayBlock = []lab.Reason{"AddonFailed"}
@@ -200,11 +224,14 @@ func TestCharts(t *testing.T) {
 	cp1.configure(base, "addons: {remove: [shop, late]}")
 	cp1.mustCLI("apply")
 	c.equal("the releases after the removal", cp1.sh("helm list -A -q"), "z-net")
-	c.equal("what the removal leaves", cp1.sh("kubectl -n shop get deployments,services,secrets,pvc -o name"), "persistentvolumeclaim/late\npersistentvolumeclaim/shop")
+	c.equal("what the removal leaves", cp1.sh("kubectl -n shop get deployments,services,secrets,pvc -o name"),
+		"persistentvolumeclaim/late\npersistentvolumeclaim/late-early\npersistentvolumeclaim/shop\npersistentvolumeclaim/shop-early")
 	cp1.configure(base, shop(fromFile, "page: again"))
 	cp1.mustCLI("apply")
 	waitPage("shop", "1.0.0 again")
 	c.equal("the data after a removal and an install", cp1.sh("kubectl -n shop exec deploy/shop -- busybox cat /data/sales"), "42 sold")
+	c.equal("the claim that is a hook", cp1.uid(early), earlyClaim)
+	cp1.checkTakeover(base, shop(fromFile, "page: again"))
 
 	// A new image brings the next Kubernetes, and another chart in the same file.
 	files[lab.Charts+"/till.tgz"] = c.chart("till", "4.0.0", tillSource)
@@ -215,6 +242,30 @@ func TestCharts(t *testing.T) {
 	c.checkVersions(current, both...)
 	waitPage("shop", "4.0.0 again")
 	c.equal("the data after an upgrade of Kubernetes", cp1.sh("kubectl -n shop exec deploy/shop -- busybox cat /data/sales"), "42 sold")
+}
+
+// checkTakeover has the node look after a release that was made by hand, whose claims bear no mark. Its file has sections afterwards.
+func (n *node) checkTakeover(sections ...string) {
+	c := n.c
+	c.t.Helper()
+	const file = "/" + lab.Charts + "/db.tgz"
+	apply := func(addons string) string {
+		n.configure(append([]string{"addons: " + addons}, sections...)...)
+		out, _ := n.cli("apply")
+		return out
+	}
+	n.MayBlock = []lab.Reason{"AddonFailed"}
+	n.sh("helm install db " + file + " --set persist=first")
+	c.contains("the takeover", apply("{charts: {db: {chart: "+file+"}}}"), "Converged")
+	c.contains("an upgrade with no way back", apply("{charts: {db: {chart: "+file+", values: {name: Not_A_Name}}}}"), "so has its rollback")
+	c.contains("the corrected values", apply("{charts: {db: {chart: "+file+", values: {name: good}}}}"), "Converged")
+	n.sh("kubectl get configmap good; helm upgrade db " + file + " --set persist=second")
+	c.contains("the removal", apply("{remove: [db]}"), "made by hand", "PersistentVolumeClaim default/second")
+	c.equal("the claims", n.sh("kubectl get pvc -o name"), "persistentvolumeclaim/first\npersistentvolumeclaim/second")
+	n.sh("helm uninstall db")
+	c.contains("the removal after that", apply("{remove: [db]}"), "Converged")
+	n.MayBlock = nil
+	n.configure(sections...)
 }
 
 // serveCharts puts one chart into an OCI registry and one into a repository, both with a password. It returns the sections that reach them.

@@ -120,6 +120,7 @@ var crashTests = []crashTest{
 	{newSecrets, size{2, 0}, alone},
 	{workloads, size{2, 0}, alone},
 	{charts, size{2, 0}, alone},
+	{abandonedChart, size{3, 0}, alone},
 	{hub, size{1, 0}, alone},
 	{offSite, size{1, 0}, alone},
 }

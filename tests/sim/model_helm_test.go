@@ -99,6 +99,9 @@ func (p *process) helm(ctx context.Context, c command.Command) (out string, err 
 	case "version":
 		return "v4.2.0", nil
 	case "get":
+		if c.Args[1] == "values" {
+			return "null", nil
+		}
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: of-the-chart}}", nil
 	}
 	h := &helmRun{process: p, release: c.Args[1]}
@@ -108,18 +111,17 @@ func (p *process) helm(ctx context.Context, c command.Command) (out string, err 
 	})
 	switch last := len(h.history) - 1; {
 	case h.err != nil:
-	case c.Args[0] == "history" && last < 0:
+	case c.Args[0] != "upgrade" && last < 0:
 		h.err = errors.New("release: not found")
 	case c.Args[0] == "history":
 		out = string(must(json.Marshal(h.history)))
 	case c.Args[0] == "rollback":
 		h.deploy(ctx, helmRevision{Description: "Rollback", Values: h.history[must(strconv.Atoi(c.Args[2]))-1].Values}, "pending-rollback", false)
-	case c.Args[0] == "uninstall" && last >= 0:
+	case c.Args[0] == "uninstall":
 		h.record(ctx, h.history[last], "uninstalling")
 		for _, revision := range h.history {
 			h.write(ctx, "deletes a revision", func(api *fakeapi.Server) { api.Delete(helmSecret(h.release, revision.Revision)) })
 		}
-	case c.Args[0] == "uninstall":
 	case last >= 0 && strings.HasPrefix(h.history[last].Status, "pending"):
 		h.err = errors.New("UPGRADE FAILED: another operation (install/upgrade/rollback) is in progress")
 	default:

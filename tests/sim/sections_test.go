@@ -12,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/tests/fakeapi"
+	"kairos-kubeadm/tests/sim/disk"
 )
 
 // The scenarios of the cloud-config's other sections.
@@ -122,6 +123,26 @@ var (
 		reached: func(h *host) bool {
 			return runsChart(h.world, "shop", "page: two\n") && h.world.current().helmHistory("till") == nil
 		},
+	}
+
+	// The only control plane that has a chart goes off in the middle of its upgrade, and comes back once another has rolled that back.
+	abandonedChart = scenario{
+		name: "abandoned-chart", least: 3,
+		start: func(w *world) {
+			h, plain := w.hosts[2], w.hosts[2].file
+			h.disk.Put("/oem/shop.tgz", []byte("a chart"))
+			h.disk.SyncAll()
+			const shop = "addons: {charts: {shop: {chart: /oem/shop.tgz, timeout: 10s, values: {page: %s}}}}"
+			h.apply(plain.with(fmt.Sprintf(shop, "one")))
+			w.when(func() bool { return runsChart(w, "shop", "page: one\n") }, func() {
+				h.apply(plain.with(fmt.Sprintf(shop, "two")))
+				w.once(func(h *host) {
+					h.switchOff(always(disk.Kept))
+					w.when(func() bool { return runsChart(w, "shop", "page: one\n") }, h.boot)
+				}, "after ", "helm marks a revision pending-upgrade")
+			})
+		},
+		reached: func(h *host) bool { return runsChart(h.world, "shop", "page: two\n") },
 	}
 
 	// The cluster registers, and then `hub leave` is run while the hub is away.

@@ -66,6 +66,9 @@ func (n *Node) Encode() ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// oldBooleans are no text to a reader of YAML 1.1, such as helm. The library leaves them bare.
+var oldBooleans = []string{"y", "yes", "on", "n", "no", "off"}
+
 // rareBreaks end a line in YAML too.
 const rareBreaks = "\u0085\u2028\u2029"
 
@@ -81,7 +84,7 @@ func (n *Node) yaml() *yaml.Node {
 		y.Kind = yaml.MappingNode
 		for _, pair := range n.Pairs {
 			key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: pair.Key}
-			if pair.Key == "<<" || strings.ContainsAny(pair.Key, "\n"+rareBreaks) {
+			if pair.Key == "<<" || slices.Contains(oldBooleans, strings.ToLower(pair.Key)) || strings.ContainsAny(pair.Key, "\n"+rareBreaks) {
 				key.Style = yaml.DoubleQuotedStyle
 			}
 			y.Content = append(y.Content, key, pair.Value.yaml())

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
@@ -42,16 +43,50 @@ func (v vetting) check(ctx context.Context, name string) error {
 	case builtin.Network:
 		return v.network(ctx)
 	case builtin.Storage:
-		return v.unclaimed(ctx, "/apis/storage.k8s.io/v1/storageclasses/local-path", "a StorageClass local-path", "storage")
+		return v.storage(ctx)
 	}
 	return v.loadBalancer(ctx)
 }
 
-// unclaimed refuses to take over what the user has installed.
-func (v vetting) unclaimed(ctx context.Context, path, what, section string) error {
-	foreign, err := newServer(v.client).isForeign(ctx, path)
-	if err == nil && foreign {
-		return refuse("the cluster has %s already; remove that, or the %s section", what, section)
+// broughtBy names another of the node's add-ons that has such an object, or is "".
+func (v vetting) broughtBy(name string, is func(manifest.Object) bool) string {
+	for _, addon := range v.others {
+		if objects, _ := manifest.Parse(addon.text); addon.Name != name && slices.ContainsFunc(objects, is) {
+			return addon.String()
+		}
+	}
+	return ""
+}
+
+// unclaimed refuses to take over a program that the user has installed, which is known by one of its objects.
+func (v vetting) unclaimed(ctx context.Context, name, section, collection string, ref manifest.Ref) error {
+	if other := v.broughtBy(name, func(o manifest.Object) bool { return o.Kind == ref.Kind && o.Name == ref.Name }); other != "" {
+		return refuse("the add-on %s has the %s too; remove that, or the %s section", other, ref, section)
+	}
+	object, err := kube.Get[metav1.PartialObjectMetadata](ctx, v.client, collection+"/"+ref.Name)
+	if kube.Is(err, http.StatusNotFound) {
+		return nil
+	} else if err == nil && !slices.ContainsFunc(object.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == managerOf(name) }) {
+		return refuse("the cluster has the %s already; remove that with its program, or the %s section", ref, section)
+	}
+	return err
+}
+
+func (v vetting) storage(ctx context.Context) error {
+	const classes, own = "/apis/storage.k8s.io/v1/storageclasses", "local-path"
+	if err := v.unclaimed(ctx, builtin.Storage, "storage", classes, manifest.Ref{Kind: "StorageClass", Name: own}); err != nil || v.Config.Storage.NotDefault {
+		return err
+	}
+	list, err := kube.Get[metav1.PartialObjectMetadataList](ctx, v.client, classes)
+	var defaults []string
+	for _, class := range list.Items {
+		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+			defaults = append(defaults, class.Name)
+		}
+	}
+	// The newest default wins, so claims that expect replicas would land on one disk.
+	if len(defaults) > 0 && !slices.Contains(defaults, own) {
+		return refuse("the cluster's default StorageClass is %s; set storage.local.default to false, or take that mark off it", defaults[0])
 	}
 	return err
 }
@@ -75,10 +110,8 @@ func (v vetting) network(ctx context.Context) error {
 }
 
 func (v vetting) otherCNI(ctx context.Context) (string, error) {
-	for _, addon := range v.others {
-		if objects, _ := manifest.Parse(addon.text); addon.Name != builtin.Network && slices.ContainsFunc(objects, manifest.Object.IsCNI) {
-			return "the add-on " + addon.String(), nil
-		}
+	if other := v.broughtBy(builtin.Network, manifest.Object.IsCNI); other != "" {
+		return "the add-on " + other, nil
 	}
 	sets, err := kube.Get[struct{ Items []json.RawMessage }](ctx, v.client, "/apis/apps/v1/daemonsets")
 	for _, item := range sets.Items {
@@ -143,5 +176,6 @@ func (v vetting) loadBalancer(ctx context.Context) error {
 	if clash != "" {
 		return refuse("loadBalancer.addresses has %s; choose addresses that nothing else has", clash)
 	}
-	return v.unclaimed(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ipaddresspools.metallb.io", "MetalLB's CRDs", "loadBalancer")
+	return v.unclaimed(ctx, builtin.LoadBalancer, "loadBalancer", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+		manifest.Ref{Kind: "CustomResourceDefinition", Name: "ipaddresspools.metallb.io"})
 }

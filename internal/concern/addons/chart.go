@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/driver/addonfiles"
+	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 )
 
@@ -28,6 +31,8 @@ type release struct {
 	Timeout   time.Duration `json:"timeout"`
 	// Begun is when the latest revision was first tried.
 	Begun time.Time `json:"begun"`
+	// Running is when an attempt began that has not ended.
+	Running time.Time `json:"running,omitzero"`
 	// Rollbacks counts that revision's, and RolledBack is the time of the last.
 	Rollbacks  int       `json:"rollbacks,omitempty"`
 	RolledBack time.Time `json:"rolledBack,omitzero"`
@@ -47,9 +52,10 @@ func chartAddon(disk machine.Disk, name string, chart domain.Chart) Addon {
 }
 
 // sameSettings reports whether two revisions of a chart differ at most in its file.
-func sameSettings(a, b string) bool {
-	return strings.HasPrefix(a, fromChart) && strings.HasPrefix(b, a[:strings.LastIndex(a, ":")+1])
-}
+func sameSettings(a, b string) bool { return strings.HasPrefix(a, fromChart) && sameStem(a, b) }
+
+// sameStem reports whether two revisions differ at most in their last part.
+func sameStem(a, b string) bool { return strings.HasPrefix(b, a[:strings.LastIndex(a, ":")+1]) }
 
 // misfit is why an add-on cannot take the place of what the cluster has under its name, or nil.
 func (a Addon) misfit(stored entry) error {
@@ -85,4 +91,15 @@ func (r *review) addChart(n Node, addon Addon, stored entry, news bool) {
 		f.Waiting = append(f.Waiting, fmt.Sprintf("%s: %s", addon, stored.Problems[0].Message))
 	}
 	r.charts = append(r.charts, task{Addon: addon, news: news})
+}
+
+// addAbandoned finds releases on which another control plane has been cut off, and that this one cannot finish.
+func (r *review) addAbandoned(n Node, cluster record) {
+	for _, name := range slices.Sorted(maps.Keys(cluster)) {
+		release := cluster[name].Release
+		if release != nil && !release.Running.IsZero() && n.Now.Sub(release.Running).Abs() > release.Timeout+engine.LeaseDuration &&
+			!slices.ContainsFunc(r.charts, func(t task) bool { return t.Name == name }) {
+			r.charts = append(r.charts, task{Addon: Addon{Name: name, Revision: cluster[name].Latest()}, abandoned: true})
+		}
+	}
 }

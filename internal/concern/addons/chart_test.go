@@ -134,3 +134,14 @@ func TestAReleaseIsNotReplacedUnasked(t *testing.T) {
 		t.Errorf("a manifest of its name gives %+v", r)
 	}
 }
+
+func TestAnotherControlPlaneMendsWhatWasAbandoned(t *testing.T) {
+	s := newShop(t)
+	cutOff := s.node.beginChart(task{Addon: Addon{Revision: fromChart + "elsewhere:", chart: &s.chart}}, s.cluster["shop"])
+	cutOff.Release.Running = time.Now()
+	s.cluster["shop"] = cutOff
+	s.expect("overruled")
+	s.expectAfter(2*time.Minute, "overruled due")
+	s.attempt(errAbandoned)
+	s.expectAfter(time.Hour, "overruled")
+}

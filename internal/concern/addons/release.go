@@ -6,88 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
-	"time"
 
-	"kairos-kubeadm/domain"
-	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/config/manifest"
 	"kairos-kubeadm/internal/driver/helm"
 	"kairos-kubeadm/internal/driver/kube"
 )
 
-var errChartsLeft = errors.New("some charts are unfinished")
-
-// ApplyCharts makes one attempt at the charts that have work left. What helm refuses goes into the
-// cluster's record. The caller sees to it that only one node is at it.
-func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm) error {
-	var tasks []task
-	var cluster record
-	if err := amend(ctx, client, func(ledger *page) {
-		tasks, cluster = n.review(ledger.Value).charts, ledger.Value
-		for _, t := range tasks {
-			if t.news {
-				cluster[t.Name] = n.beginChart(t, cluster[t.Name])
-				ledger.Replaces(t.Name)
-			}
-		}
-	}); err != nil {
-		return err
-	}
-	// One that has failed may be waiting for another, which brings the CNI or a CRD.
-	slices.SortStableFunc(tasks, func(a, b task) int { return len(cluster[a.Name].Problems) - len(cluster[b.Name].Problems) })
-	var left error
-	for _, t := range tasks {
-		begun := cluster[t.Name]
-		r := releasing{h, client, helm.Release{Name: t.Name, Chart: *cmp.Or(t.chart, &domain.Chart{Namespace: begun.Release.Namespace, Timeout: begun.Release.Timeout})}}
-		objects, failure := r.reach(ctx, t.Revision)
-		if ctx.Err() != nil {
-			// No fault of the chart's. Whoever comes next mends the release.
-			return context.Cause(ctx)
-		}
-		if failure != nil {
-			left = errChartsLeft
-		}
-		if err := amend(ctx, client, func(ledger *page) {
-			if e := ledger.Value[t.Name]; e.Generation == begun.Generation && e.Release != nil {
-				ledger.Value[t.Name] = e.after(r.Release, objects, failure)
-			}
-		}); err != nil {
-			return err
-		}
-	}
-	return left
-}
-
-func (n Node) beginChart(t task, before entry) entry {
-	e := entry{Revisions: before.With(t.Revision), Version: n.Version, Objects: before.Objects, Release: &release{Begun: time.Now()}}
-	if t.chart != nil {
-		e.Release.Namespace, e.Release.Timeout = t.chart.Namespace, t.chart.Timeout
-	} else {
-		e.Release.Namespace, e.Release.Timeout = before.Release.Namespace, before.Release.Timeout
-	}
-	return e
-}
-
 // rolledBack is the failure of an upgrade that had begun to change the cluster.
 type rolledBack struct{ error }
 
-// after is the entry once an attempt has ended.
-func (e entry) after(r helm.Release, objects []manifest.Ref, failure error) entry {
-	if e.Done, e.Problems = failure == nil, nil; e.Done {
-		e.Objects = objects
-		return e
-	}
-	p := problem{Object: manifest.Ref{Kind: "Release", Namespace: r.Namespace, Name: r.Name}, Message: shortened(api.Redact(failure.Error()))}
-	if words, ok := errors.AsType[*helm.Error](failure); ok {
-		p.Invalid = words.Invalid
-	}
-	if _, ok := errors.AsType[rolledBack](failure); ok {
-		e.Release.Rollbacks, e.Release.RolledBack = e.Release.Rollbacks+1, time.Now()
-	}
-	e.Problems = []problem{p}
-	return e
-}
+var errAbandoned = errors.New("the control plane that has this revision was cut off, and the release is back at its last good one, if it has any")
 
 // releasing is the work on one release. Any of it may be cut off, and run again.
 type releasing struct {
@@ -96,70 +24,134 @@ type releasing struct {
 	helm.Release
 }
 
-// reach returns the release's objects once it has a revision of ours.
-func (r releasing) reach(ctx context.Context, revision string) ([]manifest.Ref, error) {
+// reach returns the release's objects once it has the task's revision.
+func (r releasing) reach(ctx context.Context, t task) ([]manifest.Ref, error) {
 	if err := r.helm.Check(ctx); err != nil {
 		return nil, &helm.Error{Message: fmt.Sprintf("%v; put helm %d into the image", err, helm.Major), Invalid: true}
 	}
-	if revision == removed {
-		return nil, r.helm.Uninstall(ctx, r.Release)
-	}
-	description := "kairos-kubeadm " + revision
+	description := "kairos-kubeadm " + t.Revision
 	history, err := r.helm.History(ctx, r.Release)
-	if last := history.Last(); err == nil && (last.Status != helm.Deployed || last.Description != description) {
+	switch last := history.Last(); {
+	case err != nil:
+	case t.Revision == removed:
+		return nil, r.uninstall(ctx, history)
+	case last.Status == helm.Deployed && last.Description == description:
+	case t.abandoned:
+		_, err = r.mend(ctx, history)
+		err = cmp.Or(err, errAbandoned)
+	default:
 		err = r.deploy(ctx, history, description)
 	}
 	if err != nil {
 		return nil, err
 	}
+	objects, err := r.objects(ctx)
+	return refsOf(objects), err
+}
+
+// objects are those of the last revision. Workloads and claims have their namespace.
+func (r releasing) objects(ctx context.Context) ([]manifest.Object, error) {
 	text, err := r.helm.Manifest(ctx, r.Release)
-	refs := refsOf(manifest.Readable(text))
-	for i, ref := range refs {
-		if isWorkload(ref) {
-			refs[i].Namespace = cmp.Or(ref.Namespace, r.Namespace)
+	objects := manifest.Readable(text)
+	for i, object := range objects {
+		if isWorkload(object.Ref) || object.Kind == "PersistentVolumeClaim" {
+			objects[i].Namespace = cmp.Or(object.Namespace, r.Namespace)
+		}
+	}
+	return objects, err
+}
+
+// unkept are the objects that hold data and that helm would delete, as in a revision that was made by hand.
+func (r releasing) unkept(ctx context.Context) (refs []manifest.Ref, err error) {
+	objects, err := r.objects(ctx)
+	for _, object := range objects {
+		if object.HoldsData() && object.Annotation(manifest.KeepKey) != manifest.KeepValue {
+			refs = append(refs, object.Ref)
 		}
 	}
 	return refs, err
 }
 
+// keepData comes before an upgrade or a rollback, which go by the marks in the cluster.
+func (r releasing) keepData(ctx context.Context) error {
+	refs, err := r.unkept(ctx)
+	server := newServer(r.client)
+	for _, ref := range refs {
+		err = errors.Join(err, server.keep(ctx, ref))
+	}
+	return err
+}
+
+// uninstall goes by the marks in helm's own record, which cannot be added later.
+func (r releasing) uninstall(ctx context.Context, history helm.History) error {
+	if len(history) == 0 {
+		return nil
+	}
+	refs, err := r.unkept(ctx)
+	if err != nil {
+		return err
+	} else if len(refs) > 0 && history.Last().Status != helm.Uninstalled {
+		return &helm.Error{Invalid: true, Message: fmt.Sprintf("its last revision was made by hand, so helm would delete the %s; if that may go, run `helm -n %s uninstall %s`", refs[0], r.Namespace, r.Name)}
+	}
+	return r.helm.Uninstall(ctx, r.Release)
+}
+
 func (r releasing) deploy(ctx context.Context, history helm.History, description string) error {
 	// An interrupted upgrade is undone even while the chart cannot be had.
-	good, err := r.mend(ctx, history)
-	if err != nil {
-		return fmt.Errorf("its last revision is %s, and that cannot be mended: %w", history.Last().Status, err)
+	history, err := r.mend(ctx, history)
+	// Where there is no way back, a corrected chart is the way on.
+	if err != nil && history.Last().Status != helm.Failed {
+		return fmt.Errorf("what an earlier run has left cannot be mended: %w", err)
 	}
 	file, err := r.helm.Fetch(ctx, r.Release)
 	if err != nil {
 		return fmt.Errorf("the chart cannot be fetched: %w", err)
 	}
-	if good == 0 {
+	if history.Good() == 0 {
 		return r.install(ctx, file, description, len(history) > 0)
+	}
+	return r.upgrade(ctx, file, description, history.Last())
+}
+
+func (r releasing) upgrade(ctx context.Context, file, description string, before helm.Revision) error {
+	if err := r.keepData(ctx); err != nil {
+		return err
 	}
 	failure := r.helm.Apply(ctx, r.Release, file, description, true)
 	if failure == nil || ctx.Err() != nil {
 		return failure
 	}
-	if history, err = r.helm.History(ctx, r.Release); err == nil && history.Last().Status == helm.Deployed {
+	history, err := r.helm.History(ctx, r.Release)
+	if err == nil && history.Last().Number == before.Number {
 		// It has changed nothing.
 		return failure
 	} else if err == nil {
-		_, err = r.mend(ctx, history)
+		history, err = r.mend(ctx, history)
 	}
-	if err != nil {
-		return fmt.Errorf("the upgrade has failed and is not rolled back yet (%w): %w", err, failure)
+	switch last := history.Last(); {
+	case err == nil:
+		return rolledBack{fmt.Errorf("the upgrade has failed and was rolled back: %w", failure)}
+	case last.Status == helm.Failed && last.Number > before.Number+1:
+		return rolledBack{fmt.Errorf("the upgrade has failed, and so has its rollback (%w): %w", err, failure)}
 	}
-	return rolledBack{fmt.Errorf("the upgrade has failed and was rolled back: %w", failure)}
+	return fmt.Errorf("the upgrade has failed and is not rolled back yet (%w): %w", err, failure)
 }
 
-// mend ends what was left half done, and returns the number of a revision that worked, or 0.
-func (r releasing) mend(ctx context.Context, history helm.History) (good int, err error) {
+// mend ends what was left half done. It returns the history after that, also with an error, or nil if it is not known.
+func (r releasing) mend(ctx context.Context, history helm.History) (_ helm.History, err error) {
 	switch last := history.Last().Status; {
 	case last == helm.Uninstalling || last == helm.Uninstalled:
-		return 0, r.helm.Uninstall(ctx, r.Release)
+		err = r.uninstall(ctx, history)
 	case last != helm.Deployed && history.Good() > 0:
+		if err := r.keepData(ctx); err != nil {
+			return nil, err
+		}
 		err = r.helm.Rollback(ctx, r.Release, history.Good())
+	default:
+		return history, nil
 	}
-	return history.Good(), err
+	history, unread := r.helm.History(ctx, r.Release)
+	return history, cmp.Or(err, unread)
 }
 
 // install does not wait for workloads, which may need a CNI or a node that is yet to come. There is nothing to go back to anyway.

@@ -35,6 +35,8 @@ type task struct {
 	Addon
 	objects []manifest.Object
 	news    bool
+	// abandoned says that a release is only to be mended, since this node lacks its chart or its values.
+	abandoned bool
 }
 
 type review struct {
@@ -62,6 +64,7 @@ func (n Node) review(cluster record) review {
 			r.add(n, addon, stored)
 		}
 	}
+	r.addAbandoned(n, cluster)
 	r.facts.Unrecorded = !maps.Equal(r.seen, n.Seen)
 	return r
 }
@@ -144,7 +147,7 @@ func (r *review) addManifest(addon Addon, stored entry, standing settings.Standi
 	default:
 		f.Changed = append(f.Changed, addon.Name+": apply")
 	}
-	r.tasks = append(r.tasks, task{addon, objects, standing == settings.News})
+	r.tasks = append(r.tasks, task{Addon: addon, objects: objects, news: standing == settings.News})
 }
 
 // addProblems gives each add-on one line, about the problem that most needs a person.
@@ -168,7 +171,8 @@ func (n Node) judge(addon Addon, stored entry) (settings.Standing, settings.Seen
 	wasFile := strings.HasPrefix(before.Revision, fromFile) || sameSettings(addon.Revision, before.Revision)
 	hadBefore := wasFile && slices.Contains(stored.Recent, addon.Revision)
 	olderImage := (wasFile || strings.HasPrefix(stored.Latest(), fromFile)) && n.Version.Before(stored.Version)
-	if standing == settings.News && addon.File != "" && (hadBefore || olderImage) {
+	earlierEdition := addon.isBuiltin() && strings.HasPrefix(before.Revision, fromBuiltin) && !sameStem(addon.Revision, before.Revision) && slices.Contains(stored.Recent, addon.Revision)
+	if standing == settings.News && (addon.File != "" && (hadBefore || olderImage) || earlierEdition) {
 		return settings.Stale, seen
 	}
 	return standing, seen

@@ -76,7 +76,12 @@ func pathOf(ref manifest.Ref, resource metav1.APIResource) string {
 	return path + "/" + resource.Name + "/" + url.PathEscape(ref.Name)
 }
 
-// apply gives each add-on a field manager of its own, so that two may share an object.
+// managerOf gives each add-on a field manager of its own, so that two may share an object.
+func managerOf(addon string) string {
+	manager := "kairos-kubeadm/" + addon
+	return manager[:min(len(manager), longestManager)]
+}
+
 func (s *server) apply(ctx context.Context, addon string, object manifest.Object) error {
 	resource, err := s.resource(ctx, object.Ref)
 	if left := time.Until(s.expected[object.GroupKind()]); err != nil && left > 0 {
@@ -96,8 +101,7 @@ func (s *server) apply(ctx context.Context, addon string, object manifest.Object
 	if !foreign {
 		object = object.Annotated(createdMark, "true")
 	}
-	manager := "kairos-kubeadm/" + addon
-	if _, err := kube.Apply(ctx, s.client, path, manager[:min(len(manager), longestManager)], object.JSON); err != nil {
+	if _, err := kube.Apply(ctx, s.client, path, managerOf(addon), object.JSON); err != nil {
 		return err
 	}
 	var crd struct {
@@ -110,6 +114,15 @@ func (s *server) apply(ctx context.Context, addon string, object manifest.Object
 		s.expected[crd.Spec.Names.Kind+"."+crd.Spec.Group] = time.Now().Add(establishing)
 	}
 	return nil
+}
+
+// keep marks an object, if it is there, so that no upgrade or rollback of helm's deletes it.
+func (s *server) keep(ctx context.Context, ref manifest.Ref) error {
+	resource, err := s.resource(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return s.client.AnnotateAt(ctx, pathOf(ref, resource), manifest.KeepKey, manifest.KeepValue)
 }
 
 // isForeign reports whether there is an object at path that no add-on has created.

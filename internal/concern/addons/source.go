@@ -12,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
+	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/addonfiles"
 	"kairos-kubeadm/internal/machine"
 )
@@ -46,6 +47,10 @@ func (a Addon) String() string {
 	return a.Name + " (" + a.File + ")"
 }
 
+func builtinAddon(name, text, edition string) Addon {
+	return Addon{Name: name, Revision: fromBuiltin + edition + ":" + fingerprint.Short(text), text: text}
+}
+
 func (a Addon) isBuiltin() bool { return strings.HasPrefix(a.Revision, fromBuiltin) }
 
 // Collect returns a node's add-ons in the order of their names, and why any directory could not be read.
@@ -53,7 +58,7 @@ func (a Addon) isBuiltin() bool { return strings.HasPrefix(a.Revision, fromBuilt
 func Collect(disk machine.Disk, section domain.Addons, imageDirectory string, builtins map[string]string) (addons []Addon, unreadable []string) {
 	byName := map[string]Addon{}
 	for name, text := range builtins {
-		byName[name] = Addon{Name: name, Revision: fromBuiltin + fingerprint.Short(text), text: text}
+		byName[name] = builtinAddon(name, text, builtin.Edition())
 	}
 	for i, dir := range append([]string{imageDirectory}, section.Directories...) {
 		files, err := addonfiles.In(disk, dir)

@@ -65,7 +65,8 @@ func observeWorkloads(ctx context.Context, client *kube.Client, cluster record) 
 		}
 		found = cmp.Or(found, &Workloads{})
 		for _, ref := range cluster[name].Objects {
-			if !cluster[name].Done || !isWorkload(ref) {
+			// A chart has the objects of its last good revision.
+			if !cluster[name].Done && cluster[name].Release == nil || !isWorkload(ref) {
 				continue
 			}
 			workload := Workload{Addon: name, Ref: ref}

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/fingerprint"
@@ -35,6 +36,11 @@ var (
 	//go:embed load-balancer.yaml
 	loadBalancer string
 )
+
+// Edition tells this release's manifests from another's.
+var Edition = sync.OnceValue(func() string {
+	return fingerprint.Short([]string{images, network, flannelScript, storage, loadBalancer, metalLBKind})
+})
 
 // Images are those of all three add-ons.
 func Images() []string { return strings.Fields(images) }
@@ -84,7 +90,8 @@ func flannel(n domain.Network, podSubnet string) string {
 
 func localPath(s domain.Storage) string {
 	config := fmt.Sprintf(`{"nodePathMap": [{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": [%s]}]}`, asJSON(s.Path))
-	return fill(storage, "<config>", asJSON(config), "<default>", domain.DefaultVolumesPath, "<settings>", asJSON(fingerprint.Short(config)))
+	return fill(storage, "<config>", asJSON(config), "<default>", domain.DefaultVolumesPath, "<is-default>", asJSON(!s.NotDefault),
+		"<settings>", asJSON(fingerprint.Short(config)))
 }
 
 // metalLBKinds must all be served, though layer 2 mode uses few. They have no schema, since only this add-on and MetalLB write them.

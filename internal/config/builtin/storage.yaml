@@ -96,7 +96,7 @@ kind: StorageClass
 metadata:
   name: local-path
   annotations:
-    storageclass.kubernetes.io/is-default-class: "true"
+    storageclass.kubernetes.io/is-default-class: "<is-default>"
     # With hostPath, a pod whose data is gone would start on an empty directory.
     defaultVolumeType: local
 provisioner: kairos-kubeadm.io/local-path

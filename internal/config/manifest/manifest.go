@@ -41,6 +41,15 @@ type Object struct {
 	JSON json.RawMessage
 }
 
+// Annotation is "" if the object lacks it.
+func (o Object) Annotation(key string) string {
+	var object struct {
+		Metadata struct{ Annotations map[string]string }
+	}
+	_ = json.Unmarshal(o.JSON, &object) // Malformed ones count as none.
+	return object.Metadata.Annotations[key]
+}
+
 // Annotated returns the object with one more annotation, or as it is if its own are malformed.
 func (o Object) Annotated(key, value string) Object {
 	var object, metadata map[string]json.RawMessage

@@ -14,6 +14,14 @@ func (r Ref) HoldsData() bool {
 	return slices.Contains([]string{"Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolume", "PersistentVolumeClaim"}, r.GroupKind())
 }
 
+// The annotation with which helm leaves an object in the cluster.
+const (
+	KeepKey   = "helm.sh/resource-policy"
+	KeepValue = "keep"
+)
+
+const hookPolicy = "helm.sh/hook-delete-policy"
+
 // KeepData marks the objects that hold data, so that helm never deletes them. Other documents stay as they are.
 func KeepData(text string) (string, error) {
 	var out strings.Builder
@@ -25,7 +33,11 @@ func KeepData(text string) (string, error) {
 		}
 		for _, object := range objects {
 			if object.HoldsData() {
-				object = object.Annotated("helm.sh/resource-policy", "keep")
+				object = object.Annotated(KeepKey, KeepValue)
+				// Unless it has a policy, a hook is deleted before each of its runs, whatever its marks. These kinds do not fail.
+				if object.Annotation("helm.sh/hook") != "" && object.Annotation(hookPolicy) == "" {
+					object = object.Annotated(hookPolicy, "hook-failed")
+				}
 			}
 			document, err := yaml.JSONToYAML(object.JSON)
 			if err != nil {

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ const (
 
 // Chart is one of `addons.charts`.
 type Chart struct {
-	Chart      string          `json:"chart" required:"yes" doc:"The path of a .tgz file, an oci:// or https:// URL, or a chart's name in repository."`
+	Chart      string          `json:"chart" required:"yes" doc:"The path of a .tgz file, an oci:// URL, or a chart's name in repository."`
 	Repository string          `json:"repository" doc:"The URL of a chart repository."`
 	Version    string          `json:"version" doc:"The chart's exact version, for an OCI registry or a repository."`
 	Namespace  string          `json:"namespace" doc:"The release's namespace, which is created. Default: default."`
@@ -78,43 +79,46 @@ func (l checker) checkCharts() {
 	}
 }
 
-// checkChartSource quotes no URL, which may hold a password.
+// chartURL is nil unless an entry is a URL with one of schemes. No finding quotes it, since it may hold a password.
+func (l checker) chartURL(e *reading.Entry, schemes ...string) *url.URL {
+	u, err := url.Parse(e.Text())
+	if err != nil || !slices.Contains(schemes, u.Scheme) || !strings.HasPrefix(e.Text(), u.Scheme) || !upstream.IsRegistryHost(u.Host) {
+		return nil
+	} else if u.User != nil || u.RawQuery != "" {
+		l.Refuse(e, "the URL holds a user, a password or a query, which errors would show", "give a user and a password for its host under registries")
+	}
+	return u
+}
+
 func (l checker) checkChartSource(chart *reading.Entry) {
 	e, repository, version := chart.Get("chart"), chart.Get("repository"), chart.Get("version")
-	isURL := func(e *reading.Entry, schemes ...string) bool {
-		u, err := url.Parse(e.Text())
-		if err == nil && u.User != nil {
-			l.Refuse(e, "the URL holds a user or a password", "give them for its host under registries")
-			return true
-		}
-		for _, scheme := range schemes {
-			if err == nil && strings.HasPrefix(e.Text(), scheme+"://") && upstream.IsRegistryHost(u.Host) {
-				return true
-			}
-		}
-		return false
-	}
-	needsVersion := false
+	// pinned says that the chart names its own version.
+	pinned := true
 	switch text := e.Text(); {
 	case text == "":
 		return
 	case repository != nil && repository.Value != "":
-		if needsVersion = true; !repository.Refused && !isURL(repository, "https", "http") {
+		pinned = false
+		if u := l.chartURL(repository, "https", "http"); u == nil && !repository.Refused {
 			l.Refuse(repository, "this is not a repository's URL", "write it like https://charts.example.com; for an OCI registry, put the whole oci:// URL in chart")
+		} else if u != nil && u.Scheme == "http" {
+			l.Warn(repository, "over http anyone on the way can read its password, and replace the chart", "use https, with the CA under registries")
 		}
 		if !chartName.MatchString(text) {
 			l.Refuse(e, "with a repository, this must be the chart's bare name", "write it like shop, or remove repository")
 		}
-	case isURL(e, "oci"):
-		needsVersion = !strings.Contains(path.Base(text), ":")
-	case isURL(e, "https", "http") || path.IsAbs(text) && strings.HasSuffix(text, ".tgz") && !strings.Contains(text, "\n"):
-		if version.Text() != "" {
-			l.Refuse(version, "the chart is one file, which has its own version", "remove it")
+	case l.chartURL(e, "oci") != nil:
+		var tag string
+		if _, tag, pinned = strings.Cut(path.Base(text), ":"); pinned && !e.Refused && !strings.Contains(path.Base(text), "@") && !chartVersion.MatchString(strings.ReplaceAll(tag, "_", "+")) {
+			l.Refuse(e, "its tag is not one exact version", "write it like :1.2.0, so that every site gets the same")
 		}
-	default:
-		l.Refuse(e, "this does not say where the chart is", "write the absolute path of a .tgz file from `helm package`, or an oci:// URL, or add repository")
+	case !path.IsAbs(text) || !strings.HasSuffix(text, ".tgz") || strings.Contains(text, "\n"):
+		l.Refuse(e, "this does not say where the chart is", "write the absolute path of a .tgz file from `helm package`, or an oci:// URL, or a name with repository")
+		return
 	}
-	if needsVersion && (version == nil || version.Value == "") {
+	if pinned && version.Text() != "" {
+		l.Refuse(version, "chart names one version already", "remove it")
+	} else if !pinned && (version == nil || version.Value == "") {
 		l.Refuse(chart.Child("version", chart.Position), "missing or empty", "add the chart's exact version, so that every site gets the same")
 	}
 }

@@ -94,6 +94,6 @@ var chartFileName = regexp.MustCompile(`(-v?\d+\.\d.*|[:@].*|\.tgz)$`)
 // BringsOwnNetwork reports whether a `config` is for a CNI other than the built-in one.
 func BringsOwnNetwork(config *reading.Entry) bool {
 	cluster := config.Get(upstream.ClusterSection)
-	return config.Get("network", "cni").Text() == "none" || otherCNI(config) != nil || config.Get("gitops", "hostNetwork").Is(true) || cluster.Get("proxy", "disabled").Is(true) ||
+	return config.Get("network", "cni").Text() == "none" || config.Get("firewall", "cni").Text() != "" || otherCNI(config) != nil || config.Get("gitops", "hostNetwork").Is(true) || cluster.Get("proxy", "disabled").Is(true) ||
 		cluster.Get("controllerManager", "extraArgs", "allocate-node-cidrs").Text() == "false"
 }

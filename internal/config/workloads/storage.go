@@ -17,6 +17,7 @@ type Storage struct {
 // LocalStorage is `storage.local`.
 type LocalStorage struct {
 	Enabled *bool  `json:"enabled" doc:"false switches the section off. Default: true."`
+	Default *bool  `json:"default" doc:"false keeps local-path from being the default StorageClass. Default: true."`
 	Path    string `json:"path" path:"yes" doc:"Where each machine keeps its volumes. Default: /usr/local/kairos-kubeadm/volumes."`
 }
 
@@ -25,7 +26,7 @@ func (s Storage) Settings() *domain.Storage {
 	if s.Local == nil || s.Local.Enabled != nil && !*s.Local.Enabled {
 		return nil
 	}
-	return &domain.Storage{Path: path.Clean(cmp.Or(s.Local.Path, domain.DefaultVolumesPath))}
+	return &domain.Storage{Path: path.Clean(cmp.Or(s.Local.Path, domain.DefaultVolumesPath)), NotDefault: s.Local.Default != nil && !*s.Local.Default}
 }
 
 // checkStorage keeps volumes out of what a reset deletes, a repair moves aside, or the kubelet tidies.

@@ -51,9 +51,10 @@ type Release struct {
 // Status is a revision's.
 type Status string
 
-// The statuses that matter here. Any other is that of a revision that has failed or was interrupted.
+// The statuses that matter here. Any other is that of a revision that is under way or was interrupted.
 const (
 	Deployed     Status = "deployed"
+	Failed       Status = "failed"
 	Superseded   Status = "superseded"
 	Uninstalling Status = "uninstalling"
 	Uninstalled  Status = "uninstalled"
@@ -139,13 +140,20 @@ func (h Helm) Apply(ctx context.Context, r Release, file, description string, wa
 
 // Rollback waits for no workload, since those of the earlier revision may have been unwell too.
 func (h Helm) Rollback(ctx context.Context, r Release, revision int) error {
-	_, err := h.run(ctx, r, "rollback", r.Name, strconv.Itoa(revision), "--force-conflicts", "--server-side=true", "--timeout="+r.Timeout.String())
-	return err
+	return h.runOn(ctx, r, revision, "rollback", r.Name, strconv.Itoa(revision), "--force-conflicts", "--server-side=true")
 }
 
-// Uninstall succeeds if the release is not there.
+// Uninstall is for a release that is there.
 func (h Helm) Uninstall(ctx context.Context, r Release) error {
-	_, err := h.run(ctx, r, "uninstall", r.Name, "--ignore-not-found", "--timeout="+r.Timeout.String())
+	// Not with --ignore-not-found, which takes any failure to read the release for its absence.
+	return h.runOn(ctx, r, 0, "uninstall", r.Name)
+}
+
+// runOn is for a command whose errors may quote the values of an earlier revision. 0 is the last.
+func (h Helm) runOn(ctx context.Context, r Release, revision int, args ...string) (err error) {
+	if r.Values, err = h.run(ctx, r, "get", "values", r.Name, "--output=yaml", "--revision="+strconv.Itoa(revision)); err == nil {
+		_, err = h.run(ctx, r, append(args, "--timeout="+r.Timeout.String())...)
+	}
 	return err
 }
 

@@ -23,6 +23,11 @@ func Apply[T any](ctx context.Context, c *Client, path, manager string, object T
 	return write(ctx, c, http.MethodPatch, path+"?"+url.Values{fieldManager: {manager}, "force": {"true"}}.Encode(), object)
 }
 
+// AnnotateAt sets an annotation of the object at path, if it is there.
+func (c *Client) AnnotateAt(ctx context.Context, path, key, value string) error {
+	return ignore(c.patch(ctx, path, annotations(key, value)), http.StatusNotFound)
+}
+
 // Delete removes the object at path, if it is there, and has what it owns collected.
 func (c *Client) Delete(ctx context.Context, path string) error {
 	return c.delete(ctx, path+"?propagationPolicy=Background")

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config"
 )
@@ -10,11 +11,22 @@ func (g *generator) chooseBuiltins() error {
 	if !g.NewSecrets {
 		return nil
 	}
-	file, err := g.composeFor(g.founder(), g.controlPlanes())
-	hasRange := textAt(file.sections.Get("clusterConfiguration").Get("networking"), "podSubnet") != ""
-	g.secrets.BuiltinNetwork = hasRange && !config.Load(file.Path, file.text, config.Options{Version: g.Version}).BringsOwnNetwork()
-	g.secrets.BuiltinStorage = true
-	return err
+	network, controlPlanes, seen := true, g.controlPlanes(), map[domain.Role]bool{}
+	for _, m := range g.cluster.Machines {
+		// One stands for all of its role that have no settings of their own.
+		if seen[m.Role] && m.Config == nil {
+			continue
+		}
+		seen[m.Role] = true
+		file, err := g.composeFor(m, controlPlanes)
+		if err != nil {
+			return err
+		}
+		hasRange := m.Role != domain.RoleInit || textAt(file.sections.Get("clusterConfiguration").Get("networking"), "podSubnet") != ""
+		network = network && hasRange && !config.Load(file.Path, file.text, config.Options{Version: g.Version}).BringsOwnNetwork()
+	}
+	g.secrets.BuiltinNetwork, g.secrets.BuiltinStorage = network, true
+	return nil
 }
 
 // builtins lie under the user's own sections.

@@ -1,0 +1,87 @@
+package addons
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/config/manifest"
+	"kairos-kubeadm/internal/driver/helm"
+	"kairos-kubeadm/internal/driver/kube"
+)
+
+var errChartsLeft = errors.New("some charts are unfinished")
+
+// ApplyCharts makes one attempt at the charts that have work left. What helm refuses goes into the
+// cluster's record. The caller sees to it that only one node is at it.
+func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm) error {
+	var tasks []task
+	var cluster record
+	if err := amend(ctx, client, func(ledger *page) {
+		tasks, cluster = n.review(ledger.Value).charts, ledger.Value
+		for _, t := range tasks {
+			if t.news {
+				cluster[t.Name] = n.beginChart(t, cluster[t.Name])
+				ledger.Replaces(t.Name)
+			}
+			cluster[t.Name].Release.Running = time.Now()
+		}
+	}); err != nil {
+		return err
+	}
+	// One that has failed may be waiting for another, which brings the CNI or a CRD.
+	slices.SortStableFunc(tasks, func(a, b task) int { return len(cluster[a.Name].Problems) - len(cluster[b.Name].Problems) })
+	var left error
+	for _, t := range tasks {
+		begun := cluster[t.Name]
+		r := releasing{h, client, helm.Release{Name: t.Name, Chart: *cmp.Or(t.chart, &domain.Chart{Namespace: begun.Release.Namespace, Timeout: begun.Release.Timeout})}}
+		objects, failure := r.reach(ctx, t)
+		if ctx.Err() != nil {
+			// No fault of the chart's. Whoever comes next mends the release.
+			return context.Cause(ctx)
+		}
+		if failure != nil {
+			left = errChartsLeft
+		}
+		if err := amend(ctx, client, func(ledger *page) {
+			if e := ledger.Value[t.Name]; e.Generation == begun.Generation && e.Release != nil {
+				ledger.Value[t.Name] = e.after(r.Release, objects, failure)
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return left
+}
+
+func (n Node) beginChart(t task, before entry) entry {
+	e := entry{Revisions: before.With(t.Revision), Version: n.Version, Objects: before.Objects, Release: &release{Begun: time.Now()}}
+	if t.chart != nil {
+		e.Release.Namespace, e.Release.Timeout = t.chart.Namespace, t.chart.Timeout
+	} else {
+		e.Release.Namespace, e.Release.Timeout = before.Release.Namespace, before.Release.Timeout
+	}
+	return e
+}
+
+// after is the entry once an attempt has ended.
+func (e entry) after(r helm.Release, objects []manifest.Ref, failure error) entry {
+	e.Release.Running = time.Time{}
+	if e.Done, e.Problems = failure == nil, nil; e.Done {
+		e.Objects = objects
+		return e
+	}
+	p := problem{Object: manifest.Ref{Kind: "Release", Namespace: r.Namespace, Name: r.Name}, Message: shortened(api.Redact(failure.Error()))}
+	if words, ok := errors.AsType[*helm.Error](failure); ok {
+		p.Invalid = words.Invalid
+	}
+	if _, ok := errors.AsType[rolledBack](failure); ok {
+		e.Release.Rollbacks, e.Release.RolledBack = e.Release.Rollbacks+1, time.Now()
+	}
+	e.Problems = []problem{p}
+	return e
+}
