@@ -14,18 +14,8 @@ import (
 // Apply makes one attempt at the add-ons that have work left. What the cluster refuses goes
 // into its record and is no error. The caller sees to it that only one node is at it.
 func (n Node) Apply(ctx context.Context, client *kube.Client) error {
-	var tasks []task
-	var cluster record
-	// First, so that no object exists that the record does not know.
-	if err := amend(ctx, client, func(ledger *page) {
-		tasks, cluster = n.review(ledger.Value).tasks, ledger.Value
-		for _, t := range tasks {
-			if t.news {
-				cluster[t.Name] = n.begin(t, cluster[t.Name])
-				ledger.Replaces(t.Name)
-			}
-		}
-	}); err != nil || len(tasks) == 0 {
+	tasks, cluster, err := n.takeOn(ctx, client, func(r review) []task { return r.tasks }, n.begin)
+	if err != nil || len(tasks) == 0 {
 		return err
 	}
 	server := newServer(client)
@@ -50,6 +40,9 @@ func (n Node) Apply(ctx context.Context, client *kube.Client) error {
 }
 
 func (n Node) begin(t task, before entry) entry {
+	if !t.news {
+		return before
+	}
 	e := entry{Revisions: before.With(t.Revision), Version: n.Version, Objects: refsOf(t.objects)}
 	for _, ref := range before.Objects {
 		if !slices.Contains(e.Objects, ref) {

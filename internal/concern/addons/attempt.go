@@ -1,7 +1,6 @@
 package addons
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,18 +18,8 @@ var errChartsLeft = errors.New("some charts are unfinished")
 // ApplyCharts makes one attempt at the charts that have work left. What helm refuses goes into the
 // cluster's record. The caller sees to it that only one node is at it.
 func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm) error {
-	var tasks []task
-	var cluster record
-	if err := amend(ctx, client, func(ledger *page) {
-		tasks, cluster = n.review(ledger.Value).charts, ledger.Value
-		for _, t := range tasks {
-			if t.news {
-				cluster[t.Name] = n.beginChart(t, cluster[t.Name])
-				ledger.Replaces(t.Name)
-			}
-			cluster[t.Name].Release.Running = time.Now()
-		}
-	}); err != nil {
+	tasks, cluster, err := n.takeOn(ctx, client, func(r review) []task { return r.charts }, n.beginChart)
+	if err != nil {
 		return err
 	}
 	// One that has failed may be waiting for another, which brings the CNI or a CRD.
@@ -38,7 +27,7 @@ func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm)
 	var left error
 	for _, t := range tasks {
 		begun := cluster[t.Name]
-		r := releasing{h, client, helm.Release{Name: t.Name, Chart: *cmp.Or(t.chart, &domain.Chart{Namespace: begun.Release.Namespace, Timeout: begun.Release.Timeout})}}
+		r := releasing{h, client, helm.Release{Name: t.Name, Chart: chartOf(t, begun)}}
 		objects, failure := r.reach(ctx, t)
 		if ctx.Err() != nil {
 			// No fault of the chart's. Whoever comes next mends the release.
@@ -58,14 +47,21 @@ func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm)
 	return left
 }
 
-func (n Node) beginChart(t task, before entry) entry {
-	e := entry{Revisions: before.With(t.Revision), Version: n.Version, Objects: before.Objects, Release: &release{Begun: time.Now()}}
-	if t.chart != nil {
-		e.Release.Namespace, e.Release.Timeout = t.chart.Namespace, t.chart.Timeout
-	} else {
-		e.Release.Namespace, e.Release.Timeout = before.Release.Namespace, before.Release.Timeout
+func (n Node) beginChart(t task, e entry) entry {
+	if t.news {
+		chart := chartOf(t, e)
+		e = entry{Revisions: e.With(t.Revision), Version: n.Version, Objects: e.Objects, Release: &release{Namespace: chart.Namespace, Timeout: chart.Timeout, Begun: time.Now()}}
 	}
+	e.Release.Running = time.Now()
 	return e
+}
+
+// chartOf has only what the cluster knows for a release that is removed, or abandoned.
+func chartOf(t task, stored entry) domain.Chart {
+	if t.chart != nil {
+		return *t.chart
+	}
+	return domain.Chart{Namespace: stored.Release.Namespace, Timeout: stored.Release.Timeout}
 }
 
 // after is the entry once an attempt has ended.

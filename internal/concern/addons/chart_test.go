@@ -50,10 +50,8 @@ func (s *shop) attempt(failure error) {
 	due := s.look(2 * time.Hour).charts
 	if len(due) != 1 {
 		s.t.Fatalf("%d attempts are due", len(due))
-	} else if due[0].news {
-		s.cluster["shop"] = s.node.beginChart(due[0], s.cluster["shop"])
 	}
-	s.cluster["shop"] = s.cluster["shop"].after(helm.Release{Name: "shop"}, nil, failure)
+	s.cluster["shop"] = s.node.beginChart(due[0], s.cluster["shop"]).after(helm.Release{Name: "shop"}, nil, failure)
 }
 
 func (s *shop) expectAfter(later time.Duration, want string) {
@@ -137,9 +135,7 @@ func TestAReleaseIsNotReplacedUnasked(t *testing.T) {
 
 func TestAnotherControlPlaneMendsWhatWasAbandoned(t *testing.T) {
 	s := newShop(t)
-	cutOff := s.node.beginChart(task{Addon: Addon{Revision: fromChart + "elsewhere:", chart: &s.chart}}, s.cluster["shop"])
-	cutOff.Release.Running = time.Now()
-	s.cluster["shop"] = cutOff
+	s.cluster["shop"] = s.node.beginChart(task{Addon: Addon{Revision: fromChart + "elsewhere:", chart: &s.chart}, news: true}, s.cluster["shop"])
 	s.expect("overruled")
 	s.expectAfter(2*time.Minute, "overruled due")
 	s.attempt(errAbandoned)

@@ -60,3 +60,16 @@ type problem struct {
 	// Timeouts counts the attempts in which it got no answer.
 	Timeouts int `json:"timeouts,omitempty"`
 }
+
+// takeOn records the start of the tasks that pick chooses. That comes first, so that no object exists that the record does not know.
+func (n Node) takeOn(ctx context.Context, client *kube.Client, pick func(review) []task, start func(task, entry) entry) (tasks []task, cluster record, err error) {
+	err = amend(ctx, client, func(ledger *page) {
+		tasks, cluster = pick(n.review(ledger.Value)), ledger.Value
+		for _, t := range tasks {
+			if cluster[t.Name] = start(t, cluster[t.Name]); t.news {
+				ledger.Replaces(t.Name)
+			}
+		}
+	})
+	return tasks, cluster, err
+}
