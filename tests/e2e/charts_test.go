@@ -258,6 +258,7 @@ func (n *node) checkTakeover(sections ...string) {
 	n.sh("helm install db " + file + " --set persist=first")
 	c.contains("the takeover", apply("{charts: {db: {chart: "+file+"}}}"), "Converged")
 	c.contains("an upgrade with no way back", apply("{charts: {db: {chart: "+file+", values: {name: Not_A_Name}}}}"), "so has its rollback")
+	c.equal("the revisions after that", n.revisions("default", "db"), "superseded deployed failed failed")
 	c.contains("the corrected values", apply("{charts: {db: {chart: "+file+", values: {name: good}}}}"), "Converged")
 	n.sh("kubectl get configmap good; helm upgrade db " + file + " --set persist=second")
 	c.contains("the removal", apply("{remove: [db]}"), "made by hand", "PersistentVolumeClaim default/second")

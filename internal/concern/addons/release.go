@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/url"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"kairos-kubeadm/internal/config/manifest"
 	"kairos-kubeadm/internal/driver/helm"
 	"kairos-kubeadm/internal/driver/kube"
@@ -132,9 +134,9 @@ func (r releasing) upgrade(ctx context.Context, file, description string, before
 	case err == nil:
 		return rolledBack{fmt.Errorf("the upgrade has failed and was rolled back: %w", failure)}
 	case last.Status == helm.Failed && last.Number > before.Number+1:
-		return rolledBack{fmt.Errorf("the upgrade has failed, and so has its rollback (%w): %w", err, failure)}
+		return rolledBack{fmt.Errorf("the upgrade has failed, and so has its rollback: %w; the rollback: %w", failure, err)}
 	}
-	return fmt.Errorf("the upgrade has failed and is not rolled back yet (%w): %w", err, failure)
+	return fmt.Errorf("the upgrade has failed and is not rolled back yet: %w; the rollback: %w", failure, err)
 }
 
 // mend ends what was left half done. It returns the history after that, also with an error, or nil if it is not known.
@@ -151,14 +153,38 @@ func (r releasing) mend(ctx context.Context, history helm.History) (_ helm.Histo
 		return history, nil
 	}
 	history, unread := r.helm.History(ctx, r.Release)
+	// Helm leaves a rollback pending if one of its hooks fails, and would then refuse every upgrade.
+	if last := history.Last(); err != nil && last.Status == helm.PendingRollback {
+		if unmarked := r.markFailed(ctx, last.Number); unmarked != nil {
+			return history, fmt.Errorf("%w; it cannot be marked as failed: %w", err, unmarked)
+		}
+		history[len(history)-1].Status = helm.Failed
+	}
 	return history, cmp.Or(err, unread)
+}
+
+func (r releasing) markFailed(ctx context.Context, revision int) error {
+	path := r.records() + "/" + helm.RecordName(r.Name, revision)
+	record, err := kube.Get[corev1.Secret](ctx, r.client, path)
+	if err == nil {
+		err = helm.MarkFailed(&record)
+	}
+	if err == nil {
+		_, err = kube.Update(ctx, r.client, path, record)
+	}
+	return err
+}
+
+// records is the path under which helm keeps the revisions.
+func (r releasing) records() string {
+	return "/api/v1/namespaces/" + url.PathEscape(r.Namespace) + "/secrets"
 }
 
 // install does not wait for workloads, which may need a CNI or a node that is yet to come. There is nothing to go back to anyway.
 func (r releasing) install(ctx context.Context, file, description string, wasBegun bool) error {
 	if wasBegun {
 		// Only helm's record goes, so that it starts again with its install hooks. It then takes over the objects, and their passwords.
-		if err := r.client.DeleteLabelled(ctx, "/api/v1/namespaces/"+url.PathEscape(r.Namespace)+"/secrets", "owner=helm,name="+r.Name); err != nil {
+		if err := r.client.DeleteLabelled(ctx, r.records(), "owner=helm,name="+r.Name); err != nil {
 			return err
 		}
 	}

@@ -53,11 +53,12 @@ type Status string
 
 // The statuses that matter here. Any other is that of a revision that is under way or was interrupted.
 const (
-	Deployed     Status = "deployed"
-	Failed       Status = "failed"
-	Superseded   Status = "superseded"
-	Uninstalling Status = "uninstalling"
-	Uninstalled  Status = "uninstalled"
+	Deployed        Status = "deployed"
+	Failed          Status = "failed"
+	PendingRollback Status = "pending-rollback"
+	Superseded      Status = "superseded"
+	Uninstalling    Status = "uninstalling"
+	Uninstalled     Status = "uninstalled"
 )
 
 // Revision is one of a release's.

@@ -1,10 +1,15 @@
 package helm
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/utils/command"
@@ -33,6 +38,32 @@ func TestTheGoodRevision(t *testing.T) {
 		}
 		if got := history.Good(); got != want {
 			t.Errorf("%s gives %d, want %d", statuses, got, want)
+		}
+	}
+}
+
+func TestMarkingARevisionFailedKeepsTheRest(t *testing.T) {
+	record := func(revision string) corev1.Secret {
+		var packed bytes.Buffer
+		packer := gzip.NewWriter(&packed)
+		if _, err := packer.Write([]byte(revision)); errors.Join(err, packer.Close()) != nil {
+			t.Fatal(err)
+		}
+		secret := corev1.Secret{Data: map[string][]byte{"release": base64.StdEncoding.AppendEncode(nil, packed.Bytes())}}
+		secret.Labels = map[string]string{"status": "pending-rollback"}
+		return secret
+	}
+	const revision = `{"config":{"id":12345678901234567890},"info":{"notes":"é","status":"%s"},"unknown":[null]}` + "\n"
+	marked := record(fmt.Sprintf(revision, PendingRollback))
+	if err := MarkFailed(&marked); err != nil {
+		t.Fatal(err)
+	}
+	if want := record(fmt.Sprintf(revision, Failed)); !bytes.Equal(marked.Data["release"], want.Data["release"]) || marked.Labels["status"] != "failed" {
+		t.Errorf("got %s with %v, want %s", marked.Data["release"], marked.Labels, want.Data["release"])
+	}
+	for i, damaged := range []corev1.Secret{{}, record("null"), record(`{"info":null}`), record("{")} {
+		if MarkFailed(&damaged) == nil {
+			t.Errorf("damaged record %d was marked", i)
 		}
 	}
 }
