@@ -16,10 +16,10 @@ import (
 var errChartsLeft = errors.New("some charts are unfinished")
 
 // ApplyCharts makes one attempt at the charts that have work left. What helm refuses goes into the
-// cluster's record. The caller sees to it that only one node is at it.
-func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm) error {
+// cluster's record. The caller sees to it that only one node is at it, and hears once the record shows the attempt.
+func (n Node) ApplyCharts(ctx context.Context, client *kube.Client, h helm.Helm, recorded func()) error {
 	tasks, cluster, err := n.takeOn(ctx, client, func(r review) []task { return r.charts }, n.beginChart)
-	if err != nil {
+	if recorded(); err != nil {
 		return err
 	}
 	// One that has failed may be waiting for another, which brings the CNI or a CRD.

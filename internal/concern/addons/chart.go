@@ -74,7 +74,7 @@ func (a Addon) misfit(stored entry) error {
 func (r *review) addChart(n Node, addon Addon, stored entry, news bool) {
 	f := &r.facts
 	switch release := stored.Release; {
-	case news || len(stored.Problems) == 0:
+	case news || len(stored.Problems) == 0 || n.Afresh && !release.Running.IsZero():
 		f.Helm = append(f.Helm, addon.Name+": "+cmp.Or(map[string]string{removed: "uninstall"}[addon.Revision], "install or upgrade"))
 	case release.Rollbacks > 0:
 		again := "it is tried again when its settings or its file change"

@@ -92,6 +92,20 @@ func TestAChartThatCannotBeHadWaitsAndThenNeedsAPerson(t *testing.T) {
 	s.expect("failed due")
 }
 
+func TestAFailureIsNotShownWhileApplyHasItTriedAgain(t *testing.T) {
+	s := newShop(t)
+	s.chart.Values = "page: two"
+	refused := &helm.Error{Invalid: true}
+	s.attempt(refused)
+	s.cluster["shop"] = s.node.beginChart(s.look(0).charts[0], s.cluster["shop"])
+	s.expect("failed due")
+	s.node.Afresh = true
+	s.expect("due")
+	// While helm goes on with other charts.
+	s.attempt(refused)
+	s.expect("failed due")
+}
+
 func TestAChartsFileNeverTakesTheClusterBack(t *testing.T) {
 	s := newShop(t)
 	s.ship("two")

@@ -86,7 +86,9 @@ func observe(ctx context.Context, node *concern.Node, attempts *attempts) facts 
 	}
 	own := n.vetted(ctx, n.Admin())
 	// Before the record is read, or work that ends in between would seem not to have been done.
-	work := n.helmTask(own).Look()
+	helmTask := n.helmTask(own)
+	work := helmTask.Look()
+	own.Afresh = work.Running && work.Goal != helmTask.Goal
 	if ledger, err := shared.Open(ctx, n.Admin()); err == nil {
 		r := own.review(ledger.Value)
 		n.Addons, n.Workloads = r.facts, observeWorkloads(ctx, n.Admin(), ledger.Value)

@@ -28,7 +28,7 @@ func (n facts) helmTask(own Node) engine.Task {
 	return n.Task("charts", n.Goal()+fingerprint.Short(revisions), chartBackoff)
 }
 
-// applyCharts returns once it has the turn. Helm goes on beside the loop, which must stay free for repairs.
+// applyCharts returns once the attempt has begun. Helm goes on beside the loop, which must stay free for repairs.
 func (n facts) applyCharts(ctx context.Context) error {
 	own := n.ownAddons()
 	h := helm.Helm{Machine: n.Machine, Home: paths.Run + "/helm", Env: n.Environ(), Registries: n.Config.Registries, Server: n.Found.APIAddress}
@@ -37,8 +37,7 @@ func (n facts) applyCharts(ctx context.Context) error {
 		begun := false
 		err := n.AloneAtLength(ctx, n.attempts.chartTurns, func(ctx context.Context, client *kube.Client) error {
 			begun = true
-			turn <- nil
-			return errors.Join(own.ApplyCharts(ctx, client, h), n.Disk.Remove(h.Home))
+			return errors.Join(own.ApplyCharts(ctx, client, h, func() { turn <- nil }), n.Disk.Remove(h.Home))
 		})
 		if !begun {
 			turn <- err

@@ -26,6 +26,8 @@ type Node struct {
 	Version   domain.Version
 	Upgrading bool
 	Now       time.Time
+	// Afresh says that helm is at its first attempt since `apply` or a change, so what failed before may have been corrected.
+	Afresh bool
 	// Vet, if set, says why the cluster cannot take a built-in add-on.
 	Vet func(name string) error
 }
