@@ -63,6 +63,7 @@ linters:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
           allow:
+            - kairos-kubeadm/internal/api$
             - kairos-kubeadm/internal/base
           deny: [*other-layers]
         agent:

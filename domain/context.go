@@ -56,7 +56,12 @@ type ClusterContext struct {
 	GitOps  *GitOps `json:"gitops,omitempty"`
 	Hub     *Hub    `json:"hub,omitempty"`
 	Metrics Metrics `json:"metrics,omitzero"`
+	// Management has the node API listen on ManagementPort.
+	Management bool `json:"management,omitempty"`
 }
+
+// ManagementPort is the node API's, over TCP. It is the same everywhere, so that a machine's address is enough to reach it.
+const ManagementPort = 9480
 
 // Documents are the user's own sparse kubeadm documents, in the shape of
 // v1beta4 and without apiVersion or kind. Any of them may be nil.

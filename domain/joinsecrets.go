@@ -50,3 +50,12 @@ func (c ClusterContext) CertificateKeyID() string {
 
 // ID is the public half of the bootstrap token.
 func (t Token) ID() string { return t.BootstrapToken()[:6] }
+
+// FileSecrets are new ones for a cloud-config. What is empty stays as it is.
+type FileSecrets struct {
+	Token Token `json:"token,omitempty"`
+	// ControlPlaneSecret and CA are for control planes. CA goes only into a file that has one.
+	ControlPlaneSecret Token  `json:"controlPlaneSecret,omitempty"`
+	CA                 *CA    `json:"ca,omitempty"`
+	CAHash             string `json:"caHash,omitempty"`
+}

@@ -31,10 +31,12 @@ type Agent struct {
 	Log     logrus.FieldLogger
 }
 
-// The hidden command that the service has read the cloud-config with, and its flag.
+// The hidden command that the service has read the cloud-config with, and its flags.
 const (
-	ReadCommand = cloudconfig.ReadCommand
-	OfflineFlag = cloudconfig.OfflineFlag
+	ReadCommand   = cloudconfig.ReadCommand
+	OfflineFlag   = cloudconfig.OfflineFlag
+	InPlaceOfFlag = cloudconfig.InPlaceOfFlag
+	StagesFlag    = cloudconfig.StagesFlag
 )
 
 // Desired is what the stages or `apply` have handed over.
@@ -62,6 +64,16 @@ func (a Agent) look(ctx context.Context, memory *concern.Memory, desired domain.
 func (a Agent) glance(ctx context.Context) *concern.Node {
 	return a.look(ctx, concern.NewMemory(), a.Desired())
 }
+
+// onDisk is a look that runs no program and asks nobody.
+func (a Agent) onDisk() *concern.Node {
+	n := concern.Look(a.Machine, a.Log, concern.NewMemory(), a.Desired())
+	cloudconfig.Choose(&n.Facts)
+	return n
+}
+
+// Facts are those of the node's files.
+func (a Agent) Facts() concern.Facts { return a.onDisk().Facts }
 
 func (a Agent) openDesk() *engine.Desk {
 	return engine.OpenDesk(store.Note[[]*engine.Request]{Disk: a.Machine.Disk, Path: paths.Requests})
@@ -92,7 +104,7 @@ func (h house) survey(ctx context.Context, n *concern.Node) *engine.Plan {
 
 // Plan is what the service would do after `apply` of desired.
 func (a Agent) Plan(ctx context.Context, desired domain.Desired) api.Status {
-	h := newHouse(noMetrics)
+	h := a.newHouse(nothingBeside)
 	n := a.look(ctx, h.memory, desired)
 	n.Held, n.Desk = false, a.openDesk()
 	return h.survey(ctx, n).Status
@@ -100,7 +112,7 @@ func (a Agent) Plan(ctx context.Context, desired domain.Desired) api.Status {
 
 // Survey is a look with the service's rules at what the service has been handed. The plan has each room's facts.
 func (a Agent) Survey(ctx context.Context) (concern.Facts, *engine.Plan) {
-	h := newHouse(noMetrics)
+	h := a.newHouse(nothingBeside)
 	n := a.look(ctx, h.memory, a.Desired())
 	n.Desk = a.openDesk()
 	p := h.survey(ctx, n)

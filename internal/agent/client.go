@@ -35,7 +35,7 @@ var ErrOutcomeUnknown = errors.New("the service has ended, and may still carry t
 // Submit has the service carry out a request, and starts it if need be. If ctx ends, the request is canceled.
 // If this process ends instead, the request goes on.
 func (a Agent) Submit(ctx context.Context, request api.Request, terminal api.Terminal) (outcome api.Outcome, err error) {
-	command, err := newHouse(noMetrics).command(request.Command)
+	command, err := a.newHouse(nothingBeside).command(request.Command)
 	if err == nil && command.Fit != nil {
 		err = command.Fit(a.glance(ctx), request)
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -97,6 +99,19 @@ func (a Agent) CAHashes(ctx context.Context) ([]string, error) {
 func (a Agent) Backups(ctx context.Context) (local, remote []archive.Entry, err error) {
 	n := a.glance(ctx)
 	return archive.Everywhere(ctx, a.Machine, *cmp.Or(n.Desired.Cluster, &n.Config))
+}
+
+// OpenBackup opens one that Backups lists on this node, and so no other file.
+func (a Agent) OpenBackup(ctx context.Context, name string) (io.ReadSeekCloser, error) {
+	n := a.glance(ctx)
+	directory := archive.DirectoryOf(n.Disk, cmp.Or(n.Desired.Cluster, &n.Config).Backup)
+	entries, err := directory.List()
+	if err != nil {
+		return nil, err
+	} else if !slices.ContainsFunc(entries, func(e archive.Entry) bool { return e.Name == name }) {
+		return nil, fmt.Errorf("the backup %.200q: %w; see `kairos-kubeadm backup list`", name, fs.ErrNotExist)
+	}
+	return n.Disk.Open(directory.Path(name))
 }
 
 // Doctor checks this machine against a cloud-config. It changes nothing.

@@ -2,6 +2,8 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,6 +29,7 @@ import (
 	"kairos-kubeadm/internal/concern/joinsecrets"
 	"kairos-kubeadm/internal/concern/kubelet"
 	"kairos-kubeadm/internal/concern/kubeletaccess"
+	"kairos-kubeadm/internal/concern/management"
 	"kairos-kubeadm/internal/concern/marks"
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/concern/metrics"
@@ -36,6 +39,7 @@ import (
 	"kairos-kubeadm/internal/concern/reset"
 	"kairos-kubeadm/internal/concern/restore"
 	"kairos-kubeadm/internal/concern/revisions"
+	"kairos-kubeadm/internal/concern/rotation"
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/concern/spares"
 	"kairos-kubeadm/internal/concern/upgrade"
@@ -51,12 +55,21 @@ type house struct {
 	first, all []concern.Rule
 }
 
+// beside is how the rules set up what runs beside the loop. Each returns what is wrong with that.
+type beside struct {
+	metrics func(domain.Metrics) error
+	nodeAPI func(on bool) error
+}
+
+// nothingBeside is for a house that only looks.
+var nothingBeside = beside{func(domain.Metrics) error { return nil }, func(bool) error { return nil }}
+
 // newHouse lists the rules in the order of need. One that is stuck holds up only those that need what it gives.
-func newHouse(configureMetrics func(domain.Metrics) error) house {
+func (a Agent) newHouse(beside beside) house {
 	archives := images.New()
 	members := &membership.Room{
 		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ImportBesideInit: archives.BesideInit,
-		PrepareAPIServer: hardening.PrepareAPIServer, ForgetEncryption: hardening.Forget,
+		PrepareAPIServer: hardening.PrepareAPIServer, ForgetEncryption: forgetKeys,
 	}
 	upgrades := &upgrade.Room{
 		StartRuntime: containerd.Start, PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot,
@@ -65,32 +78,36 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot, KeepEtcdVersion: etcddata.KeepVersion,
 	}
 	restores := &restore.Room{
-		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: hardening.Forget,
+		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: rewindKeys,
 		FindAddress: address.Find, JudgeClock: certificates.JudgeClock, GiveUpSecrets: joinsecrets.GiveUpRestored, FreeEtcd: repair.FreeRestored,
 	}
-	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: hardening.Forget, UndoSite: site.Undo}
+	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: forgetKeys, UndoSite: site.Undo}
 
 	mendFiles, keepSpares := spares.Concerns()
+	writeKeys, advanceRotation := rotation.Concerns()
 	h := house{memory: concern.NewMemory(), commands: []concern.Command{
 		resets.Command(), restores.Command(), restores.Recover(), backup.Create, membership.Remove, repair.Command(certificates.TrustClock), cloudconfig.Apply,
+		a.keeper().Command(), cloudconfig.Confirm, rotation.Command,
 	}}
 	for _, command := range h.commands {
 		if command.Run != nil {
 			h.first = append(h.first, command.Concern())
 		}
 	}
-	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(configureMetrics), disk.Concern())
+	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), disk.Concern())
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
 		cloudconfig.Concern,
 		cloudconfig.Edits(),
 		host.Concern,
 		site.Concern,
+		cloudconfig.Trial(),
 		vip.Concern,
 		containerd.Concern(),
 		archives.Concern(),
 		address.Concern,
 		restores.Concern(),
+		writeKeys,
 		certificates.Authority(),
 		kubelet.DespiteClock,
 		certificates.Clock,
@@ -111,6 +128,7 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 		kubelet.Fallback,
 		upgrades.Skew(),
 		health.Concern,
+		advanceRotation,
 		joinsecrets.Concern(membership.Probe),
 		kubeletaccess.Concern,
 		kubeletaccess.Serving(),
@@ -135,7 +153,17 @@ func newHouse(configureMetrics func(domain.Metrics) error) house {
 	return h
 }
 
-func noMetrics(domain.Metrics) error { return nil }
+func (a Agent) keeper() cloudconfig.Keeper {
+	return cloudconfig.Keeper{Plan: a.Plan, Busy: rotation.UnderWay}
+}
+
+func forgetKeys(ctx context.Context, n *concern.Node) error {
+	return errors.Join(hardening.Forget(ctx, n), rotation.Forget(n))
+}
+
+func rewindKeys(ctx context.Context, n *concern.Node) error {
+	return errors.Join(hardening.Forget(ctx, n), rotation.Rewind(ctx, n))
+}
 
 func (h house) command(name api.Command) (concern.Command, error) {
 	if i := slices.IndexFunc(h.commands, func(c concern.Command) bool { return c.Name == name }); i >= 0 {
@@ -146,7 +174,7 @@ func (h house) command(name api.Command) (concern.Command, error) {
 
 // Outlines are what the concerns declare, in their order.
 func Outlines() (outlines []engine.Outline) {
-	for _, rule := range newHouse(noMetrics).all {
+	for _, rule := range (Agent{}).newHouse(nothingBeside).all {
 		outlines = append(outlines, rule.Outline())
 	}
 	return outlines

@@ -38,6 +38,7 @@ type service struct {
 	desk      *engine.Desk
 	publisher *publish.Publisher
 	exporter  *metrics.Exporter
+	remote    *remote
 	// joining says that the last look found a machine that is out to join a cluster.
 	joining atomic.Bool
 	// said is what that look found to tell other machines.
@@ -65,8 +66,8 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	if err := cloudconfig.NoteBoot(a.Machine.Disk); err != nil {
 		a.Log.WithError(err).Warn("A change outside `cluster:` will go unnoticed.")
 	}
-	boot := strings.TrimSpace(string(a.Machine.Disk.Content("/proc/sys/kernel/random/boot_id")))
-	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, boot, a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
+	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.bootID(), a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
+	s.remote = newRemote(ctx, s)
 	if listener, err := a.Machine.Network.Listen(ctx, paths.Socket); err != nil {
 		// The node matters more than its commands.
 		a.Log.WithError(err).Error("Commands cannot reach the service.")
@@ -82,6 +83,10 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 		s.runLoop(ctx)
 	}
 	return nil
+}
+
+func (a Agent) bootID() string {
+	return strings.TrimSpace(string(a.Machine.Disk.Content("/proc/sys/kernel/random/boot_id")))
 }
 
 func (s *service) answerNeighbours(ctx context.Context) {
@@ -100,10 +105,10 @@ func (s *service) runLoop(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.stopLoop.Store(&stop)
-	h := newHouse(func(settings domain.Metrics) error {
+	h := s.newHouse(beside{nodeAPI: s.remote.listen, metrics: func(settings domain.Metrics) error {
 		defer s.exporter.Configure(settings)
 		return s.exporter.Problem()
-	})
+	}})
 	loop := engine.Loop{
 		Survey:     func(ctx context.Context, progress func(string)) *engine.Plan { return s.survey(ctx, h, progress) },
 		ConfigRead: func() time.Time { return concern.ConfigRead(s.Machine.Disk) },
@@ -139,13 +144,16 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 }
 
 func (s *service) submit(ctx context.Context, request api.Request) api.Session {
-	command, unknown := newHouse(noMetrics).command(request.Command)
+	command, unknown := s.newHouse(nothingBeside).command(request.Command)
 	admission := engine.Admission{Action: command.Action, Check: func(ctx context.Context, r *engine.Request) error {
 		if unknown != nil {
 			return unknown
 		}
 		n := s.glance(ctx)
-		n.SpeakTo(r)
+		if n.SpeakTo(r); r.Subject == paths.Upload {
+			// The check unpacks it.
+			defer func() { _ = n.Disk.Remove(paths.Upload) }()
+		}
 		err := command.Refusal(n, r.Request)
 		if err == nil && command.Check != nil {
 			err = command.Check(ctx, n, r)

@@ -148,12 +148,12 @@ type outcome struct {
 }
 
 func (w *world) next() outcome {
-	h := newHouse(func(domain.Metrics) error {
+	h := Agent{}.newHouse(beside{nodeAPI: nothingBeside.nodeAPI, metrics: func(domain.Metrics) error {
 		if w.MetricsError != "" {
 			return errors.New(w.MetricsError)
 		}
 		return nil
-	})
+	}})
 	facts, n := w.roomFacts(), w.node()
 	if member := w.State.Member; member != nil {
 		facts["endpoint"] = map[string]any{"Own": member.EndpointsWith(n.Config)}

@@ -10,12 +10,19 @@ import (
 const (
 	Starting          Reason = "Starting"
 	ServiceNotRunning Reason = "ServiceNotRunning"
+	Unreachable       Reason = "Unreachable"
 )
 
 // The blocks of a cloud-config that cannot be used.
 const (
 	ConfigInvalid Reason = "ConfigInvalid"
 	ConfigMissing Reason = "ConfigMissing"
+)
+
+// AwaitingConfirmation is the wait of a node whose new cloud-config is on trial, and UndoConfig the action that ends that.
+const (
+	AwaitingConfirmation Reason = "AwaitingConfirmation"
+	UndoConfig           Reason = "UndoConfig"
 )
 
 // WasReset is the block of a node that has been, which the cluster also shows for it.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"time"
 
 	"kairos-kubeadm/domain"
 )
@@ -20,11 +21,21 @@ const (
 	Recover      Command = "recover"
 )
 
+// The commands that only a workstation gives.
+const (
+	// StoreConfig replaces the node's cloud-config, if the request says with what, and applies it. The outcome's Text is ConfirmConfig's Subject.
+	StoreConfig   Command = "store config"
+	ConfirmConfig Command = "confirm config"
+	Rotate        Command = "rotate"
+)
+
 // Request is what a command asks for.
 type Request struct {
 	// ID is the command's own choice. Submitting it again follows the same request.
 	ID      string  `json:"id"`
 	Command Command `json:"command"`
+	// Resumed says that it has been submitted before, and must not be begun again by a node that has forgotten it.
+	Resumed bool `json:"resumed,omitempty"`
 	// Subject is the node to remove, or the backup to restore: a path, a name from the list of backups, or "latest".
 	Subject string `json:"subject,omitempty"`
 	// Dir is the command's working directory.
@@ -36,11 +47,17 @@ type Request struct {
 	Identity string `json:"identity,omitempty"`
 	// Desired is what to apply.
 	Desired domain.Desired `json:"desired,omitzero"`
+	// CloudConfig is the file to store. Secrets are to be put into the present one instead.
+	CloudConfig string              `json:"cloudConfig,omitempty"`
+	Secrets     *domain.FileSecrets `json:"secrets,omitempty"`
+	// UndoAfter, unless it is zero, is how long the stored file may stay unconfirmed.
+	UndoAfter time.Duration `json:"undoAfter,omitempty"`
+	Rotation  *Rotation     `json:"rotation,omitempty"`
 }
 
 // WithoutSecrets returns a copy that may be stored.
 func (r Request) WithoutSecrets() Request {
-	r.Identity, r.Desired = "", domain.Desired{}
+	r.Identity, r.Desired, r.CloudConfig, r.Secrets, r.Rotation = "", domain.Desired{}, "", nil, nil
 	return r
 }
 
@@ -63,6 +80,8 @@ type Outcome struct {
 	// Changed says that the node or the cluster has been changed, even if there is an Error.
 	Changed bool   `json:"changed,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// Forgotten says that the node knows nothing of a Resumed request.
+	Forgotten bool `json:"forgotten,omitempty"`
 	// Text is the command's to print: a backup's path, or what to do after a restore.
 	Text string `json:"text,omitempty"`
 }

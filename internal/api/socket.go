@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"time"
 )
@@ -36,15 +37,19 @@ func Serve(ctx context.Context, listener net.Listener, submit func(Request) Sess
 }
 
 func serve(ctx context.Context, connection net.Conn, submit func(Request) Session) {
+	defer func() { _ = connection.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
+	in := json.NewDecoder(connection)
+	var request Request
+	if in.Decode(&request) == nil {
+		Attend(ctx, submit(request), in, json.NewEncoder(connection))
+	}
+}
+
+// Attend passes a session's events out and its replies in, until it has an outcome or the command has gone.
+func Attend(ctx context.Context, session Session, in *json.Decoder, out *json.Encoder) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	context.AfterFunc(ctx, func() { _ = connection.Close() })
-	in, out := json.NewDecoder(connection), json.NewEncoder(connection)
-	var request Request
-	if in.Decode(&request) != nil {
-		return
-	}
-	session := submit(request)
 	go func() {
 		// A command that has gone consents to nothing more. What it has asked for goes on.
 		defer hangUp()
@@ -78,6 +83,11 @@ func Submit(ctx context.Context, connection net.Conn, request Request, terminal 
 	if err := json.NewEncoder(connection).Encode(request); err != nil {
 		return Outcome{}, err
 	}
+	return Follow(ctx, connection, terminal)
+}
+
+// Follow is Submit for a request that has been sent.
+func Follow(ctx context.Context, connection io.ReadWriter, terminal Terminal) (Outcome, error) {
 	// A failure shows at the next read.
 	reply := func(reply Reply) { _ = json.NewEncoder(connection).Encode(reply) }
 	defer context.AfterFunc(ctx, func() { reply(Reply{Cancel: true}) })()

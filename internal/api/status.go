@@ -42,6 +42,10 @@ type Status struct {
 	Repairs  *Repairs `json:"repairs,omitempty"`
 	// ConfigRead is when the cloud-config that this status speaks of was read.
 	ConfigRead time.Time `json:"configRead,omitzero"`
+	// Rotation is nil on a node whose keys have never been replaced.
+	Rotation *RotationSummary `json:"rotation,omitempty"`
+	// BootID is set only in an answer of the node API.
+	BootID string `json:"bootID,omitempty"`
 }
 
 // Redacted returns a copy without any secret that a message or an error may have quoted.
@@ -67,6 +71,11 @@ func (s Status) Redacted() Status {
 // Passes reports whether the node is converged and, if strict, all its conditions are good.
 func (s Status) Passes(strict bool) bool {
 	return s.Kind == KindConverged && (!strict || s.Health == Good)
+}
+
+// Has reports whether one of the concerns has a reason.
+func (s Status) Has(reason Reason) bool {
+	return slices.ContainsFunc(s.Concerns, func(d Decision) bool { return d.Reason == reason })
 }
 
 // Headed returns the status with these concerns, and with the one that best describes the node on top.

@@ -13,18 +13,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/onnode"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/kubeconfig"
 )
 
-const (
-	// adminGroup gets its rights from a binding that kubeadm makes, so unlike system:masters it can lose them.
-	adminGroup = "kubeadm:cluster-admins"
-	// longestTTL is short because Kubernetes cannot revoke a certificate.
-	longestTTL = 30 * 24 * time.Hour
-)
+// longestTTL is short because Kubernetes cannot revoke a certificate.
+const longestTTL = 30 * 24 * time.Hour
 
 type kubeconfigFlags struct {
 	secrets, user, name, path, server string
@@ -40,11 +37,11 @@ func kubeconfigCommand() *cobra.Command {
 		Long: `Print a kubeconfig for the cluster's endpoint, with a new certificate. Run it as
 root on a control plane, or anywhere with the secrets file that generate made.
 
-Without --user it is for admin, in the group ` + adminGroup + `. A user that
+Without --user it is for admin, in the group ` + api.AdminGroup + `. A user that
 you name has only the groups that you name.`,
 		Example: `  kairos-kubeadm kubeconfig --secrets secrets.yaml --merge
   kairos-kubeadm kubeconfig --secrets secrets.yaml --server shop7.example.com:16443
-  kairos-kubeadm kubeconfig --user auditor --group viewers --ttl 1h`,
+  kairos-kubeadm kubeconfig --user auditor --group kairos-kubeadm:viewers --ttl 1h`,
 		Args: cobra.NoArgs,
 	}
 	var f kubeconfigFlags
@@ -62,7 +59,7 @@ you name has only the groups that you name.`,
 			return err
 		}
 		if !flags.Changed("user") && len(f.groups) == 0 {
-			f.groups = []string{adminGroup}
+			f.groups = []string{api.AdminGroup}
 		}
 		return f.run(command)
 	}

@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/cli/files"
 	"kairos-kubeadm/internal/cli/hubs"
 	"kairos-kubeadm/internal/cli/onnode"
+	"kairos-kubeadm/internal/cli/sites"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/plugin"
 )
@@ -54,13 +55,14 @@ func rootCommand() *cobra.Command {
 		Short: "Build Kubernetes clusters from Kairos cloud-configs with kubeadm",
 		Example: `  kairos-kubeadm validate site/*.yaml   # before the machines ship
   kairos-kubeadm render site/cp1.yaml   # what kubeadm will be given
-  kairos-kubeadm status                 # on a node`,
+  kairos-kubeadm status                 # on a node
+  kairos-kubeadm status --all           # from a workstation`,
 		Version:       release.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(files.ValidateCommand(), files.RenderCommand(), files.ImagesCommand(), files.SchemaCommand(), versionCommand())
-	root.AddCommand(files.GenerateCommand(), kubeconfigCommand())
+	root.AddCommand(files.GenerateCommand(), kubeconfigCommand(), sites.RotateCommand())
 	root.AddCommand(hubs.Commands()...)
 	root.AddCommand(onnode.Commands()...)
 	return root

@@ -28,6 +28,7 @@ const (
 	// Configured says that there is a cloud-config to act on, or a member that runs without one.
 	Configured    engine.Condition = "Configured"
 	Fitted        engine.Condition = "Fitted"
+	Confirmed     engine.Condition = "Confirmed"
 	RuntimeUp     engine.Condition = "RuntimeUp"
 	ImagesPresent engine.Condition = "ImagesPresent"
 	Addressed     engine.Condition = "Addressed"
@@ -45,6 +46,7 @@ const (
 	FilesWhole      engine.Condition = "FilesWhole"
 	KubeletStarted  engine.Condition = "KubeletStarted"
 	ClusterReadable engine.Condition = "ClusterReadable"
+	KeysSettled     engine.Condition = "KeysSettled"
 	// VersionSettled says that the node, its cluster and its image have one version.
 	VersionSettled engine.Condition = "VersionSettled"
 )

@@ -25,6 +25,8 @@ type Record struct {
 	Endpoint   state.EndpointRecord `json:"endpoint,omitzero"`
 	// Retired are the machines that were removed for being dead, and may come back. It has true for a control plane.
 	Retired map[string]bool `json:"retired,omitempty"`
+	// Bridges are, as PEM, each CA that `rotate` has made, signed by the one before. The newest is first.
+	Bridges string `json:"bridges,omitempty"`
 }
 
 var recordLedger = store.Ledger[Record]{Name: "kairos-kubeadm"}

@@ -17,7 +17,7 @@ type firewallSection struct {
 	Enabled         *bool          `json:"enabled" doc:"false switches the section off. Default: true."`
 	Sources         []string       `json:"sources" doc:"The ranges that may reach the cluster's ports. Default: anywhere."`
 	Nodes           []string       `json:"nodes" doc:"The nodes' own ranges, which may reach every port but etcd's, as pods may. Pods on the host network need it to be reached from other nodes. Default: none."`
-	APISources      []string       `json:"apiSources" doc:"Further ranges that may reach the API server."`
+	APISources      []string       `json:"apiSources" doc:"Further ranges that may reach the API server and the node API."`
 	EtcdSources     []string       `json:"etcdSources" doc:"The only ranges that may reach etcd. Default: sources."`
 	NodePortSources []string       `json:"nodePortSources" doc:"Further ranges that may reach NodePorts."`
 	NodePorts       string         `json:"nodePorts" doc:"The NodePort range. Default: the API server's in this file, else 30000-32767."`

@@ -58,7 +58,14 @@ type sections struct {
 	GitOps       *gitopsSection             `json:"gitops" doc:"A git repository that a Job applies, once for each change of these settings."`
 	Hub          *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
 	Metrics      metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
+	Management   *managementSection         `json:"management" switch:"yes" doc:"Lets a workstation operate this machine, on TCP port 9480 with certificates of the cluster's CA. It may be empty."`
 }
+
+type managementSection struct {
+	Enabled *bool `json:"enabled" doc:"false switches the section off. Default: true."`
+}
+
+func (m *managementSection) on() bool { return m != nil && (m.Enabled == nil || *m.Enabled) }
 
 type upgradeSection struct {
 	DrainTimeout *duration `json:"drainTimeout" doc:"How long a node may spend evicting its pods before an upgrade. 0s evicts nothing. Default: 5m."`
@@ -97,6 +104,7 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		GitOps:            b.Config.GitOps.settings(),
 		Hub:               b.Config.Hub.settings(),
 		Metrics:           b.Config.Metrics.settings(),
+		Management:        b.Config.Management.on(),
 	}
 	if c.Firewall != nil && c.Network != nil {
 		c.Firewall.CNI = workloads.Flannel

@@ -58,6 +58,8 @@ func (l *loader) portOwner(port int) string {
 		return "the controller manager"
 	case port == 10259:
 		return "the scheduler"
+	case port == domain.ManagementPort && l.Config.Get("management") != nil:
+		return "the node API"
 	}
 	return ""
 }

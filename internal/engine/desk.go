@@ -14,6 +14,8 @@ import (
 const (
 	// keptOutcomes is how many requests that have ended are remembered, for a command that has lost its connection.
 	keptOutcomes = 16
+	// mostOpen is how many more may be open at once.
+	mostOpen = 16
 	// consentLimit is the age up to which a later run of the service takes a request up. Nobody expects an older one any more.
 	consentLimit = 15 * time.Minute
 )
@@ -78,7 +80,18 @@ func (d *Desk) Submit(ctx context.Context, submitted api.Request, admission Admi
 			return errors.New("a reset or a restore is being begun already, or waits for an answer on another terminal; try again when that has ended")
 		}
 	}
-	r.init(d)
+	var refusal error
+	if d.forgetOld(); submitted.Resumed {
+		refusal = errors.New("the connection was lost, and the node no longer knows of the request, as after a reboot; see `kairos-kubeadm status`")
+	} else if len(d.requests) >= keptOutcomes+mostOpen {
+		refusal = errors.New("too many commands wait on this node; try again when one has ended")
+	}
+	if r.init(d); refusal != nil {
+		r.result.Forgotten = submitted.Resumed
+		r.end(refusal)
+		r.tellOutcome()
+		return r
+	}
 	d.requests = append(d.requests, r)
 	go d.admit(ctx, r, admission)
 	return r
@@ -114,11 +127,20 @@ func (d *Desk) wakeLoop() {
 	}
 }
 
+func (d *Desk) forgetOld() {
+	surplus := len(d.requests) - keptOutcomes
+	d.requests = slices.DeleteFunc(d.requests, func(r *Request) bool {
+		if !r.told {
+			return false
+		}
+		surplus--
+		return surplus >= 0
+	})
+}
+
 // save leaves out the key to a backup, which never touches a disk.
 func (d *Desk) save() error {
-	for len(d.requests) > keptOutcomes && d.requests[0].told {
-		d.requests = d.requests[1:]
-	}
+	d.forgetOld()
 	var stored []*Request
 	for _, r := range d.requests {
 		if !r.Admitted.IsZero() {

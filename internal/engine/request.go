@@ -68,7 +68,8 @@ func (r *Request) end(err error) {
 	if err != nil {
 		outcome.Error = api.Redact(err.Error())
 	}
-	if r.Outcome, r.Identity, r.Staged = &outcome, "", nil; !r.Admitted.IsZero() {
+	r.Identity, r.CloudConfig, r.Secrets, r.Rotation = "", "", nil, nil
+	if r.Outcome, r.Staged = &outcome, nil; !r.Admitted.IsZero() {
 		// If this fails, the next run of the service finds the work done.
 		_ = r.desk.save()
 	}

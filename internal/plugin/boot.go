@@ -40,12 +40,17 @@ func onBoot(ctx context.Context, stdin io.Reader) error {
 
 // Load checks a merged cloud-config against this node and its image.
 func Load(ctx context.Context, merged []byte) config.Result {
-	return loadFor(imageVersion(ctx), merged)
+	return LoadFrom(ctx, merged, ConfigDirs)
+}
+
+// LoadFrom is Load for what was merged from other directories.
+func LoadFrom(ctx context.Context, merged []byte, dirs []string) config.Result {
+	return loadFor(imageVersion(ctx), merged, dirs)
 }
 
 // NextMinor is what the minor after the image's would not take of it.
 func NextMinor(ctx context.Context, merged []byte) (findings []string) {
-	for _, p := range config.NextMinor(imageVersion(ctx), func(version domain.Version) config.Result { return loadFor(version, merged) }) {
+	for _, p := range config.NextMinor(imageVersion(ctx), func(version domain.Version) config.Result { return loadFor(version, merged, ConfigDirs) }) {
 		findings = append(findings, p.String())
 	}
 	return findings
@@ -59,8 +64,8 @@ func imageVersion(ctx context.Context) domain.Version {
 	return version
 }
 
-func loadFor(version domain.Version, merged []byte) config.Result {
-	return config.LoadMerged(merged, ConfigDirs, config.Options{Version: version, Member: thisNode.IsMember(), Disk: os.DirFS("/")})
+func loadFor(version domain.Version, merged []byte, dirs []string) config.Result {
+	return config.LoadMerged(merged, dirs, config.Options{Version: version, Member: thisNode.IsMember(), Disk: os.DirFS("/")})
 }
 
 // WriteStages writes the stages file, even for a bad config: the service must start in order to say what is wrong.

@@ -43,6 +43,8 @@ type cluster struct {
 	ctx      context.Context
 	lab      *lab.Lab
 	endpoint string
+	// admin, if set, is the way to the API that needs no shell on a node.
+	admin *lab.API
 }
 
 type node struct {
@@ -228,6 +230,9 @@ func (n *node) mustCLI(args string) string {
 
 func (n *node) api() *lab.API {
 	n.c.t.Helper()
+	if n.c.admin != nil {
+		return n.c.admin.At(n.Address.String())
+	}
 	api, err := n.API(n.c.ctx)
 	n.c.must(err)
 	return api

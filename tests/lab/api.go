@@ -37,6 +37,11 @@ func (n *Node) API(ctx context.Context) (*API, error) {
 	if err != nil {
 		return nil, err
 	}
+	return n.lab.API(text, n.Address.String())
+}
+
+// Login is what a kubeconfig has for TLS.
+func Login(kubeconfig string) (*tls.Config, error) {
 	var config struct {
 		Clusters []struct {
 			Cluster struct {
@@ -50,8 +55,8 @@ func (n *Node) API(ctx context.Context) (*API, error) {
 			}
 		}
 	}
-	if err := yaml.Unmarshal([]byte(text), &config); err != nil || len(config.Clusters) == 0 || len(config.Users) == 0 {
-		return nil, errors.Join(fmt.Errorf("admin.conf of %s is incomplete", n.Name), err)
+	if err := yaml.Unmarshal([]byte(kubeconfig), &config); err != nil || len(config.Clusters) == 0 || len(config.Users) == 0 {
+		return nil, errors.Join(errors.New("the kubeconfig is incomplete"), err)
 	}
 	cert, err := tls.X509KeyPair(config.Users[0].User.Cert, config.Users[0].User.Key)
 	if err != nil {
@@ -59,14 +64,18 @@ func (n *Node) API(ctx context.Context) (*API, error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(config.Clusters[0].Cluster.CA)
-	return &API{address: n.apiAddress(), client: &http.Client{
-		Timeout: 5 * time.Second,
-		Transport: &http.Transport{
-			DialContext:     n.lab.Dial,
-			IdleConnTimeout: 3 * time.Second,
-			TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{cert}},
-		},
-	}}, nil
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{cert}}, nil
+}
+
+// API is a kubeconfig's user at the API server of a host.
+func (l *Lab) API(kubeconfig, host string) (*API, error) {
+	login, err := Login(kubeconfig)
+	return &API{address: net.JoinHostPort(host, apiPort), client: l.HTTP(login)}, err
+}
+
+// HTTP is a client in the lab's network.
+func (l *Lab) HTTP(login *tls.Config) *http.Client {
+	return &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DialContext: l.Dial, IdleConnTimeout: 3 * time.Second, TLSClientConfig: login}}
 }
 
 // Balanced returns the same administrator, going through the load balancer.
@@ -77,7 +86,7 @@ func (a *API) At(host string) *API {
 	return &API{address: net.JoinHostPort(host, apiPort), client: a.client}
 }
 
-// Get decodes the object at path into result, unless that is nil.
+// Get decodes the object at path into result, unless that is nil. A string gets the answer as it is.
 func (a *API) Get(ctx context.Context, path string, result any) error {
 	return a.do(ctx, http.MethodGet, path, nil, result)
 }
@@ -89,6 +98,15 @@ func (a *API) Create(ctx context.Context, path string, object any) error {
 		return err
 	}
 	return a.do(ctx, http.MethodPost, path, body, nil)
+}
+
+// Submit is Create, and decodes the answer into result.
+func (a *API) Submit(ctx context.Context, path, object string, result any) error {
+	body, err := yaml.YAMLToJSON([]byte(object))
+	if err != nil {
+		return err
+	}
+	return a.do(ctx, http.MethodPost, path, body, result)
 }
 
 func (a *API) do(ctx context.Context, method, path string, body []byte, result any) error {
@@ -111,6 +129,10 @@ func (a *API) do(ctx context.Context, method, path string, body []byte, result a
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return fmt.Errorf("%s %s: %s: %.300s", method, path, resp.Status, answer)
 	case result == nil:
+		return nil
+	}
+	if text, wanted := result.(*string); wanted {
+		*text = string(answer)
 		return nil
 	}
 	return json.Unmarshal(answer, result)

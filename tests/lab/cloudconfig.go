@@ -65,8 +65,18 @@ func withSections(cloudConfig string, sections []string) (string, error) {
 	if !ok && cluster["config"] != nil {
 		return "", errors.New("the lab merges only into a cluster.config that is a string")
 	}
+	var err error
+	if cluster["config"], err = Sections(append([]string{own}, sections...)...); err != nil {
+		return "", err
+	}
+	text, err := encode(file)
+	return "#cloud-config\n" + text, err
+}
+
+// Sections merges texts of cluster.config into one.
+func Sections(texts ...string) (string, error) {
 	var config any
-	for _, text := range append([]string{own}, sections...) {
+	for _, text := range texts {
 		var more mapping
 		if err := yaml.Unmarshal([]byte(text), &more); err != nil {
 			return "", err
@@ -75,12 +85,7 @@ func withSections(cloudConfig string, sections []string) (string, error) {
 			config = merge(config, more)
 		}
 	}
-	var err error
-	if cluster["config"], err = encode(config); err != nil {
-		return "", err
-	}
-	text, err := encode(file)
-	return "#cloud-config\n" + text, err
+	return encode(config)
 }
 
 // merge joins mappings and lists. For anything else the second value wins.

@@ -2,8 +2,10 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -21,6 +23,17 @@ func (l *Lab) Operate(ctx context.Context, args ...string) (string, error) {
 		return "", err
 	}
 	return command.Output(exec.CommandContext(ctx, binary, args...))
+}
+
+// Operator is the checkout's kairos-kubeadm on a computer in the lab's network, at subnet.Hub. It starts in Workstation, which is its home too.
+func (l *Lab) Operator(ctx context.Context) (func(ctx context.Context, args ...string) *exec.Cmd, error) {
+	binary, err := image.Product(ctx)
+	return func(ctx context.Context, args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + namespacePath(l.site.hub()), binary}, args...)...)
+		cmd.Dir = l.Workstation()
+		cmd.Env = append(cmd.Environ(), "HOME="+cmd.Dir, "XDG_CACHE_HOME=", "KUBECONFIG=")
+		return cmd
+	}, errors.Join(err, os.MkdirAll(l.Workstation(), 0o700))
 }
 
 // Tunnel leads from a port on the host's loopback to an address in the lab, as a site's NAT does, until ctx ends.

@@ -31,6 +31,11 @@ func pass(ctx context.Context, client net.Conn, target string) {
 		return
 	}
 	defer func() { _ = server.Close() }()
+	Join(ctx, client, server)
+}
+
+// Join passes data between two connections until one ends, or ctx does. The caller then closes both.
+func Join(ctx context.Context, client, server net.Conn) {
 	ended := make(chan struct{}, 2)
 	pump := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)

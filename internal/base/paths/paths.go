@@ -32,6 +32,10 @@ const (
 	Checkpoint   = StateDir + "/checkpoint"
 	SetAside     = StateDir + "/set-aside"
 	Snapshots    = StateDir + "/snapshots"
+	FormerConfig = StateDir + "/former-cloud-config.yaml"
+	Rotation     = StateDir + "/rotation.json"
+	// Upload is a backup that a workstation has sent, until a restore has unpacked it.
+	Upload = StateDir + "/upload"
 
 	// ImageShare follows the image, unlike /opt, which Kairos persists.
 	ImageShare    = "/usr/share/kairos-kubeadm"

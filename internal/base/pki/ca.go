@@ -17,13 +17,16 @@ import (
 )
 
 // NewCA makes a cluster's CA with the name, key size and ten years that kubeadm would give it.
-func NewCA(now time.Time) (Pair, error) {
+func NewCA(now time.Time) (Pair, error) { return NewCANamed("kubernetes", now) }
+
+// NewCANamed is NewCA with another name, by which clients tell it from its predecessor.
+func NewCANamed(name string, now time.Time) (Pair, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return Pair{}, err
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "kubernetes"},
+		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.AddDate(10, 0, 0),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,

@@ -2,6 +2,8 @@ package onnode
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,50 +19,53 @@ import (
 
 func backupCommands() []*cobra.Command {
 	command := &cobra.Command{
-		Use: "backup", Short: "Take and list backups of etcd and the cluster's keys", Args: cobra.NoArgs,
+		Use: "backup", Short: "Take, list and fetch backups of etcd and the cluster's keys", Args: cobra.NoArgs,
 		Example: `  kairos-kubeadm backup create
   kairos-kubeadm backup list`,
 		// With a Run, cobra refuses a misspelt subcommand instead of printing help and succeeding.
 		Run: func(command *cobra.Command, _ []string) { _ = command.Help() },
 	}
-	command.AddCommand(backupCreateCommand(), backupListCommand())
+	command.AddCommand(backupCreateCommand(), backupListCommand(), backupGetCommand())
 	return []*cobra.Command{command, restoreCommand()}
 }
 
 func backupCreateCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:     "create",
 		Short:   "Take a backup now, and print its path",
 		Long:    "Take a backup now, copy it to S3 if the cloud-config names any, and print its path.\nIt counts toward backup.keep like a scheduled one.",
-		Example: "  kairos-kubeadm backup create",
+		Example: "  kairos-kubeadm backup create\n  kairos-kubeadm backup create --node cp1",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			outcome, err := submit(command, api.Request{Command: api.CreateBackup})
-			if path := outcome.Text; path != "" {
-				_, printErr := fmt.Fprintln(command.OutOrStdout(), path)
-				err = cmp.Or(err, printErr)
-			}
-			return err
-		},
 	}
+	output := terminal.OutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		outcome, err := submit(command, api.Request{Command: api.CreateBackup})
+		if path := outcome.Text; path != "" {
+			err = cmp.Or(err, printPath(command, path, output))
+		}
+		return err
+	}
+	anywhere(command, reach{controlPlanes: true})
+	return command
 }
 
 func backupListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "list",
 		Short: "List the backups on this node and in S3",
-		Long:  "List the backups on this node, and those of every control plane in S3, oldest first.\nIf S3 cannot be read, the node's own are still listed and the exit code is 1.",
+		Long: `List the backups on this node, and those of every control plane in S3, oldest first. With --all, list those of the whole site.
+If S3 cannot be read, the others are still listed and the exit code is 1.`,
 		Example: `  kairos-kubeadm backup list
+  kairos-kubeadm backup list --all
   kairos-kubeadm backup list -o json | jq -r '.[].name'`,
 		Args: cobra.NoArgs,
 	}
 	output := terminal.OutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		local, remote, err := ThisNode(command).Backups(command.Context())
-		entries := append([]archive.Entry{}, slices.Concat(local, remote)...)
+		entries, err := backupsOf(command)
 		switch {
 		case output.JSON():
-			return cmp.Or(err, terminal.WriteJSON(command.OutOrStdout(), entries))
+			return cmp.Or(err, terminal.WriteJSON(command.OutOrStdout(), append([]archive.Entry{}, entries...)))
 		case len(entries) > 0:
 			return cmp.Or(err, writeBackups(command.OutOrStdout(), entries))
 		case err == nil:
@@ -68,14 +73,43 @@ func backupListCommand() *cobra.Command {
 		}
 		return err
 	}
+	anywhere(command, reach{controlPlanes: true, table: writeSiteBackups})
 	return command
+}
+
+func backupsOf(command *cobra.Command) ([]archive.Entry, error) {
+	node := far(command)
+	if node == nil {
+		local, remote, err := ThisNode(command).Backups(command.Context())
+		return slices.Concat(local, remote), err
+	}
+	listing, err := node.Backups(command.Context())
+	if listing.Error != "" {
+		err = errors.New(api.Printable(listing.Error))
+	}
+	return listing.Entries, err
+}
+
+// writeSiteBackups has those in S3 once, though each control plane lists them.
+func writeSiteBackups(command *cobra.Command, answers []answer) error {
+	var all []archive.Entry
+	for _, a := range answers {
+		var entries []archive.Entry
+		if _ = json.Unmarshal(a.Result, &entries); a.Error != "" {
+			command.PrintErrf("%s: error: %s\n", a.Name, a.Error)
+		}
+		all = append(all, entries...)
+	}
+	slices.SortFunc(all, func(a, b archive.Entry) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	return writeBackups(command.OutOrStdout(), slices.CompactFunc(all, func(a, b archive.Entry) bool { return a.Name == b.Name }))
 }
 
 func writeBackups(w io.Writer, entries []archive.Entry) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "PLACE\tCREATED (UTC)\tNODE\tCLUSTER\tSIZE\tNAME")
 	for _, e := range entries {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Place, e.Created.Format(time.DateTime), e.Node, e.Cluster, archive.Size(e.Size), e.Name)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", api.Printable(string(e.Place)), e.Created.Format(time.DateTime), api.Printable(e.Node),
+			api.Printable(e.Cluster), archive.Size(e.Size), api.Printable(e.Name))
 	}
 	return table.Flush()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"sync"
 	"time"
@@ -24,55 +25,76 @@ import (
 const bundlePatience = 30 * time.Second
 
 func supportBundleCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "support-bundle [FILE]",
 		Short: "Write an archive of this node's state and logs, without secrets",
 		Long: `Write one .tar.gz with this node's status, facts, redacted config, journals, logs, pods, events,
 network and versions, and print its path. It needs neither the API nor a good cloud-config.
 FILE must not exist; "-" is standard output. Default: a new file in this directory.`,
 		Example: `  kairos-kubeadm support-bundle
-  ssh cp1 sudo kairos-kubeadm support-bundle - >cp1.tar.gz`,
+  kairos-kubeadm support-bundle --all`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			hostname, _ := os.Hostname()
-			name := "support-" + hostname + "-" + time.Now().UTC().Format("20060102T150405Z")
-			path := name + ".tar.gz"
-			if len(args) > 0 {
-				path = args[0]
-			}
-			if path == "-" {
-				return bundle.Write(command.Context(), command.OutOrStdout(), name, gather(command))
-			}
-			if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || path == "" {
-				return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
-			}
-			var archive bytes.Buffer
-			if err := bundle.Write(command.Context(), &archive, name, gather(command)); err != nil {
-				return err
-			}
-			if err := atomicfile.Write(path, archive.Bytes(), 0o600); err != nil {
-				return fmt.Errorf("%w; name a file in a directory that can be written, such as /tmp, or - for standard output", err)
-			}
-			_, err := fmt.Fprintln(command.OutOrStdout(), path)
-			return err
-		},
 	}
+	output := terminal.OutputFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		hostname, _ := os.Hostname()
+		if node := far(command); node != nil {
+			hostname = url.PathEscape(node.Label())
+		}
+		name := "support-" + hostname + "-" + time.Now().UTC().Format("20060102T150405Z")
+		path := append(args, name+".tar.gz")[0]
+		if _, err := os.Lstat(path); path != "-" && !errors.Is(err, fs.ErrNotExist) || path == "" {
+			return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
+		}
+		archive, err := bundleOf(command, name)
+		if err != nil {
+			return err
+		} else if path == "-" {
+			_, err = command.OutOrStdout().Write(archive)
+			return err
+		} else if err := atomicfile.Write(path, archive, 0o600); err != nil {
+			return fmt.Errorf("%w; name a file in a directory that can be written, such as /tmp, or - for standard output", err)
+		}
+		return printPath(command, path, output)
+	}
+	anywhere(command, reach{check: func(args []string, several bool) error {
+		if several && len(args) > 0 {
+			return errors.New("each machine gets a file of its own; leave out FILE")
+		}
+		return nil
+	}})
+	return command
+}
+
+func bundleOf(command *cobra.Command, name string) ([]byte, error) {
+	if node := far(command); node != nil {
+		command.PrintErrln("Gathering the bundle, which takes up to a few minutes.")
+		return node.Bundle(command.Context())
+	}
+	var archive bytes.Buffer
+	err := bundle.Write(command.Context(), &archive, name, gather(command))
+	return archive.Bytes(), err
 }
 
 func runBriefly(ctx context.Context, name string, args ...string) (string, error) {
 	return command.Command{Name: name, Args: args, Timeout: bundlePatience}.Run(ctx)
 }
 
-// gather never fails: a bundle is wanted most when little works.
-func gather(command *cobra.Command) bundle.Node {
+// onDisk is what the node's files say, which is enough to know its secrets by.
+func onDisk(command *cobra.Command) bundle.Node {
 	machine := ThisNode(command)
-	known := bundle.Node{Run: runBriefly, Release: release.Version() + " (" + release.Commit() + ")", Status: ThisNode(command).Status(), Handed: machine.Desired()}
+	known := bundle.Node{Run: runBriefly, Release: release.Version() + " (" + release.Commit() + ")", Status: machine.Status(), Handed: machine.Desired(), Facts: machine.Facts()}
 	if loaded, err := collect(command); err != nil {
 		known.OnDisk.Problems = []string{err.Error()}
 	} else {
 		known.OnDisk = loaded.Desired()
 	}
+	return known
+}
 
+// gather never fails: a bundle is wanted most when little works.
+func gather(command *cobra.Command) bundle.Node {
+	machine, known := ThisNode(command), onDisk(command)
 	ctx, cancel := context.WithTimeout(command.Context(), bundlePatience)
 	defer cancel()
 	// Together, since each may spend all its time on an API that is down.

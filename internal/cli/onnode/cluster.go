@@ -7,25 +7,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
 )
 
 func removeNodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "remove-node NAME",
 		Short: "Retire a machine that will not return",
-		Long: `Remove a dead machine's etcd member and Node. Run it on a control plane.
+		Long: `Remove a dead machine's etcd member and Node. Run it on a control plane, or with --all on any that answers.
 It refuses a machine that still answers, and needs etcd to have quorum.`,
 		Example: "  kairos-kubeadm remove-node cp3",
 		Args:    cobra.ExactArgs(1),
 	}
+	output := terminal.OutputFlag(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if _, err := submit(command, api.Request{Command: api.RemoveNode, Subject: args[0], Yes: *yes}); err != nil {
 			return err
 		}
-		command.PrintErrf("%s is removed.\n", args[0])
-		return nil
+		return conclude(command, output, true, args[0]+" is removed.")
 	}
+	anywhere(command, reach{order: anyOne, controlPlanes: true})
 	return command
 }
 

@@ -1,6 +1,7 @@
 package onnode
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,7 +35,14 @@ func doctorCommand() *cobra.Command {
 		return nil
 	}
 	examine := func(command *cobra.Command) ([]doctor.Finding, error) {
-		if *ofImage {
+		if node := far(command); node != nil {
+			var report struct{ Findings []doctor.Finding }
+			data, err := node.Doctor(command.Context())
+			if err == nil {
+				err = json.Unmarshal(data, &report)
+			}
+			return report.Findings, err
+		} else if *ofImage {
 			return doctor.ExamineImage(command.Context(), image), nil
 		}
 		loaded, err := collect(command)
@@ -63,12 +71,14 @@ func doctorCommand() *cobra.Command {
 		if output.JSON() {
 			err = terminal.WriteJSON(command.OutOrStdout(), map[string][]doctor.Finding{"findings": findings})
 		} else {
-			_, err = fmt.Fprint(command.OutOrStdout(), text.String())
+			err = show(command, text.String())
 		}
 		if err == nil && slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Result == doctor.Fail }) {
 			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		return err
 	}
+	anywhere(command, reach{})
+	command.MarkFlagsMutuallyExclusive("image", "node", "all")
 	return command
 }

@@ -1,43 +1,42 @@
-// Package onnode has the commands that run on a node, as root.
+// Package onnode has the commands that run on a node, as root. Most also run on a workstation, for the nodes that it names.
 package onnode
 
 import (
-	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/base/release"
+	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/report/logging"
 )
 
-// Commands are those that run on a node, as root. `status --cluster` also runs elsewhere.
+// Commands are those that are about one node.
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), recoverCommand(), caHashCommand(), doctorCommand()}
-	commands = append(commands, supportBundleCommand(), addonsCommand())
+	commands = append(commands, statusCommand(), supportBundleCommand(), logsCommand(), addonsCommand())
 	commands = append(commands, serviceCommand(), launchCommand(), keepDataCommand(), checkAPIServerCommand(), readConfigCommand(), checkDatabaseCommand())
 	commands = append(commands, backupCommands()...)
 	for _, command := range commands {
 		onNode(command)
 	}
-	return append(commands, statusCommand())
+	return commands
 }
 
-type runner = func(*cobra.Command, []string) error
+// guardsItself is the annotation of a command that has been through anywhere.
+const guardsItself = "guards itself"
 
 // onNode has a command, and those below it, need root and end on a signal.
 func onNode(command *cobra.Command) {
 	for _, sub := range command.Commands() {
 		onNode(sub)
 	}
-	if run := command.RunE; run != nil {
-		command.RunE = interruptible(func(command *cobra.Command, args []string) error {
+	if run := command.RunE; run != nil && command.Annotations[guardsItself] == "" {
+		command.RunE = terminal.Interruptible(func(command *cobra.Command, args []string) error {
 			if err := needsNode(); err != nil {
 				return err
 			}
@@ -54,17 +53,6 @@ func needsNode() error {
 		return errors.New("run this as root, on a node")
 	}
 	return nil
-}
-
-func interruptible(run runner) runner {
-	return func(command *cobra.Command, args []string) error {
-		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		// A second signal ends the process at once.
-		context.AfterFunc(ctx, stop)
-		command.SetContext(ctx)
-		return run(command, args)
-	}
 }
 
 // ThisNode is the machine that a command runs on.

@@ -20,11 +20,11 @@ type overviewReader func(context.Context) (publish.Overview, error)
 
 // reader uses a member's own credentials unless a flag names others, and elsewhere the user's kubeconfig.
 func (f statusFlags) reader(command *cobra.Command) (overviewReader, error) {
-	named := f.kubeconfig != "" || f.context != ""
+	named := f.site.Kubeconfig != "" || f.site.Context != ""
 	if node := ThisNode(command); !named && needsNode() == nil && (node.IsMember() || node.HasUnfinishedWork()) {
 		return node.Overview, nil
 	}
-	opened, err := terminal.OpenContext(f.kubeconfig, f.context)
+	opened, err := terminal.OpenContext(f.site.Kubeconfig, f.site.Context)
 	if err != nil && !named {
 		return nil, fmt.Errorf("%w; give --kubeconfig, or run this as root on a control plane", err)
 	}

@@ -2,7 +2,6 @@ package onnode
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,7 @@ import (
 )
 
 func repairCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:   "repair",
 		Short: "Mend what waits for your word and loses nothing",
 		Long: `Mend what waits for your word and loses nothing. Run it when "status" says so. It does the first of these that applies:
@@ -23,14 +22,17 @@ It writes a control plane's missing manifests anew, from the cluster's settings.
 It drops old versions of objects from etcd, gives their space back, and has a full etcd take writes again.`,
 		Example: "  kairos-kubeadm repair",
 		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			outcome, err := submit(command, api.Request{Command: api.Repair})
-			if err == nil {
-				command.PrintErrln(cmp.Or(outcome.Text, "There is nothing that this can repair."))
-			}
-			return err
-		},
 	}
+	output := terminal.OutputFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		outcome, err := submit(command, api.Request{Command: api.Repair})
+		if err != nil {
+			return err
+		}
+		return conclude(command, output, outcome.Text != "", cmp.Or(outcome.Text, "There is nothing that this can repair."))
+	}
+	anywhere(command, reach{order: inTurn})
+	return command
 }
 
 func recoverCommand() *cobra.Command {
@@ -50,7 +52,7 @@ The exit code is 0 if the node converges, otherwise 1.`,
 	timeout := command.Flags().Duration("timeout", defaultWait, "how long to wait; the service carries on after it")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		begun, err := submit(command, api.Request{Command: api.Recover, Yes: *yes, Force: *force})
-		if errors.Is(err, agent.ErrOutcomeUnknown) {
+		if mayGoOn(begun, err) {
 			return err
 		} else if err != nil {
 			return fmt.Errorf("the cluster's data is as it was: %w", err)
@@ -64,6 +66,7 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		command.PrintErr(begun.Text)
 		return outcome
 	}
+	anywhere(command, reach{order: onlyOne})
 	return command
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/cli/terminal"
 )
 
 func resetCommand() *cobra.Command {
@@ -19,18 +20,18 @@ Images and your own files stay. The node stays out until the next boot or "apply
   kairos-kubeadm reset --yes --force   # the last control plane: deletes the cluster`,
 		Args: cobra.NoArgs,
 	}
+	output := terminal.OutputFlag(command)
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	force := command.Flags().Bool("force", false, "reset a control plane that is the last, is needed for quorum, or cannot reach the cluster")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		_, err := submit(command, api.Request{Command: api.Reset, Yes: *yes, Force: *force})
 		if errors.Is(err, agent.ErrNoCluster) {
-			command.PrintErrln("This node is in no cluster; nothing was changed.")
-			return nil
+			return conclude(command, output, false, "This node is in no cluster; nothing was changed.")
 		} else if err != nil {
 			return err
 		}
-		command.PrintErrln("The node is reset. It stays out until the next boot or `kairos-kubeadm apply`.")
-		return nil
+		return conclude(command, output, true, "The node is reset. It stays out until the next boot or `kairos-kubeadm apply`.")
 	}
+	anywhere(command, reach{order: workersFirst})
 	return command
 }

@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"kairos-kubeadm/internal/agent"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
 )
@@ -25,7 +27,8 @@ and this node's present data is set aside. The other control planes then join an
 The exit code is 0 if the node converges, otherwise 1.`,
 		Example: `  kairos-kubeadm restore latest
   kairos-kubeadm restore latest --identity /run/key.txt   # from S3
-  kairos-kubeadm restore /mnt/usb/backup.tar.gz --yes`,
+  kairos-kubeadm restore /mnt/usb/backup.tar.gz --yes
+  kairos-kubeadm restore backup.tar.gz --node cp1         # sends the file`,
 		Args: cobra.ExactArgs(1),
 	}
 	output := terminal.OutputFlag(command)
@@ -41,9 +44,13 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		if err != nil {
 			return err
 		}
+		subject, err := backupFor(command, args[0])
+		if err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		}
 		dir, _ := os.Getwd() // Without it, a relative path is not found.
-		begun, err := submit(command, api.Request{Command: api.Restore, Subject: forService(args[0]), Dir: dir, Identity: string(key), Yes: *yes, Force: *force})
-		if errors.Is(err, agent.ErrOutcomeUnknown) {
+		begun, err := submit(command, api.Request{Command: api.Restore, Subject: subject, Dir: dir, Identity: string(key), Yes: *yes, Force: *force})
+		if mayGoOn(begun, err) {
 			return err
 		} else if !begun.Changed {
 			return fmt.Errorf("nothing was changed: %w", err)
@@ -59,7 +66,29 @@ The exit code is 0 if the node converges, otherwise 1.`,
 		command.PrintErr(begun.Text)
 		return outcome
 	}
+	anywhere(command, reach{order: onlyOne})
 	return command
+}
+
+// backupFor is a backup as the service knows it. A file on a workstation is sent there first.
+func backupFor(command *cobra.Command, name string) (string, error) {
+	node := far(command)
+	if node == nil {
+		return forService(name), nil
+	}
+	file, err := os.Open(name)
+	if name == "latest" || errors.Is(err, fs.ErrNotExist) && filepath.Base(name) == name {
+		return name, nil
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return "", errors.Join(err, fmt.Errorf("%s is not a file", name))
+	}
+	command.PrintErrf("Sending %s.\n", name)
+	return api.Uploaded, node.ForSecrets().Upload(command.Context(), file, info.Size(), &meter{command: command, total: info.Size(), shown: time.Now()})
 }
 
 func readIdentity(command *cobra.Command, path string) ([]byte, error) {

@@ -1,16 +1,20 @@
 package onnode
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/workstation/remote"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -20,7 +24,7 @@ type statusFlags struct {
 	output                *terminal.OutputFormat
 	wait, strict, cluster bool
 	timeout               time.Duration
-	kubeconfig, context   string
+	site                  *terminal.SiteFlags
 }
 
 func statusCommand() *cobra.Command {
@@ -30,10 +34,12 @@ func statusCommand() *cobra.Command {
 		Long: `Say what this node is doing, how well it works, and what to do about it.
 The exit code is 0 if the node is converged, otherwise 1. With --strict, every condition must be good too.
 With --cluster, list every node instead; then all must be converged and have the cluster's settings.
-That works on a control plane, and on any computer with a kubeconfig.`,
+That works on a control plane, and on any computer with a kubeconfig, through the Kubernetes API.
+--node and --all ask the machines themselves, and so work while that is down.`,
 		Example: `  kairos-kubeadm status
   kairos-kubeadm status --wait --timeout 10m
   kairos-kubeadm status --cluster --strict --context admin@harbour
+  kairos-kubeadm status --all
   kairos-kubeadm status -o json | jq -r .reason`,
 		Args: cobra.NoArgs,
 	}
@@ -42,34 +48,78 @@ That works on a control plane, and on any computer with a kubeconfig.`,
 	flags.DurationVar(&f.timeout, "timeout", defaultWait, "how long --wait waits")
 	flags.BoolVar(&f.strict, "strict", false, "also fail on a condition that is degraded or unknown")
 	flags.BoolVar(&f.cluster, "cluster", false, "list every node of the cluster")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "with --cluster: the kubeconfig (default: a control plane's own, else $KUBECONFIG or ~/.kube/config)")
-	flags.StringVar(&f.context, "context", "", "with --cluster: its context (default: the current one)")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if !f.cluster && (flags.Changed("kubeconfig") || flags.Changed("context")) {
-			return errors.New("--kubeconfig and --context need --cluster")
-		}
-		return terminal.RefuseEmpty(command, "kubeconfig", "context")
-	}
-	command.RunE = interruptible(func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, _ []string) error {
 		if f.cluster {
 			return f.clusterStatus(command)
-		}
-		if err := needsNode(); err != nil {
-			return err
-		}
-		if f.wait {
+		} else if f.wait {
 			return printStatus(command, waitForStatus(command, f.timeout, f.strict), f.strict, f.output)
 		}
-		return printStatus(command, ThisNode(command).Status(), f.strict, f.output)
-	})
+		current, err := statusOf(command)
+		if err != nil {
+			return err
+		}
+		return printStatus(command, current, f.strict, f.output)
+	}
+	f.site = anywhere(command, reach{table: writeStatuses})
+	for _, other := range []string{"node", "all", "secrets", "via"} {
+		command.MarkFlagsMutuallyExclusive("cluster", other)
+	}
 	return command
+}
+
+func statusOf(command *cobra.Command) (api.Status, error) {
+	if node := far(command); node != nil {
+		return node.Status(command.Context())
+	}
+	return ThisNode(command).Status(), nil
+}
+
+// writeStatuses has a line for each machine, and below those what is wrong.
+func writeStatuses(command *cobra.Command, answers []answer) error {
+	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "MACHINE\tADDRESS\tROLE\tSTATE\tHEALTH\tKUBERNETES")
+	var remarks []string
+	for _, a := range answers {
+		var s api.Status
+		state, version := string(api.Unreachable), "-"
+		if json.Unmarshal(a.Result, &s) != nil {
+			s.Message = a.Error
+		} else if state = string(s.Kind); s.Kind != api.KindConverged {
+			state += " (" + string(s.Reason) + ")"
+		}
+		if !s.KubernetesVersion.IsZero() {
+			version = s.KubernetesVersion.String()
+		}
+		role := map[bool]string{true: "control plane", false: "worker"}[a.ControlPlane]
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", a.Name, a.Address, role, api.Printable(state), api.Printable(cmp.Or(string(s.Health), "-")), version)
+		lines := s.Conditions.Unwell().Lines()
+		if s.Kind != api.KindConverged {
+			lines = []string{s.Message}
+		}
+		for _, line := range lines {
+			remarks = append(remarks, api.Printable(cmp.Or(a.Name, a.Address)+": "+line))
+		}
+	}
+	if len(remarks) > 0 {
+		_, _ = fmt.Fprintf(table, "\n%s\n", strings.Join(remarks, "\n"))
+	}
+	return table.Flush()
 }
 
 // waitForStatus returns the first status that passes or needs a person, or the last one before the limit.
 func waitForStatus(command *cobra.Command, limit time.Duration, strict bool) (current api.Status) {
 	var shown string
-	_ = retry.Until(command.Context(), limit, 200*time.Millisecond, func(context.Context) error {
-		if current = ThisNode(command).Status(); current.Passes(strict) || current.Kind == api.KindBlocked {
+	pause := 200 * time.Millisecond
+	if far(command) != nil {
+		pause = time.Second
+	}
+	_ = retry.Until(command.Context(), limit, pause, func(context.Context) (err error) {
+		if current, err = statusOf(command); remote.IsRefusal(err) {
+			current.Decision = *api.Blocked(api.Unreachable, "The machine does not take the request: %v.", err)
+		} else if err != nil {
+			current.Decision = *api.Wait(api.Unreachable, "The machine does not answer: %v.", err)
+		}
+		if current.Passes(strict) || current.Kind == api.KindBlocked {
 			return nil
 		}
 		line := string(current.Reason) + ": " + current.Message
@@ -78,7 +128,7 @@ func waitForStatus(command *cobra.Command, limit time.Duration, strict bool) (cu
 		}
 		if line != shown {
 			shown = line
-			command.PrintErrln(line)
+			command.PrintErrln(api.PrintableLines(line))
 		}
 		return errors.New(shown)
 	})
@@ -89,7 +139,7 @@ func printStatus(command *cobra.Command, current api.Status, strict bool, output
 	if output.JSON() {
 		err = terminal.WriteJSON(command.OutOrStdout(), current)
 	} else {
-		_, err = fmt.Fprint(command.OutOrStdout(), current.Text(time.Now()))
+		err = show(command, current.Text(time.Now()))
 	}
 	if err == nil && !current.Passes(strict) {
 		return terminal.ExitError{Code: terminal.ExitFailure}

@@ -16,28 +16,28 @@ import (
 // defaultKubernetes is checked for when nothing else names a version.
 var defaultKubernetes = domain.Version{Major: 1, Minor: 34, Patch: 3}
 
-// versionFlag is the value of --kubernetes-version.
-type versionFlag struct {
+// VersionFlag is the value of --kubernetes-version.
+type VersionFlag struct {
 	versions []domain.Version
 	several  bool
 }
 
 // KubernetesVersionFlag takes one version. Of several, the last counts.
-func KubernetesVersionFlag(command *cobra.Command) *versionFlag {
-	return addVersionFlag(command, new(versionFlag), "the image's Kubernetes")
+func KubernetesVersionFlag(command *cobra.Command) *VersionFlag {
+	return addVersionFlag(command, new(VersionFlag), "the image's Kubernetes")
 }
 
 // KubernetesVersionsFlag takes several, repeated or with commas.
-func KubernetesVersionsFlag(command *cobra.Command) *versionFlag {
-	return addVersionFlag(command, &versionFlag{several: true}, "the image's Kubernetes, or several with commas")
+func KubernetesVersionsFlag(command *cobra.Command) *VersionFlag {
+	return addVersionFlag(command, &VersionFlag{several: true}, "the image's Kubernetes, or several with commas")
 }
 
-func addVersionFlag(command *cobra.Command, flag *versionFlag, usage string) *versionFlag {
+func addVersionFlag(command *cobra.Command, flag *VersionFlag, usage string) *VersionFlag {
 	command.Flags().Var(flag, "kubernetes-version", usage+" (default: this machine's kubeadm, else the config's kubernetesVersion, else "+defaultKubernetes.String()+")")
 	return flag
 }
 
-func (f *versionFlag) String() string { return ListVersions(f.versions) }
+func (f *VersionFlag) String() string { return ListVersions(f.versions) }
 
 // ListVersions puts commas between them.
 func ListVersions(versions []domain.Version) string {
@@ -48,9 +48,9 @@ func ListVersions(versions []domain.Version) string {
 	return strings.Join(texts, ", ")
 }
 
-func (*versionFlag) Type() string { return "version" }
+func (*VersionFlag) Type() string { return "version" }
 
-func (f *versionFlag) Set(text string) error {
+func (f *VersionFlag) Set(text string) error {
 	texts := []string{text}
 	if f.several {
 		texts = strings.Split(text, ",")
@@ -68,7 +68,7 @@ func (f *versionFlag) Set(text string) error {
 }
 
 // ResolveAll are the versions that the inputs are checked for. There is at least one.
-func (f *versionFlag) ResolveAll(command *cobra.Command, inputs []Input, stated ...domain.Version) []domain.Version {
+func (f *VersionFlag) ResolveAll(command *cobra.Command, inputs []Input, stated ...domain.Version) []domain.Version {
 	if len(f.versions) > 1 {
 		return f.versions
 	}
@@ -76,7 +76,7 @@ func (f *versionFlag) ResolveAll(command *cobra.Command, inputs []Input, stated 
 }
 
 // Resolve picks the one version that all the inputs are checked for. stated are those of cluster files.
-func (f *versionFlag) Resolve(command *cobra.Command, inputs []Input, stated ...domain.Version) domain.Version {
+func (f *VersionFlag) Resolve(command *cobra.Command, inputs []Input, stated ...domain.Version) domain.Version {
 	if len(f.versions) > 0 {
 		return f.versions[len(f.versions)-1]
 	}

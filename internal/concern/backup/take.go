@@ -97,8 +97,13 @@ func (n *facts) filesToBackUp() []archive.Source {
 	files := n.Files()
 	var sources []archive.Source
 	for _, key := range archive.SharedKeys {
+		path := files.InPKI(key)
+		if key == "ca.crt" && len(n.Found.CAHashes) > 1 && n.Disk.Exists(files.SigningCA()) == machine.Yes {
+			// A restored controller manager would not start with both CAs of a rotation.
+			path = files.SigningCA()
+		}
 		// An external CA's key is not here.
-		if path := filepath.Join(files.Layout.CertificatesDir, key); n.Disk.Exists(path) != machine.No {
+		if n.Disk.Exists(path) != machine.No {
 			sources = append(sources, archive.Source{Member: archive.KeysFolder + key, Path: path})
 		}
 	}
@@ -111,7 +116,7 @@ func (n *facts) filesToBackUp() []archive.Source {
 			others = append(others, archive.NamedFiles(n.Disk, pod.Spec)...)
 		}
 	}
-	kubeadms := files.Existing()
+	kubeadms := append(files.Existing(), files.SigningCA())
 	for _, path := range domain.Distinct(others) {
 		if !slices.Contains(kubeadms, path) {
 			sources = append(sources, archive.Source{Member: archive.FileMember(path), Path: path})

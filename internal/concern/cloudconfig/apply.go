@@ -45,9 +45,13 @@ func Hand(ctx context.Context, m machine.Machine, desired domain.Desired) error 
 // Apply has no action of its own: every concern decides anew on what it hands over.
 var Apply = concern.Command{Name: api.Apply, Check: func(ctx context.Context, n *concern.Node, r *engine.Request) error {
 	r.Settle()
+	return apply(ctx, n, r.Desired)
+}}
+
+func apply(ctx context.Context, n *concern.Node, desired domain.Desired) error {
 	// Before the desired state, which wakes the loop.
 	if err := n.Disk.Remove(paths.ResetHold); err != nil {
 		return err
 	}
-	return Hand(ctx, n.Machine, r.Desired)
-}}
+	return Hand(ctx, n.Machine, desired)
+}

@@ -57,7 +57,7 @@ type facts struct {
 func Concern() concern.Rule {
 	sound := map[string]string{}
 	return concern.Of[*facts]{
-		Name: "containerd", Needs: concern.Fitted, Gives: concern.RuntimeUp,
+		Name: "containerd", Needs: concern.Confirmed, Gives: concern.RuntimeUp,
 		Observe: func(ctx context.Context, n *concern.Node) *facts {
 			found := observe(ctx, n)
 			found.examine(ctx, sound)

@@ -65,7 +65,7 @@ func observe(ctx context.Context, n *concern.Node) facts {
 
 func (n facts) decide(p *engine.Plan) {
 	switch {
-	case !n.HasKey || n.State.Change != nil:
+	case !n.HasKey || n.State.Change != nil || !p.Holds(concern.KeysSettled):
 	case !n.Shared:
 		p.Add(api.Act(ShareEncryptionKey, "Sharing the key for Secrets with later control planes."))
 	case n.Active:

@@ -88,7 +88,7 @@ type Update struct {
 
 // decide publishes a secret that is missing or that has changed in this node's own file.
 func (n *facts) decide(p *engine.Plan) {
-	if !n.IsControlPlane() || !n.Configured() {
+	if !n.IsControlPlane() || !n.Configured() || !p.Holds(concern.KeysSettled) {
 		return
 	}
 	record, found, before := n.Cluster.Record.Join, n.Published, n.State.Member.JoinSecrets

@@ -101,7 +101,10 @@ func (n *facts) steps(ctx context.Context, config domain.ClusterContext) []conce
 }
 
 func firewallNode(n *concern.Node, config domain.ClusterContext) nftables.Node {
-	node := nftables.Node{ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort(), MetalLB: config.LoadBalancer != nil}
+	node := nftables.Node{
+		ControlPlane: config.Role.IsControlPlane(), APIPort: config.APIPort(), MetricsPort: config.Metrics.PublicPort(),
+		MetalLB: config.LoadBalancer != nil, Management: config.Management,
+	}
 	if running, err := netip.ParseAddrPort(n.Found.APIAddress); err == nil {
 		// The file may leave out a port that the node was built with.
 		node.APIPort = int(running.Port())

@@ -93,7 +93,7 @@ func (r *Room) Publish() concern.Rule {
 // Concern is the upgrade itself.
 func (r *Room) Concern() concern.Rule {
 	return concern.Of[*facts]{
-		Name: "upgrade", Needs: concern.ClusterReadable, Gives: concern.VersionSettled,
+		Name: "upgrade", Needs: concern.KeysSettled, Gives: concern.VersionSettled,
 		Observe: r.observe, Decide: (*facts).decide,
 		Actions: engine.Actions[*facts]{
 			UpgradeControlPlane: (*facts).upgradeControlPlane,

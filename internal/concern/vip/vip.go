@@ -44,7 +44,7 @@ type facts struct {
 
 // Concern runs before the node has joined and whatever its health: the cluster may be reachable only once it does.
 var Concern = concern.Of[facts]{
-	Name: "vip", Needs: concern.Fitted,
+	Name: "vip", Needs: concern.Confirmed,
 	Observe: observeWithAddress, Decide: facts.decide, Judge: facts.judge,
 	Actions: engine.Actions[facts]{StartVIP: facts.start, StopVIP: facts.stop},
 }

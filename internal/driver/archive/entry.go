@@ -64,6 +64,9 @@ func parseName(name string, place Place) (Entry, bool) {
 	return Entry{Name: name, Place: place, Created: created, Node: parts[2], Cluster: parts[3], serial: serial}, err == nil
 }
 
+// IsName reports whether a backup on a disk could have this name.
+func IsName(name string) bool { return namePattern.MatchString(name) }
+
 // oldestFirst orders the entries of one place.
 func oldestFirst(a, b Entry) int {
 	return cmp.Or(a.stored.Compare(b.stored), cmp.Compare(a.serial, b.serial), cmp.Compare(a.Name, b.Name))

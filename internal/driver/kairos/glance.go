@@ -30,6 +30,12 @@ func eachFile(disk machine.Disk, visit func(path string, info fs.FileInfo)) {
 	}
 }
 
+// Files lists those that Kairos may read.
+func Files(disk machine.Disk) (files []string) {
+	eachFile(disk, func(path string, _ fs.FileInfo) { files = append(files, path) })
+	return files
+}
+
 // Stamp changes when a cloud-config is saved, added or removed. It reads none, and is "" if there is none.
 func Stamp(disk machine.Disk) (stamp string) {
 	eachFile(disk, func(path string, info fs.FileInfo) {

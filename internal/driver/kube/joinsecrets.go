@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,7 +71,7 @@ func (c *Client) DeleteToken(ctx context.Context, id string) error {
 
 // UnnamedTokens lists the IDs of the bootstrap tokens that look like ours: with no expiry and no description.
 func (c *Client) UnnamedTokens(ctx context.Context) (ids []string, err error) {
-	list, err := Get[corev1.SecretList](ctx, c, secrets+"?fieldSelector="+url.QueryEscape("type="+string(corev1.SecretTypeBootstrapToken)))
+	list, err := Get[corev1.SecretList](ctx, c, secrets+ofType(corev1.SecretTypeBootstrapToken))
 	for _, token := range list.Items {
 		if len(token.Data["expiration"]) == 0 && len(token.Data["description"]) == 0 {
 			ids = append(ids, string(token.Data["token-id"]))

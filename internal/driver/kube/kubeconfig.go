@@ -106,8 +106,8 @@ func ClientCertificate(disk machine.Disk, path string) []byte {
 // Entry is what a kubeconfig says of its cluster and its user, as far as that is in the file itself.
 type Entry struct {
 	// Server is a host:port.
-	Server          string
-	CA, Certificate []byte
+	Server               string
+	CA, Certificate, Key []byte
 }
 
 // Edited returns a kubeconfig after change, or nil if that changes nothing.
@@ -124,7 +124,7 @@ func Edited(data []byte, change func(*Entry) error) ([]byte, error) {
 		} else if current != nil {
 			user = cmp.Or(file.AuthInfos[current.AuthInfo], user)
 		}
-		before := Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData}
+		before := Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData, user.ClientKeyData}
 		after := before
 		if err := change(&after); err != nil {
 			return nil, err
@@ -132,7 +132,8 @@ func Edited(data []byte, change func(*Entry) error) ([]byte, error) {
 		if after.Server != before.Server {
 			cluster.Server = "https://" + after.Server
 		}
-		changed, cluster.CertificateAuthorityData, user.ClientCertificateData = changed || !reflect.DeepEqual(before, after), after.CA, after.Certificate
+		changed = changed || !reflect.DeepEqual(before, after)
+		cluster.CertificateAuthorityData, user.ClientCertificateData, user.ClientKeyData = after.CA, after.Certificate, after.Key
 	}
 	if !changed {
 		return nil, nil
@@ -153,5 +154,5 @@ func EntryOf(disk machine.Disk, path string) Entry {
 	}
 	current := file.Contexts[file.CurrentContext]
 	cluster, user := cmp.Or(file.Clusters[current.Cluster], &clientcmdapi.Cluster{}), cmp.Or(file.AuthInfos[current.AuthInfo], &clientcmdapi.AuthInfo{})
-	return Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData}
+	return Entry{strings.TrimPrefix(cluster.Server, "https://"), cluster.CertificateAuthorityData, user.ClientCertificateData, user.ClientKeyData}
 }

@@ -41,6 +41,8 @@ type Node struct {
 	PodRanges   []netip.Prefix
 	// MetalLB says that its speakers must hear each other.
 	MetalLB bool
+	// Management says that the node API listens.
+	Management bool
 }
 
 type chain struct{ lines []string }
@@ -115,6 +117,9 @@ func input(f domain.Firewall, node Node) (c chain) {
 	c.allow(ports("udp", domain.Ports{First: beacon.Port, Last: beacon.Port + machine.CallPorts}), widened(f.Sources, []netip.Prefix{linkLocal}))
 	if node.MetricsPort != 0 {
 		c.allow(fmt.Sprint("tcp dport ", node.MetricsPort), f.Sources)
+	}
+	if node.Management {
+		c.allow(fmt.Sprint("tcp dport ", domain.ManagementPort), widened(f.Sources, f.APISources))
 	}
 	for _, match := range cniTraffic[f.CNI] {
 		c.allow(match, f.Sources)

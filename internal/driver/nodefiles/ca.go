@@ -39,6 +39,9 @@ func (f Files) Signer(name string) (ca pki.Pair, err error) {
 // InPKI is the path of a certificate or a key.
 func (f Files) InPKI(name string) string { return filepath.Join(f.Layout.CertificatesDir, name) }
 
+// SigningCA is the path of the certificate that goes with ca.key. It is there only while ca.crt has two, during a rotation.
+func (f Files) SigningCA() string { return f.InPKI("ca-signing.crt") }
+
 // Reissue has a CA sign the certificate at path anew, if there is one and change changes it. The key stays, so no power cut can part the two.
 func (f Files) Reissue(path, signer string, change func(*x509.Certificate) bool) error {
 	return f.Disk.Edit(path, func(content []byte) ([]byte, error) {

@@ -18,9 +18,18 @@ import (
 )
 
 // keyPairs has the CAs first, so that they are set aside last: kubeadm cannot go on from a certificate whose CA is gone.
-var keyPairs = []string{
-	"ca", "front-proxy-ca", "etcd/ca",
-	"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client",
+var keyPairs = func() []string {
+	names := []string{"ca", "front-proxy-ca", "etcd/ca"}
+	for _, leaf := range Leaves {
+		names = append(names, leaf.Name)
+	}
+	return names
+}()
+
+// Leaves are a control plane's other key pairs, each with the CA that signs it.
+var Leaves = []struct{ Name, CA string }{
+	{"apiserver", "ca"}, {"apiserver-kubelet-client", "ca"}, {"apiserver-etcd-client", "etcd/ca"}, {"front-proxy-client", "front-proxy-ca"},
+	{"etcd/server", "etcd/ca"}, {"etcd/peer", "etcd/ca"}, {"etcd/healthcheck-client", "etcd/ca"},
 }
 
 // Kubeconfigs are those that kubeadm may have made.

@@ -40,7 +40,7 @@ func (n Node) secrets() *scrub.Secrets {
 		scrub.Difference(&secrets, document, render.RedactedDocument(document))
 	}
 
-	places := []string{paths.OEM, paths.CloudConfigs, paths.Kubernetes, paths.KubeletPKI}
+	places := []string{paths.OEM, paths.CloudConfigs, paths.Kubernetes, paths.KubeletPKI, paths.FormerConfig}
 	if n.Facts.StateError != "" {
 		places = append(places, paths.State)
 	}

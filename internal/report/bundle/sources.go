@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"kairos-kubeadm/internal/base/part"
-	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/machine/linux"
 )
 
@@ -55,8 +53,7 @@ func (n Node) addMachine(ctx context.Context, a *archive) {
 func (n Node) addJournals(ctx context.Context, a *archive) {
 	add := func(name, match string) {
 		name = "journals/" + name + ".log"
-		// Over all boots, since the cause is often in the one before.
-		out, err := n.Run(ctx, "journalctl", "--quiet", "--no-pager", "--all", "--utc", "--output=short-iso-precise", journalLines, match)
+		out, err := n.journal(ctx, journalLines, match)
 		if err != nil {
 			a.lacks(name, err)
 		}
@@ -70,18 +67,9 @@ func (n Node) addJournals(ctx context.Context, a *archive) {
 	add("kernel", "_TRANSPORT=kernel")
 }
 
-// addPodLogs reads the kubelet's files, and so needs neither the API nor the runtime.
 func (n Node) addPodLogs(a *archive) {
-	modified := func(path string) time.Time {
-		if info, err := os.Stat(path); err == nil {
-			return info.ModTime()
-		}
-		return time.Time{}
-	}
 	for _, component := range append(slices.Clone(part.StaticPods), part.KubeProxy, "coredns") {
-		files, _ := filepath.Glob(n.Root.Join(paths.PodLogs, "kube-system_"+string(component)+"-*", string(component), "*.log"))
-		slices.SortFunc(files, func(a, b string) int { return modified(b).Compare(modified(a)) })
-		for _, file := range files[:min(len(files), podLogFiles)] {
+		for _, file := range n.podLogs(string(component)) {
 			name := "pods/" + strings.TrimPrefix(filepath.Base(filepath.Dir(filepath.Dir(file))), "kube-system_") + "/" + filepath.Base(file)
 			// Whole lines, since half a secret would not be recognised.
 			if text, err := linux.Disk.Tail(file, podLogBytes); err != nil {

@@ -23,7 +23,7 @@ func (g *generator) chooseBuiltins() error {
 			return err
 		}
 		hasRange := m.Role != domain.RoleInit || textAt(file.sections.Get("clusterConfiguration").Get("networking"), "podSubnet") != ""
-		network = network && hasRange && !config.Load(file.Path, file.text, config.Options{Version: g.Version}).BringsOwnNetwork()
+		network = network && hasRange && !config.Load(file.Path, file.Text, config.Options{Version: g.Version}).BringsOwnNetwork()
 	}
 	g.secrets.BuiltinNetwork, g.secrets.BuiltinStorage = network, true
 	return nil

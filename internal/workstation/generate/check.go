@@ -115,13 +115,13 @@ func (g *generator) checkAddresses(m inventory.Machine) {
 
 // validate makes the checks of the validate command, and names the user's own line for each finding.
 func (g *generator) validate() error {
-	results := config.LoadCluster(g.Files, g.Version, func(file File, o config.Options) config.Result { return config.Load(file.Path, file.text, o) })
+	results := config.LoadCluster(g.Files, g.Version, func(file File, o config.Options) config.Result { return config.Load(file.Path, file.Text, o) })
 	var problems, warnings []reading.Problem
 	for i, file := range g.Files {
 		result := results[i]
 		g.Files[i].Config = result.Cluster
 		problems, warnings = append(problems, result.Problems...), append(warnings, result.Warnings...)
-		if former := g.earlier[file.Path]; former != nil && !bytes.Equal(former, file.text) {
+		if former := g.earlier[file.Path]; former != nil && !bytes.Equal(former, file.Text) {
 			g.checkChange(file, result)
 		}
 	}
@@ -168,7 +168,7 @@ type origins map[int]yamltree.Position
 func originsOf(file File) origins {
 	o := origins{}
 	// A text that does not parse has been reported, and keeps the machine's own place.
-	if written, _ := yamltree.Parse(file.Path, file.text); len(written) == 1 {
+	if written, _ := yamltree.Parse(file.Path, file.Text); len(written) == 1 {
 		o.trace(written[0], file.cloudConfig, yamltree.Position{})
 		if sections, _ := written[0].Get("cluster").Get("config").ParseText(); len(sections) == 1 {
 			o.trace(sections[0], file.sections, yamltree.Position{})

@@ -17,7 +17,7 @@ import (
 // workerSections are the shared sections that reach workers. The rest may hold credentials, or reach them through the cluster.
 var workerSections = []string{
 	"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics",
-	"network", "storage", "loadBalancer",
+	"network", "storage", "loadBalancer", "management",
 }
 
 // initSections are the shared sections that only the init machine reads.
@@ -37,7 +37,7 @@ func (g *generator) compose() error {
 
 func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Machine) (File, error) {
 	own := g.ownSections(m)
-	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.builtins(), own, g.fixedSections(m))
+	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.managed(m, own), g.builtins(), own, g.fixedSections(m))
 	inner, err := sections.Encode()
 	if err != nil {
 		return File{}, err
@@ -53,7 +53,7 @@ func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Ma
 		), "cluster"),
 	)
 	body, err := cloudConfig.Encode()
-	return File{Machine: m, Path: g.pathOf(m), text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections}, err
+	return File{Machine: m, Path: g.pathOf(m), Text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections}, err
 }
 
 func (g *generator) pathOf(m inventory.Machine) string { return filepath.Join(g.Dir, m.Name+".yaml") }
@@ -133,6 +133,14 @@ func (g *generator) unattended(m inventory.Machine, own *yamltree.Node) *yamltre
 		backup = yamltree.Map(yamltree.Field("autoRestore", bare("true")), text("interval", "1h"), yamltree.Field("keep", bare("24")))
 	}
 	return yamltree.Map(text("bootstrap", "quorum"), yamltree.Field("backup", backup))
+}
+
+// managed are the defaults of a cluster that is operated from a workstation.
+func (g *generator) managed(inventory.Machine, *yamltree.Node) *yamltree.Node {
+	if !g.secrets.Managed {
+		return nil
+	}
+	return yamltree.Map(yamltree.Field("management", under(bare("true"), "enabled")))
 }
 
 func serviceSubnet(sections *yamltree.Node) string {

@@ -41,8 +41,8 @@ type File struct {
 	// Config is what a node makes of it, or nil if it has problems.
 	Config *domain.ClusterContext
 
-	text []byte
-	// cloudConfig and sections are what text was made from, with the places in the user's files.
+	Text []byte
+	// cloudConfig and sections are what Text was made from, with the places in the user's files.
 	cloudConfig, sections *yamltree.Node
 }
 

@@ -17,6 +17,8 @@ func (g *generator) checkPin() error {
 	case g.NewSecrets:
 		g.Refuse(pin.Position, "caHash", "this cluster has its CA already, but there is no "+g.SecretsPath,
 			"restore that file from your backup or name it with --secrets; remove caHash only for a new cluster")
+	case slices.Contains(g.secrets.FormerCAHashes, pin.Hash):
+		g.Warn(pin.Position, "caHash", "`rotate` has replaced this CA", "write "+g.secrets.caHash())
 	case pin.Hash != g.secrets.caHash():
 		g.Refuse(pin.Position, "caHash", g.SecretsPath+" has another CA, "+g.secrets.caHash(), "name this cluster's own file with --secrets")
 	}

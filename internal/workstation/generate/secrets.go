@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -16,7 +17,7 @@ import (
 	"kairos-kubeadm/utils/atomicfile"
 )
 
-// Secrets are what must stay the same for a cluster's whole life. Their file is written once.
+// Secrets are what makes a cluster that cluster. Their file is written once, and changed only by Rotated.
 type Secrets struct {
 	// Name is empty for a cluster that was given none.
 	Name     string
@@ -29,8 +30,12 @@ type Secrets struct {
 	Source                    string
 	Token, ControlPlaneSecret domain.Token
 	CA                        pki.Pair
+	// FormerCAHashes are those of the CAs that it has had.
+	FormerCAHashes []string
 	// Unattended turns on what could surprise a cluster that runs, and so is set only for a new one. See unattended.
 	Unattended bool
+	// Managed does the same for the defaults in managed.
+	Managed bool
 	// BuiltinNetwork and BuiltinStorage make those sections the default. See chooseBuiltins.
 	BuiltinNetwork, BuiltinStorage bool
 }
@@ -42,10 +47,11 @@ const (
 
 func newSecrets(now time.Time) (Secrets, error) {
 	ca, err := pki.NewCA(now)
-	return Secrets{Token: randomToken(), ControlPlaneSecret: randomToken(), CA: ca, Unattended: true}, err
+	return Secrets{Token: RandomToken(), ControlPlaneSecret: RandomToken(), CA: ca, Unattended: true, Managed: true}, err
 }
 
-func randomToken() domain.Token {
+// RandomToken makes a join secret.
+func RandomToken() domain.Token {
 	var secret [32]byte
 	_, _ = rand.Read(secret[:]) // It never fails.
 	return domain.Token(hex.EncodeToString(secret[:]))
@@ -97,7 +103,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	endpoint := need(root, "endpoint")
 	s = Secrets{
 		Name: textAt(root, "name"), Init: need(root, "init"), InitAddress: textAt(root, "initAddress"), Source: textAt(root, "source"),
-		Unattended:     textAt(root, "unattended") == "true",
+		Unattended: textAt(root, "unattended") == "true", Managed: textAt(root, "managed") == "true",
 		BuiltinNetwork: textAt(root, "builtinNetwork") == "true", BuiltinStorage: textAt(root, "builtinStorage") == "true",
 		Token: domain.Token(need(root, "clusterToken")), ControlPlaneSecret: domain.Token(need(root, "controlPlaneSecret")),
 		CA: pki.Pair{Cert: []byte(need(root.Get("ca"), "certificate") + "\n"), Key: []byte(need(root.Get("ca"), "key") + "\n")},
@@ -105,6 +111,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	if err != nil {
 		return s, err
 	}
+	s.FormerCAHashes = strings.Fields(textAt(root, "formerCAHashes"))
 	if s.Endpoint, err = domain.ParseEndpoint(endpoint); err != nil {
 		return s, fmt.Errorf("endpoint: %w", err)
 	}
@@ -115,7 +122,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 func (s Secrets) create(path string) error {
 	body, err := yamltree.Map(
 		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
-		text("initAddress", s.InitAddress), text("source", s.Source), flag("unattended", s.Unattended),
+		text("initAddress", s.InitAddress), text("source", s.Source), flag("unattended", s.Unattended), flag("managed", s.Managed),
 		flag("builtinNetwork", s.BuiltinNetwork), flag("builtinStorage", s.BuiltinStorage),
 		text("clusterToken", string(s.Token)), text("controlPlaneSecret", string(s.ControlPlaneSecret)),
 		yamltree.Field("ca", s.caSection()),

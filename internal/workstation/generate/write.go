@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"kairos-kubeadm/internal/base/yamltree"
+	"kairos-kubeadm/internal/config/edit"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/utils/atomicfile"
 )
@@ -25,10 +26,7 @@ const (
 	Unchanged Change = "unchanged"
 )
 
-// mark starts every cloud-config. With the CA's hash after it, it tells later runs whose file it is.
-const mark = "#cloud-config\n# Made by `kairos-kubeadm generate`, which overwrites any edit. It holds secrets.\n# Cluster CA: "
-
-func (g *generator) header() string { return mark + g.secrets.caHash() + "\n" }
+func (g *generator) header() string { return edit.Generated + g.secrets.caHash() + "\n" }
 
 func (g *generator) write() error {
 	existing := maps.Clone(g.earlier)
@@ -61,7 +59,7 @@ func (g *generator) write() error {
 				return err
 			}
 		} else if file.Change == Updated {
-			file.Differences = differences(before, file.text)
+			file.Differences = edit.Differences(before, file.Text)
 		}
 		delete(existing, g.Files[i].Path)
 	}
@@ -99,7 +97,7 @@ func (g *generator) readEarlier() error {
 		switch text := bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n")); {
 		case bytes.HasPrefix(text, []byte(g.header())):
 			g.earlier[path] = data
-		case !bytes.HasPrefix(text, []byte(mark)):
+		case !bytes.HasPrefix(text, []byte(edit.Generated)):
 		case g.NewSecrets:
 			return fmt.Errorf("%s was made from secrets that are not at %s, and new ones would not fit its cluster; "+
 				"name that file with --secrets, or choose an empty --dir for a new cluster", path, g.SecretsPath)
@@ -114,7 +112,7 @@ func (f *File) compare(before []byte) {
 	switch {
 	case before == nil:
 		f.Change = Created
-	case bytes.Equal(before, f.text):
+	case bytes.Equal(before, f.Text):
 		f.Change = Unchanged
 	default:
 		f.Change = Updated
@@ -125,5 +123,5 @@ func (f *File) write() error {
 	if f.Change == Unchanged {
 		return os.Chmod(f.Path, 0o600)
 	}
-	return atomicfile.Write(f.Path, f.text, 0o600)
+	return atomicfile.Write(f.Path, f.Text, 0o600)
 }
