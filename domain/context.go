@@ -58,6 +58,8 @@ type ClusterContext struct {
 	Metrics Metrics `json:"metrics,omitzero"`
 	// Management has the node API listen on ManagementPort.
 	Management bool `json:"management,omitempty"`
+	// Console has the node's state shown above the login prompt.
+	Console bool `json:"console,omitempty"`
 }
 
 // ManagementPort is the node API's, over TCP. It is the same everywhere, so that a machine's address is enough to reach it.

@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/engine"
+	"kairos-kubeadm/internal/report/console"
 	"kairos-kubeadm/internal/report/metrics"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/internal/state"
@@ -39,6 +40,7 @@ type service struct {
 	publisher *publish.Publisher
 	exporter  *metrics.Exporter
 	remote    *remote
+	screen    console.Screen
 	// joining says that the last look found a machine that is out to join a cluster.
 	joining atomic.Bool
 	// said is what that look found to tell other machines.
@@ -79,6 +81,7 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	go s.publisher.Announce(ctx, s.joining.Load, a.asJoiner)
 	go s.exporter.Run(ctx)
 	go s.answerNeighbours(ctx)
+	defer concern.InBackground(ctx, s.keepScreen)()
 	for ctx.Err() == nil {
 		s.runLoop(ctx)
 	}
@@ -129,6 +132,7 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 	n.Desk, n.Progress = s.desk, progress
 	s.said.Store(&statement{n.Keys(), n.Word()})
 	p := h.survey(ctx, n)
+	s.screen.Configure(n.Config)
 	s.joining.Store(p.Holds(concern.NotReset) && membership.Joining(n))
 	if node := n.Cluster.Node; node != nil {
 		s.publisher.Saw(maps.Collect(maps.All(node.Annotations)))
@@ -176,6 +180,7 @@ func (s *service) submit(ctx context.Context, request api.Request) api.Session {
 // report stores a status for the `status` command, and passes it on without waiting.
 func (s *service) report(status api.Status) error {
 	s.publisher.Offer(status)
+	s.screen.Offer(status)
 	s.exporter.Offer(metrics.Text(status, s.release))
 	return statusNote(s.Machine.Disk).Write(status.Redacted())
 }

@@ -59,6 +59,7 @@ type sections struct {
 	Hub          *hubSection                `json:"hub" doc:"A management cluster to register this one with."`
 	Metrics      metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
 	Management   *managementSection         `json:"management" switch:"yes" doc:"Lets a workstation operate this machine, on TCP port 9480 with certificates of the cluster's CA. It may be empty."`
+	Console      bool                       `json:"console" doc:"Shows the machine's name, address and state, and what to do, above its login prompt."`
 }
 
 type managementSection struct {
@@ -105,6 +106,7 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		Hub:               b.Config.Hub.settings(),
 		Metrics:           b.Config.Metrics.settings(),
 		Management:        b.Config.Management.on(),
+		Console:           b.Config.Console,
 	}
 	if c.Firewall != nil && c.Network != nil {
 		c.Firewall.CNI = workloads.Flannel

@@ -144,9 +144,11 @@ const CallPorts = 16
 
 // Interface is a network interface.
 type Interface struct {
-	Name     string
-	Up       bool
-	Prefixes []netip.Prefix
+	Name string
+	Up   bool
+	// NoCarrier says that its cable, or what is at the other end, is missing. It may keep its addresses meanwhile.
+	NoCarrier bool
+	Prefixes  []netip.Prefix
 }
 
 // Connection takes gRPC calls.

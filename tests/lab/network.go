@@ -98,6 +98,13 @@ func (n *Node) Heal(ctx context.Context) error {
 	return ip(ctx, n.lab.site.hub(), "link set "+port(n.Name)+" master br0")
 }
 
+// SetCable pulls the node's cable, or puts it back. Unlike a partition, the node can tell.
+func (n *Node) SetCable(ctx context.Context, plugged bool) error {
+	state := map[bool]string{true: "up", false: "down"}[plugged]
+	n.lab.Logf("%s: the link is %s", n.Name, state)
+	return ip(ctx, n.lab.site.hub(), "link set "+port(n.Name)+" "+state)
+}
+
 // Dial connects to a numeric address from inside the lab's network.
 func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return l.site.dial(ctx, network, address)

@@ -108,7 +108,7 @@ var unpacked = regexp.MustCompile(`[A-Z0-9]{26}`)
 
 // alter is a change to path, which is no effect if only the product's reports or its unfinished files are concerned.
 func (f files) alter(verb, path string, do func() error) error {
-	if path == paths.Status || strings.HasSuffix(path, ".tmp") {
+	if path == paths.Status || path == paths.RunScreen || strings.HasSuffix(path, ".tmp") {
 		return f.ask(context.Background(), "report", diskLatency, do)
 	}
 	if strings.Contains(path, "/restore/") || strings.Contains(path, "/rebuilding/") {

@@ -105,7 +105,7 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 		err = p.change(ctx, "load the firewall", latency, func() error { p.firewall = string(p.disk.Content(c.Args[1])); return nil })
 	case name == "nft":
 		err = p.ask(ctx, name, latency, func() error { out = p.firewall; return nil })
-	case name != "journalctl" && name != "conntrack":
+	case name != "journalctl" && name != "conntrack" && name != "agetty":
 		err = fmt.Errorf("%s is not modelled", name)
 	}
 	return out, err

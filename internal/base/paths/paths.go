@@ -53,6 +53,13 @@ const (
 	Stages       = CloudConfigs + "/cluster.kairos.yaml"
 )
 
+// agetty's, and the screen's two places among them.
+const (
+	Issue     = "/etc/issue"
+	EtcScreen = "/etc/issue.d/90-kairos-kubeadm.issue"
+	RunScreen = "/run/issue.d/90-kairos-kubeadm.issue"
+)
+
 // InertBoots are the sentinels of boots that have no persistent data, in which nothing may start.
 var InertBoots = []string{"/run/cos/recovery_mode", "/run/cos/live_mode", "/run/cos/autoreset_mode"}
 

@@ -34,7 +34,7 @@ func (Network) Interfaces() ([]machine.Interface, error) {
 	devices, err := net.Interfaces()
 	found := make([]machine.Interface, len(devices))
 	for i, device := range devices {
-		found[i] = machine.Interface{Name: device.Name, Up: device.Flags&net.FlagUp != 0}
+		found[i] = machine.Interface{Name: device.Name, Up: device.Flags&net.FlagUp != 0, NoCarrier: device.Flags&net.FlagRunning == 0}
 		addresses, _ := device.Addrs()
 		for _, address := range addresses {
 			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
