@@ -1,5 +1,7 @@
 package domain
 
+import "time"
+
 // Hub is the `hub` section of `config`.
 type Hub struct {
 	Access       HubAccess    `json:"access"`
@@ -29,6 +31,8 @@ type Registration struct {
 	// An entry is made in each of these namespaces of the hub that is not empty.
 	ArgoCDNamespace  string `json:"argoCDNamespace,omitempty"`
 	ProfileNamespace string `json:"profileNamespace,omitempty"`
+	// TokenLifetime is how long each of the hub's tokens lasts. Zero is for ever.
+	TokenLifetime time.Duration `json:"tokenLifetime,omitempty"`
 }
 
 // DefaultHubRole is what Argo CD needs to deploy anything.

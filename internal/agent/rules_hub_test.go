@@ -3,6 +3,7 @@ package agent
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"kairos-kubeadm/internal/base/fingerprint"
 	hubroom "kairos-kubeadm/internal/concern/hub"
@@ -68,6 +69,42 @@ func TestHubIsShown(t *testing.T) {
 		notes := strings.Join(w.next().Notes, " ")
 		if got := w.Hub.Summary().String(); got != tt.summary || !strings.Contains(notes, tt.note) || tt.note == "" && notes != "" {
 			t.Errorf("got %q and the notes %q, want %q", got, notes, tt.summary)
+		}
+	}
+}
+
+func TestTheHubsTokenIsRenewed(t *testing.T) {
+	token := func(state hub.TokenState) *world {
+		return registered(func(h *hubroom.Registration) { h.Token = state })
+	}
+	check(t, []example{
+		{"when it is due", token(hub.TokenDue), nil, "Working:RenewHubToken"},
+		{"when it is refused", token(hub.TokenRefused), nil, "Working:RenewHubToken"},
+		{"when the CA has changed", token(hub.TokenOutdated), nil, "Working:RenewHubToken"},
+		{"on the last good config too", token(hub.TokenDue), (*world).breakConfig, "Blocked:ConfigInvalid Working:RenewHubToken"},
+		{"not twice in a moment", token(hub.TokenRefused), func(w *world) { w.Hub.JustChecked = true }, ""},
+		{"not while it backs off", token(hub.TokenDue), func(w *world) { w.Hub.Work.Paused = true }, ""},
+		{"not with a stale section", token(hub.TokenDue), func(w *world) { w.Hub.Record.Note(hubFile("b", "two")) }, ""},
+	})
+}
+
+func TestATokenThatIsNotRenewedIsShown(t *testing.T) {
+	failing := func(w *world) { w.Hub.Work = engine.Work{Tries: engine.Tries{Error: "no route"}, Paused: true} }
+	end := time.Date(2030, 5, 6, 7, 8, 0, 0, time.UTC)
+	for note, change := range map[string]func(*world){
+		"": func(*world) {},
+		"expires on 2030-05-06 07:08 UTC. Renewing has failed": failing,
+		"expired on 2030-05-06 07:08 UTC. Renewing has failed": func(w *world) { failing(w); w.Now, w.Hub.Token = end, hub.TokenRefused },
+		"put the section back":                                 func(w *world) { w.Hub.File = nil },
+		"no longer works. Run `hub join` again":                func(w *world) { w.Hub.File, w.Hub.Record.ByCommand, w.Hub.Token = nil, true, hub.TokenRefused },
+	} {
+		w := registered(func(h *hubroom.Registration) { h.Token, h.Record.Expires = hub.TokenDue, end })
+		change(w)
+		if notes := strings.Join(w.next().Notes, " "); !strings.Contains(notes, note) || note == "" && notes != "" {
+			t.Errorf("the notes are %q, want %q", notes, note)
+		}
+		if got := w.Hub.Summary().String(); !strings.Contains(got, "as shop; its token is valid until 2030-05-06 07:08 UTC") {
+			t.Errorf("status says %q", got)
 		}
 	}
 }

@@ -142,6 +142,8 @@ type HubSummary struct {
 	Server string   `json:"server,omitempty"`
 	Name   string   `json:"name,omitempty"`
 	Error  string   `json:"error,omitempty"`
+	// TokenExpires is the end of the token that the hub holds, if that has one.
+	TokenExpires time.Time `json:"tokenExpires,omitzero"`
 }
 
 func (h HubSummary) String() string {
@@ -151,6 +153,9 @@ func (h HubSummary) String() string {
 		text = "left"
 	case HubPending:
 		text = "not yet " + text
+	}
+	if !h.TokenExpires.IsZero() {
+		text += "; its token is valid until " + Day(h.TokenExpires)
 	}
 	if h.Error != "" {
 		text += "; the last attempt failed"

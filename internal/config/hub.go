@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/hubaccess"
@@ -17,6 +18,7 @@ type hubSection struct {
 	Labels         map[string]string  `json:"labels" doc:"Labels for its entries there."`
 	Address        string             `json:"address" doc:"Where the hub reaches this cluster's API, as host:port or a URL. Default: control_plane_host."`
 	ClusterRole    string             `json:"clusterRole" doc:"The ClusterRole that the hub gets in this cluster. Default: cluster-admin."`
+	TokenLifetime  duration           `json:"tokenLifetime" doc:"How long the hub's token for this cluster lasts, from 10m to 87600h. The control planes renew it after a third of that. Default: it never expires."`
 	ArgoCD         *hubArgoCDSection  `json:"argoCD" switch:"yes" doc:"Makes an Argo CD cluster Secret. It may be empty."`
 	ClusterProfile *hubProfileSection `json:"clusterProfile" switch:"yes" doc:"Makes a ClusterProfile, and a Secret with its token. It may be empty."`
 	Server         string             `json:"server" doc:"The hub's API server, such as https://hub.example.com:6443."`
@@ -41,6 +43,7 @@ func (h *hubSection) settings() *domain.Hub {
 		Access:       domain.HubAccess{Server: h.Server, CA: h.CA, Token: h.Token},
 		Registration: domain.Registration{Name: h.Name, Labels: h.Labels, Address: h.Address, ClusterRole: cmp.Or(h.ClusterRole, domain.DefaultHubRole)},
 	}
+	settings.Registration.TokenLifetime = time.Duration(h.TokenLifetime)
 	if h.Kubeconfig != "" {
 		settings.Access, _ = hubaccess.ParseKubeconfig(string(h.Kubeconfig)) // checkHubAccess has passed it.
 	}
@@ -84,8 +87,20 @@ func (l *loader) checkHub() {
 	if section.Get("argoCD") == nil && section.Get("clusterProfile") == nil {
 		l.Refuse(section, "it asks for no entry on the hub", `add "argoCD:", "clusterProfile:" or both`)
 	}
+	l.checkHubTokenLifetime(section.Get("tokenLifetime"))
 	l.checkHubAddress(section.Get("address"))
 	l.checkHubAccess(section)
+}
+
+func (l *loader) checkHubTokenLifetime(e *reading.Entry) {
+	// The API server issues no shorter one.
+	const shortest, longest = 10 * time.Minute, 87600 * time.Hour
+	if e.Text() == "" || e.Refused {
+		return
+	}
+	if lifetime, _ := time.ParseDuration(e.Text()); lifetime != 0 && (lifetime < shortest || lifetime > longest) {
+		l.Refuse(e, "a token lasts from ten minutes to ten years", "write a time such as 720h, or 0s for one that never expires")
+	}
 }
 
 func (l *loader) checkHubAddress(e *reading.Entry) {

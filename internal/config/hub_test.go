@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"kairos-kubeadm/domain"
 )
@@ -24,8 +25,12 @@ func TestHubSection(t *testing.T) {
 	proxied := access
 	proxied.Proxy = "http://me:hush@proxy.example.com"
 	usual := domain.Registration{Name: "shop", ClusterRole: "cluster-admin", ArgoCDNamespace: "argocd"}
+	expiring := usual
+	expiring.TokenLifetime = 720 * time.Hour
 	for sections, want := range map[string]domain.Hub{
-		withHub(hubAccess): {Access: access, Registration: usual},
+		withHub(hubAccess + ", tokenLifetime: 720h"):                                    {Access: access, Registration: expiring},
+		withHub(hubAccess + ", tokenLifetime: 0"):                                       {Access: access, Registration: usual},
+		withHub(hubAccess):                                                              {Access: access, Registration: usual},
 		withHub(hubKubeconfig("proxy-url: '"+string(proxied.Proxy)+"'", "token: hush")): {Access: proxied, Registration: usual},
 		"hub: {name: shop, clusterProfile: , clusterRole: view, address: 192.0.2.1, labels: {wave: 2}, " + hubAccess + "}": {Access: access, Registration: domain.Registration{
 			Name: "shop", ClusterRole: "view", ProfileNamespace: "cluster-inventory", Address: "https://192.0.2.1:6443", Labels: map[string]string{"wave": "2"},
@@ -54,6 +59,10 @@ func TestHubMistakes(t *testing.T) {
 		{withHub("server: 'https://hub.example.com', token: Bearer hush"), ".token"},
 		{withHub("server: 'https://hub.example.com', token: [hush]"), ".token"},
 		{withHub(hubAccess + ", ca: hush"), ".ca"},
+		{withHub(hubAccess + ", tokenLifetime: 9m"), ".tokenLifetime"},
+		{withHub(hubAccess + ", tokenLifetime: -1h"), ".tokenLifetime"},
+		{withHub(hubAccess + ", tokenLifetime: 87601h"), ".tokenLifetime"},
+		{withHub(hubAccess + ", tokenLifetime: 30d"), ".tokenLifetime"},
 		{withHub(hubAccess + ", address: 'https://me:hush@shop.example.com'"), ".address"},
 		{withHub(hubAccess + ", clusterRole: ../secrets"), ".clusterRole"},
 		{withHub(hubAccess + ", clusterProfile: {namespace: a/b}"), ".clusterProfile.namespace"},

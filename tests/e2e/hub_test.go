@@ -5,14 +5,17 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/tests/lab"
 )
 
@@ -46,8 +49,15 @@ func (n *node) becomeHub(crd string) (ca []byte, token string) {
 	return issued["ca.crt"], string(issued["token"])
 }
 
-// asArgoCD reads the cluster Secret as Argo CD does.
+// asArgoCD returns a kubectl with Argo CD's access.
 func (n *node) asArgoCD(name string) (kubectl, token string) {
+	n.c.t.Helper()
+	server, ca, token := n.argoCDAccess()
+	return n.keepAccess(name, server, ca, token), token
+}
+
+// argoCDAccess reads the cluster Secret as Argo CD does.
+func (n *node) argoCDAccess() (server string, ca []byte, token string) {
 	n.c.t.Helper()
 	secret := get[corev1.Secret](n, argoCDEntry)
 	n.c.equal("the Secret's type and name", secret.Labels["argocd.argoproj.io/secret-type"]+" "+string(secret.Data["name"]), "cluster shop-12")
@@ -56,7 +66,7 @@ func (n *node) asArgoCD(name string) (kubectl, token string) {
 		TLSClientConfig struct{ CAData []byte }
 	}
 	n.c.must(json.Unmarshal(secret.Data["config"], &config))
-	return n.keepAccess(name, string(secret.Data["server"]), config.TLSClientConfig.CAData, config.BearerToken), config.BearerToken
+	return string(secret.Data["server"]), config.TLSClientConfig.CAData, config.BearerToken
 }
 
 // asProfileReader reads the ClusterProfile, and the Secret that it names.
@@ -110,6 +120,27 @@ func (n *node) waitHub(state, problem string) {
 	})
 }
 
+// hubTokenEnd is when a token expires by its own word, which status must come to repeat.
+func (n *node) hubTokenEnd(token string) time.Time {
+	n.c.t.Helper()
+	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
+	n.c.must(err)
+	var claims struct{ Exp int64 }
+	n.c.must(json.Unmarshal(payload, &claims))
+	end := time.Unix(claims.Exp, 0)
+	n.c.wait("status has the token's end", short, func() error {
+		var status struct {
+			Hub struct{ TokenExpires time.Time }
+		}
+		out, _ := n.try("kairos-kubeadm status -o json")
+		if json.Unmarshal([]byte(out), &status) != nil || status.Hub.TokenExpires.Sub(end).Abs() > time.Second {
+			return fmt.Errorf("it is not %s: %s", end, out)
+		}
+		return nil
+	})
+	return end
+}
+
 // TestHub boots a cluster while its hub is off. The hub's machine is also the operator's computer.
 func TestHub(t *testing.T) {
 	c := newCluster(t, firstNode)
@@ -123,10 +154,10 @@ func TestHub(t *testing.T) {
 	c.must(hub.PowerCut(c.ctx))
 
 	server := "https://" + hub.Address.String() + ":6443"
-	section := func(labels string) string {
-		return fmt.Sprintf("hub: {name: shop-12, labels: {%s}, argoCD: {}, clusterProfile: {}, server: %q, ca: %q, token: %q}", labels, server, ca, token)
+	section := func(keys string) string {
+		return fmt.Sprintf("hub: {name: shop-12, %s, argoCD: {}, clusterProfile: {}, server: %q, ca: %q, token: %q}", keys, server, ca, token)
 	}
-	shop.configure(section("region: north, till: old"))
+	shop.configure(section("labels: {region: north, till: old}"))
 	c.powerOn(shop)
 	c.settle(shop)
 	shop.waitHub("Pending", "the hub cannot be reached")
@@ -141,15 +172,40 @@ func TestHub(t *testing.T) {
 	}
 	c.contains("the hub's identity", hub.sh(argoCD+"auth whoami"), "system:serviceaccount:kube-system:kairos-kubeadm-hub")
 
-	// A change reaches the hub, and keeps what was added there.
+	refused := func(kubectl string) func() error {
+		return hub.succeeds(kubectl + "get --raw /api/v1/nodes 2>&1 | grep 'must be logged in'")
+	}
+	// awaitToken waits until the hub has another than the one that it was last granted, and tries that in both entries.
+	awaitToken := func(name string) (formerArgoCD string) {
+		t.Helper()
+		former := granted
+		c.wait("the hub has a new token: "+name, long, func() error {
+			if string(get[corev1.Secret](hub, tokenEntry).Data["token"]) == former {
+				return errors.New("it has the former one")
+			}
+			return nil
+		})
+		shop.waitHub("Registered", "")
+		formerArgoCD = argoCD
+		argoCD, granted = hub.asArgoCD(name)
+		for _, kubectl := range []string{argoCD, hub.asProfileReader()} {
+			c.equal("the nodes that the hub sees with it", hub.sh(kubectl+"get nodes -o name"), "node/shop")
+		}
+		return formerArgoCD
+	}
+
+	// A change reaches the hub, and keeps what was added there. A token that expires takes the place of the other.
 	labels := func(m metav1.ObjectMeta) string { return m.Labels["region"] + m.Labels["till"] + m.Labels["wave"] }
 	c.equal("the labels", hub.hubEntries(labels), "northold northold northold")
 	hub.sh("kubectl -n argocd label secret cluster-shop-12 wave=2")
-	shop.configure(section("region: south"))
+	const expiring = "labels: {region: south}, tokenLifetime: 10m"
+	shop.configure(section(expiring))
 	shown := shop.mustCLI("plan")
 	c.contains("the plan", shown, "RecordHubSettings", server)
 	shown += shop.mustCLI("apply")
-	shop.waitHub("Registered", "")
+	c.wait("the token without an end is refused", short, refused(awaitToken("expiring")))
+	issued := shop.hubTokenEnd(granted)
+	c.equal("the token lasts at most ten minutes", time.Until(issued) <= 10*time.Minute, true)
 	c.equal("the changed labels", hub.hubEntries(labels), "south2 south south")
 	shown += shop.journal("kairos-kubeadm") + shop.mustCLI("status -o json") + shop.mustCLI("render --stages "+lab.CloudConfigPath) +
 		shop.sh("kubectl -n kube-system get configmaps -o yaml")
@@ -165,10 +221,28 @@ func TestHub(t *testing.T) {
 	c.contains("the refusal", out, "belongs to another cluster", shop.clusterUID())
 	c.equal("the entries after the refusal", hub.hubEntries(versions), before)
 
+	// The controller manager publishes a bundle of two CAs, as in a rotation.
+	second, err := pki.NewCA(time.Now())
+	c.must(err)
+	shop.write("/etc/kubernetes/pki/both.crt", shop.sh("cat /etc/kubernetes/pki/ca.crt")+"\n"+string(second.Cert))
+	shop.configure(section(expiring), "clusterConfiguration: {controllerManager: {extraArgs: {root-ca-file: /etc/kubernetes/pki/both.crt}}}")
+	shop.mustCLI("apply")
+	c.wait("the hub has both CAs", short, func() error {
+		if _, ca, _ := hub.argoCDAccess(); len(pki.Pins(ca)) != 2 {
+			return fmt.Errorf("it has %s", pki.Pins(ca))
+		}
+		return nil
+	})
+
+	// Nobody is asked for the renewal, and the former token works until its end.
+	c.equal("the nodes with the former token", hub.sh(awaitToken("renewed")+"get nodes -o name"), "node/shop")
+	c.equal("the token was renewed after a third of its life", shop.hubTokenEnd(granted).Sub(issued) >= 199*time.Second, true)
+
+	// A new service-account key ends the token long before its time.
+	shop.sh(`cd /etc/kubernetes/pki; rm sa.key sa.pub; kubeadm init phase certs sa; pkill -KILL -x 'kube-apiserver|kube-controller'`)
+	c.must(refused(awaitToken("rekeyed"))())
+
 	hub.write("/run/shop.conf", shop.sh("cat /etc/kubernetes/admin.conf"))
-	refused := func(kubectl string) func() error {
-		return hub.succeeds(kubectl + "get --raw /api/v1/nodes 2>&1 | grep 'must be logged in'")
-	}
 	hub.mustCLI("hub leave --kubeconfig /run/shop.conf" + viaHub)
 	c.wait("Argo CD's credentials are refused", short, refused(argoCD))
 	c.wait("the profile's credentials are refused", short, refused(profileReader))
@@ -176,9 +250,10 @@ func TestHub(t *testing.T) {
 	shop.waitHub("Left", "")
 	hub.sh(noEntries)
 
-	hub.mustCLI("hub join --kubeconfig /run/shop.conf --label region=west" + viaHub + bothEntries)
+	hub.mustCLI("hub join --kubeconfig /run/shop.conf --label region=west --timeout 3m" + viaHub + bothEntries)
 	again, _ := hub.asArgoCD("again")
 	c.equal("the nodes after `hub join`", hub.sh(again+"get nodes -o name"), "node/shop")
+	c.wait("status shows no end of the command's token", short, shop.succeeds("kairos-kubeadm status | grep 'Hub: *registered.* as shop-12$'"))
 	c.equal("the labels after `hub join`", hub.hubEntries(labels), "west west west")
 	c.must(refused(argoCD)())
 

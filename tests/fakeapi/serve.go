@@ -84,6 +84,10 @@ func (s *Server) Answer(r *http.Request) (code int, body []byte) {
 	defer s.mu.Unlock()
 	to := targetOf(r.URL.Path)
 	switch {
+	case to.path == TokenReviews:
+		return s.reviewToken(sent)
+	case to.subresource == "token":
+		return s.requestToken(to.path, sent)
 	case to.collection && r.Method == http.MethodPost:
 		return s.create(to.path+"/"+cmp.Or(sent.Text("metadata", "name"), sent.Text("metadata", "generateName")+strconv.Itoa(s.writes)), sent)
 	case to.collection:
@@ -100,9 +104,7 @@ func (s *Server) create(at string, sent domain.Document) (int, []byte) {
 	}
 	sent.Set(path.Base(at), "metadata", "name")
 	sent.Set(fmt.Sprint("uid-", s.writes), "metadata", "uid")
-	if s.Admit != nil {
-		s.Admit(at, sent)
-	}
+	s.fillTokenSecret(at, sent)
 	return http.StatusCreated, s.store(at, withData(sent)).raw
 }
 

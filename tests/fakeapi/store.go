@@ -1,5 +1,5 @@
 // Package fakeapi is the one stand-in for Kubernetes' API server in the unit tests and the simulation.
-// It keeps objects by path, with resource versions, selectors and merge patches. It runs no controller.
+// It keeps objects by path, with resource versions, selectors and merge patches. It runs no controller, but issues service accounts' tokens.
 package fakeapi
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,14 +20,16 @@ import (
 
 // Server is one cluster's objects. The zero value has none.
 type Server struct {
-	// Admit may change an object that a request creates, as a controller would at once. Set it before use.
-	Admit func(path string, object domain.Document)
+	// LongestToken, if set before use, is --service-account-max-token-expiration.
+	LongestToken time.Duration
 
 	mu sync.Mutex
 	// collections have their objects by name. An object is replaced, never changed, so clones share it.
 	collections map[string]map[string]*object
 	writes      int
-	intercept   func(*http.Request) int
+	// signingKey counts the keys that service accounts' tokens have been signed with.
+	signingKey int
+	intercept  func(*http.Request) int
 }
 
 type object struct {
@@ -156,7 +159,7 @@ func (s *Server) Writes() int {
 func (s *Server) Clone() *Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clone := &Server{Admit: s.Admit, writes: s.writes, collections: map[string]map[string]*object{}}
+	clone := &Server{LongestToken: s.LongestToken, signingKey: s.signingKey, writes: s.writes, collections: map[string]map[string]*object{}}
 	for collection, objects := range s.collections {
 		clone.collections[collection] = maps.Clone(objects)
 	}

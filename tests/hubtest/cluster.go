@@ -2,12 +2,9 @@
 package hubtest
 
 import (
-	"encoding/base64"
 	"encoding/pem"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
 	"testing"
 
 	"kairos-kubeadm/domain"
@@ -26,14 +23,12 @@ type Cluster struct {
 	fakeapi.Server
 	URL string
 	// CA is PEM.
-	CA     string
-	issued atomic.Int32
+	CA string
 }
 
 // New starts a cluster whose kube-system has the UID id.
 func New(t testing.TB, id string) *Cluster {
 	c := &Cluster{}
-	c.Admit = c.issueToken
 	c.Put("/version", domain.Document{"gitVersion": "v1.34.3"})
 	c.Put("/api/v1/namespaces/kube-system", domain.Document{"metadata": map[string]any{"uid": id}})
 	c.Put(ProfileAPI, domain.Document{"resources": []any{map[string]any{"name": "clusterprofiles"}}})
@@ -47,15 +42,14 @@ func New(t testing.TB, id string) *Cluster {
 	}))
 	t.Cleanup(server.Close)
 	c.URL, c.CA = server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	c.PublishCA(c.CA)
 	return c
 }
 
 // Put stores an object.
 func (c *Cluster) Put(path string, object domain.Document) { fakeapi.Put(&c.Server, path, object) }
 
-func (c *Cluster) issueToken(_ string, object domain.Document) {
-	if object.Text("type") == "kubernetes.io/service-account-token" {
-		object.Set(base64.StdEncoding.EncodeToString(fmt.Append(nil, "hush-issued-", c.issued.Add(1))), "data", "token")
-		object.Set(base64.StdEncoding.EncodeToString([]byte(c.CA)), "data", "ca.crt")
-	}
+// PublishCA does what the controller manager does with its CA bundle.
+func (c *Cluster) PublishCA(bundle string) {
+	c.Put("/api/v1/namespaces/kube-system/configmaps/kube-root-ca.crt", domain.Document{"data": map[string]any{"ca.crt": bundle}})
 }

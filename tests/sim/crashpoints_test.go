@@ -122,6 +122,7 @@ var crashTests = []crashTest{
 	{charts, size{2, 0}, alone},
 	{abandonedChart, size{3, 0}, alone},
 	{hub, size{1, 0}, alone},
+	{hubToken, size{2, 0}, alone},
 	{offSite, size{1, 0}, alone},
 }
 

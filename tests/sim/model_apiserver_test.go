@@ -16,6 +16,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"kairos-kubeadm/tests/fakeapi"
 )
 
 const (
@@ -56,7 +58,7 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 	case r.URL.Path == nodeLeases+t.name:
 		// A stored one would have the controllers run every second.
 		return answer(http.StatusOK, must(json.Marshal(coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: c.renewed[t.index]}}})))
-	case r.Method == http.MethodGet:
+	case r.Method == http.MethodGet, r.URL.Path == fakeapi.TokenReviews:
 		t.requests++
 		return answer(c.api.Answer(r))
 	case c.refusesWrites():

@@ -75,11 +75,7 @@ func newCluster(founder *host, id int) *cluster {
 
 // newAPI has what an API server makes by itself.
 func newAPI(uid string) *fakeapi.Server {
-	server := &fakeapi.Server{Admit: func(_ string, object domain.Document) {
-		if object.Text("type") == string(corev1.SecretTypeServiceAccountToken) {
-			object["stringData"] = map[string]any{"token": "issued", "ca.crt": "a CA"}
-		}
-	}}
+	server := &fakeapi.Server{}
 	fakeapi.Put(server, system, `{"metadata":{"uid":"`+uid+`"}}`)
 	fakeapi.Put(server, rbac+"/clusterroles/cluster-admin", `{}`)
 	fakeapi.Put(server, "/api/v1", `{"resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true}]}`)

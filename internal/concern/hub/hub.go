@@ -20,6 +20,7 @@ import (
 const (
 	RecordHubSettings api.Reason = "RecordHubSettings"
 	RegisterWithHub   api.Reason = "RegisterWithHub"
+	RenewHubToken     api.Reason = "RenewHubToken"
 	LeaveHub          api.Reason = "LeaveHub"
 )
 
@@ -34,6 +35,8 @@ const (
 	moment = 2 * time.Second
 	// checkInterval is how often a registered cluster looks for entries that were lost or altered.
 	checkInterval = time.Hour
+	// breather keeps control planes that refuse each other's tokens, as with a wrong clock, from writing without a pause.
+	breather = 20 * time.Second
 )
 
 var backoff = engine.Backoff{First: 10 * time.Second, Longest: 10 * time.Minute}
@@ -47,8 +50,10 @@ type facts struct {
 var Concern = concern.Of[facts]{
 	Name: "hub", Needs: concern.ClusterReadable,
 	Observe: observe, Decide: facts.decide,
-	Show:    func(n facts, s *api.Status) { s.Hub = n.Hub.Summary() },
-	Actions: engine.Actions[facts]{RecordHubSettings: facts.recordHubSettings, RegisterWithHub: facts.registerWithHub, LeaveHub: facts.leaveHub},
+	Show: func(n facts, s *api.Status) { s.Hub = n.Hub.Summary() },
+	Actions: engine.Actions[facts]{
+		RecordHubSettings: facts.recordHubSettings, RegisterWithHub: facts.registerWithHub, RenewHubToken: facts.registerWithHub, LeaveHub: facts.leaveHub,
+	},
 }
 
 // observe asks only this cluster.
@@ -64,6 +69,7 @@ func observe(ctx context.Context, node *concern.Node) facts {
 	}
 	if work := n.task().Look(); work.Goal == n.goal() {
 		n.Hub.Work, n.Hub.Checked = work, work.Failures == 0 && work.Within(work.Goal, checkInterval)
+		n.Hub.JustChecked = n.Hub.Checked && work.Within(work.Goal, breather)
 	}
 	n.Hub.Work.Running = running
 	return n
@@ -84,19 +90,21 @@ type Registration struct {
 	// Account says that the hub's service account has outlasted `hub leave`.
 	Account bool
 	Work    engine.Work
-	// Checked says that the last attempt succeeded, not long ago.
-	Checked bool
+	// Checked says that the last attempt succeeded, not long ago, and JustChecked that it did a moment ago.
+	Checked, JustChecked bool
+	// Token is known once the registration is complete.
+	Token hub.TokenState
 }
 
 // Summary is nil where there is nothing to show.
 func (h Registration) Summary() *api.HubSummary {
 	r := h.Record
-	summary := &api.HubSummary{State: api.HubPending, Server: r.Server, Name: r.Name, Error: h.Work.Error}
+	summary := &api.HubSummary{State: api.HubPending, Server: r.Server, Name: r.Name, Error: h.Work.Error, TokenExpires: r.Expires}
 	switch {
 	case h.Error != "", h.File == nil && len(r.Entries) == 0:
 		return nil
 	case r.Left:
-		summary.State = api.HubLeft
+		summary.State, summary.TokenExpires = api.HubLeft, time.Time{}
 	case h.File != nil && r.Settings != h.File.Fingerprint && (r.IsNew(*h.File) || r.Follows(h.File.Fingerprint) || r.Settings == ""):
 		summary.Server, summary.Name = h.File.Server, h.File.Name
 	case r.Complete:
@@ -126,6 +134,9 @@ func (n facts) decide(p *engine.Plan) {
 	default:
 		p.Note("Another control plane has a newer hub section, so this node's is not used. Give it the same.")
 	}
+	if warning := n.tokenWarning(); warning != "" {
+		p.Note("%s", warning)
+	}
 }
 
 func (n facts) decideRegistration(p *engine.Plan) {
@@ -135,8 +146,11 @@ func (n facts) decideRegistration(p *engine.Plan) {
 	} else if h.Work.Error != "" {
 		p.Note("The last attempt to register with the hub failed, and is repeated: %s.", h.Work.Error)
 	}
-	settled := h.Record.Complete && h.Record.Settings == h.File.Fingerprint && h.Checked
-	if !settled && h.Work.MayStart() {
+	switch registered := h.Record.Complete && h.Record.Settings == h.File.Fingerprint; {
+	case !h.Work.MayStart():
+	case registered && h.Token != "" && !h.JustChecked:
+		p.Add(api.Act(RenewHubToken, "Renewing the hub's credentials, since %s.", tokenTroubles[h.Token]))
+	case !registered || !h.Checked:
 		p.Add(api.Act(RegisterWithHub, "Bringing this cluster's entries on the hub up to date."))
 	}
 }
@@ -183,6 +197,8 @@ func (n *facts) read(ctx context.Context, client *kube.Client) (err error) {
 	}
 	if n.Hub.Record.Left {
 		n.Hub.Account, err = hub.HasAccount(ctx, client)
+	} else if n.Hub.Record.Complete {
+		n.Hub.Token, err = hub.CheckToken(ctx, client, n.Hub.Record)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -17,7 +16,6 @@ import (
 const (
 	rbac        = "/apis/rbac.authorization.k8s.io/v1"
 	accountPath = system + "/serviceaccounts/" + ourName
-	tokenPath   = system + "/secrets/" + ourName
 	bindingPath = rbac + "/clusterrolebindings/" + ourName
 
 	hubAnnotation = "kairos-kubeadm.io/hub"
@@ -37,14 +35,14 @@ func checkRole(ctx context.Context, member *kube.Client, role string) error {
 	return err
 }
 
-// grant returns the token and the CA of the hub's account.
-func grant(ctx context.Context, member *kube.Client, hub, role string) (token string, ca []byte, err error) {
+// grant gives the hub its account and its rights, and returns the account's UID.
+func grant(ctx context.Context, member *kube.Client, hub, role string) (uid string, err error) {
 	// A token is tied to its account's UID, so a new account locks a former hub out.
 	account, err := ensure(ctx, member, accountPath,
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: ourName, Annotations: map[string]string{hubAnnotation: hub}}},
 		func(found *corev1.ServiceAccount) bool { return found.Annotations[hubAnnotation] == hub })
 	if err != nil {
-		return "", nil, err
+		return "", err
 	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: ourName}}
 	if _, err := ensure(ctx, member, bindingPath, &rbacv1.ClusterRoleBinding{
@@ -53,21 +51,9 @@ func grant(ctx context.Context, member *kube.Client, hub, role string) (token st
 	}, func(found *rbacv1.ClusterRoleBinding) bool {
 		return found.RoleRef.Name == role && slices.Equal(found.Subjects, subjects)
 	}); err != nil {
-		return "", nil, err
+		return "", err
 	}
-	// Unlike a requested token, this one does not expire while a ship is at sea.
-	uid := string(account.UID)
-	secret, err := ensure(ctx, member, tokenPath, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: ourName, Annotations: map[string]string{corev1.ServiceAccountNameKey: ourName, corev1.ServiceAccountUIDKey: uid}},
-		Type:       corev1.SecretTypeServiceAccountToken,
-	}, func(found *corev1.Secret) bool { return found.Annotations[corev1.ServiceAccountUIDKey] == uid })
-	if err != nil {
-		return "", nil, err
-	}
-	if token = string(secret.Data[corev1.ServiceAccountTokenKey]); token == "" {
-		return "", nil, errors.New("no token has been issued for the hub's service account; check kube-controller-manager")
-	}
-	return token, secret.Data[corev1.ServiceAccountRootCAKey], nil
+	return string(account.UID), nil
 }
 
 // ensure keeps the object at target if it fits, and otherwise replaces it, since what matters in these cannot be edited.
@@ -86,7 +72,7 @@ func ensure[T metav1.Object](ctx context.Context, c *kube.Client, target string,
 
 // revoke takes the rights first, which acts at once. The account goes last, as the sign that work is left.
 func revoke(ctx context.Context, member *kube.Client) error {
-	for _, target := range []string{bindingPath, tokenPath, accountPath} {
+	for _, target := range []string{bindingPath, tokenPath, expiringPath, accountPath} {
 		if err := member.Delete(ctx, target); err != nil {
 			return onMember(err)
 		}

@@ -4,10 +4,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/pki"
 )
 
 const (
@@ -22,6 +24,13 @@ const (
 type Trust struct {
 	CA         []byte
 	ServerName string
+}
+
+// continues reports whether an entry's CA shares a key with this one, as it does at each step of a rotation.
+func (t Trust) continues(encoded any) bool {
+	text, _ := encoded.(string)
+	former, _ := base64.StdEncoding.DecodeString(text) // What cannot be read has no key.
+	return slices.ContainsFunc(pki.Pins(former), func(pin string) bool { return slices.Contains(pki.Pins(t.CA), pin) })
 }
 
 // content is all that goes into a member's entries.
@@ -84,7 +93,7 @@ func (c content) setTrust(settings map[string]any, keys trustKeys, formerAddress
 	}
 	if c.trust.ServerName != "" {
 		settings[keys.serverName] = c.trust.ServerName
-	} else if formerAddress != c.Address || formerCA != nil && formerCA != settings[keys.ca] {
+	} else if formerAddress != c.Address || formerCA != nil && formerCA != settings[keys.ca] && !c.trust.continues(formerCA) {
 		delete(settings, keys.serverName)
 	}
 	// Clients refuse this beside a CA, and without one it would give the token to anybody.

@@ -10,6 +10,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/machine/linux"
+	"kairos-kubeadm/tests/fakeapi"
 	"kairos-kubeadm/tests/hubtest"
 )
 
@@ -71,8 +72,8 @@ func (p *pair) record() Record {
 
 func (p *pair) mustBeRegistered() {
 	p.t.Helper()
-	token := p.member.Data(tokenPath, "token")
-	if token == "" || p.hub.Data(secretPath, "token") != token || !strings.Contains(p.hub.Data(argoPath, "config"), `"`+token+`"`) {
+	token := p.member.Data(secretFor(p.request.TokenLifetime > 0), "token")
+	if !p.member.Accepts(token) || p.hub.Data(secretPath, "token") != token || !strings.Contains(p.hub.Data(argoPath, "config"), `"`+token+`"`) {
 		p.t.Errorf("the hub does not have the token %q", token)
 	}
 	if p.hub.Get(profilePath).Get("status", "accessProviders") == nil || p.member.Get(bindingPath) == nil || !p.record().Complete {
@@ -94,7 +95,7 @@ func (p *pair) mustHaveLeft() {
 func (p *pair) cutAfter(n int) (mend func()) {
 	var writes atomic.Int64
 	cut := func(r *http.Request) int {
-		if r.Method != http.MethodGet && writes.Add(1) > int64(n) {
+		if r.Method != http.MethodGet && r.URL.Path != fakeapi.TokenReviews && writes.Add(1) > int64(n) {
 			return http.StatusUnauthorized
 		}
 		return 0

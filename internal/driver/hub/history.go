@@ -1,6 +1,9 @@
 package hub
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Record is what a cluster notes of its registration. It holds no secret. Its JSON names never change.
 type Record struct {
@@ -20,6 +23,9 @@ type Record struct {
 	Complete bool   `json:"complete,omitempty"`
 	Server   string `json:"server,omitempty"`
 	Name     string `json:"name,omitempty"`
+	// Delivered is the fingerprint of the token and the CA that last arrived. Expires is that token's end, or zero.
+	Delivered string    `json:"delivered,omitempty"`
+	Expires   time.Time `json:"expires,omitzero"`
 	// Entries are noted before they are made, so that none is forgotten.
 	Entries []Entry `json:"entries,omitempty"`
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -62,7 +63,7 @@ func (l Link) Join(ctx context.Context, request Request) error {
 
 	// Now, since the record has forgotten those entries whose names stay, and the rest of the work may fail.
 	l.nameFormerHubs(recorded)
-	err := l.publish(ctx, c, request.Trust, wanted, former)
+	given, ca, err := l.publish(ctx, c, request.Trust, wanted, former)
 	var left bool
 	recordErr := updateRecord(ctx, l.Member, func(r *Record) {
 		left, overtaken = r.Left, r.Left || r.Settings != fingerprint
@@ -71,7 +72,7 @@ func (l Link) Join(ctx context.Context, request Request) error {
 			r.Complete, r.Entries = false, slices.Concat(without(wanted, r.Entries), r.Entries)
 		} else if err == nil {
 			r.Entries = without(r.Entries, former)
-			r.Complete = len(r.Entries) == len(wanted)
+			r.Complete, r.Delivered, r.Expires = len(r.Entries) == len(wanted), given.with(ca), given.expires
 		}
 	})
 	switch {
@@ -118,17 +119,33 @@ func (l Link) prepare(ctx context.Context, c *content, wanted []Entry) (err erro
 	return nil
 }
 
-// publish makes the new entries before it deletes the former ones, so the hub never loses the cluster.
-func (l Link) publish(ctx context.Context, c content, trust *Trust, wanted, former []Entry) error {
-	if err := l.patiently(ctx, func(ctx context.Context) (err error) {
-		c.token, c.trust.CA, err = grant(ctx, l.Member, l.Hub.Server(), c.ClusterRole)
+// publish gives the hub a token that works, and returns that with the member's CA.
+func (l Link) publish(ctx context.Context, c content, trust *Trust, wanted, former []Entry) (given token, ca []byte, err error) {
+	tokens := issuer{member: l.Member, lifetime: c.TokenLifetime}
+	if err := l.patiently(ctx, func(ctx context.Context) error {
+		account, err := grant(ctx, l.Member, l.Hub.Server(), c.ClusterRole)
+		if err == nil {
+			given, err = tokens.tokenOf(ctx, account)
+		}
+		if err == nil {
+			ca, err = l.Member.PodsCA(ctx)
+		}
+		if err == nil && len(ca) == 0 && trust == nil {
+			err = errors.New("the ConfigMap kube-system/kube-root-ca.crt has no CA; check kube-controller-manager")
+		}
 		return onMember(err)
 	}); err != nil {
-		return err
+		return given, ca, err
 	}
-	if trust != nil {
-		c.trust = *trust
+	c.token, c.trust = given.text, *cmp.Or(trust, &Trust{CA: ca})
+	if err := l.replaceEntries(ctx, c, wanted, former); err != nil {
+		return given, ca, err
 	}
+	return given, ca, l.patiently(ctx, func(ctx context.Context) error { return onMember(tokens.revokeOtherKind(ctx)) })
+}
+
+// replaceEntries makes the new ones before it deletes the former, so the hub never loses the cluster.
+func (l Link) replaceEntries(ctx context.Context, c content, wanted, former []Entry) error {
 	for _, entry := range wanted {
 		if err := l.patiently(ctx, func(ctx context.Context) error { return l.write(ctx, entry, c, former) }); err != nil {
 			return err

@@ -34,6 +34,7 @@ func TestText(t *testing.T) {
 			Latest: []api.Repaired{{Reason: "RejoinEtcd"}, {Reason: "RebuildEtcd", At: time.Unix(200, 0), Lost: "an hour"}},
 		},
 		Backup: &api.BackupSummary{Scheduled: true, Error: "disk full", Uploaded: new(false)},
+		Hub:    &api.HubSummary{TokenExpires: time.Unix(400, 0)},
 	}, "v1.0.0"))
 	if want, err := os.ReadFile("testdata/blocked.prom"); err != nil || got != string(want) {
 		t.Errorf("got (%v)\n%s", err, got)

@@ -69,6 +69,9 @@ func Text(s api.Status, release string) []byte {
 			p.gauge("backup_uploaded", "1 if the newest backup is in S3.", labelled(flag(*b.Uploaded)))
 		}
 	}
+	if h := s.Hub; h != nil && !h.TokenExpires.IsZero() {
+		p.gauge("hub_token_expiry_timestamp_seconds", "When the token that the hub holds expires.", labelled(seconds(h.TokenExpires)))
+	}
 	return p.Bytes()
 }
 
