@@ -11,6 +11,7 @@ import (
 	"filippo.io/age"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/tests/fakeapi"
 	"kairos-kubeadm/tests/sim/disk"
 )
@@ -49,9 +50,9 @@ var (
 		start: func(w *world) {
 			h, plain := w.hosts[0], w.hosts[0].file
 			h.disk.Put(extraArchive, archiveOf("example.com/app:1"))
-			h.apply(plain.with(siteSections...))
+			h.apply(plain.with(siteSections...).with("console: true"))
 			w.when(func() bool {
-				return h.on && h.firewall != "" && h.stores(extraArchive) && w.current().node(h.name).Labels["example.com/site"] != ""
+				return h.on && h.disk.Has(paths.RunScreen) && h.firewall != "" && h.stores(extraArchive) && w.current().node(h.name).Labels["example.com/site"] != ""
 			}, func() {
 				h.disk.Remove(extraArchive)
 				h.disk.SyncAll()
@@ -60,7 +61,7 @@ var (
 		},
 		reached: func(h *host) bool {
 			own := h.world.current().node(h.name)
-			return !h.stores(extraArchive) && own.Labels["example.com/site"] == "" && len(own.Spec.Taints) == 0 &&
+			return !h.disk.Has(paths.RunScreen) && !h.stores(extraArchive) && own.Labels["example.com/site"] == "" && len(own.Spec.Taints) == 0 &&
 				!strings.Contains(h.firewall, "192.0.2.0") && !bytes.Contains(h.disk.Content("/etc/hosts"), []byte("a.example"))
 		},
 	}
