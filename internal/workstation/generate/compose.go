@@ -17,7 +17,7 @@ import (
 // workerSections are the shared sections that reach workers. The rest may hold credentials, or reach them through the cluster.
 var workerSections = []string{
 	"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics",
-	"network", "storage", "loadBalancer", "management",
+	"network", "storage", "loadBalancer", "management", "console",
 }
 
 // initSections are the shared sections that only the init machine reads.
@@ -37,7 +37,7 @@ func (g *generator) compose() error {
 
 func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Machine) (File, error) {
 	own := g.ownSections(m)
-	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.managed(m, own), g.builtins(), own, g.fixedSections(m))
+	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.managed(own), g.builtins(), own, g.fixedSections(m))
 	inner, err := sections.Encode()
 	if err != nil {
 		return File{}, err
@@ -136,11 +136,15 @@ func (g *generator) unattended(m inventory.Machine, own *yamltree.Node) *yamltre
 }
 
 // managed are the defaults of a cluster that is operated from a workstation.
-func (g *generator) managed(inventory.Machine, *yamltree.Node) *yamltree.Node {
+func (g *generator) managed(own *yamltree.Node) *yamltree.Node {
 	if !g.secrets.Managed {
 		return nil
 	}
-	return yamltree.Map(yamltree.Field("management", under(bare("true"), "enabled")))
+	var hub *yamltree.Node
+	if given := own.Get("hub"); given != nil && given.Kind == yamltree.Mapping {
+		hub = yamltree.Map(text("tokenLifetime", "720h"))
+	}
+	return yamltree.Map(yamltree.Field("management", yamltree.Map(flag("enabled", true))), flag("console", true), yamltree.Field("hub", hub))
 }
 
 func serviceSubnet(sections *yamltree.Node) string {
