@@ -24,6 +24,8 @@ const (
 	oneAtATime  promise = "one control plane changes at a time"
 	truthful    promise = "all is good when every node says so"
 	consented   promise = "no repair loses a write without cause and consent"
+	trusted     promise = "no node is refused while keys are replaced"
+	unconfirmed promise = "an unconfirmed file changes only its machine"
 
 	// silenceBeforeInit is what the manual promises.
 	silenceBeforeInit = 15 * time.Second
@@ -60,6 +62,7 @@ func (w *world) checkAlways() {
 	}
 	w.checkTruth(current)
 	w.checkLosses()
+	w.checkTrust(current)
 	for _, c := range w.clusters {
 		if c != current && c.served && !c.replaced {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)
@@ -170,7 +173,7 @@ func (p *process) checkEffect(effect string, before snapshot) {
 	if before.holdsVote && p.ownCluster() != c {
 		w.violate(dataKept, "%s gives up a voter's data (%s)", p.name, effect)
 	}
-	if ca := p.authority("ca").name(); before.holdsVote && ca != "" && ca != c.ca.name() {
+	if ca := p.authority("ca").name(); before.holdsVote && ca != "" && ca != c.ca.name() && c.preciousKey == "" {
 		w.violate(dataKept, "%s replaces the cluster's CA (%s)", p.name, effect)
 	}
 	for _, e := range before.members {

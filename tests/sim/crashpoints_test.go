@@ -123,6 +123,9 @@ var crashTests = []crashTest{
 	{abandonedChart, size{3, 0}, alone},
 	{hub, size{1, 0}, alone},
 	{hubToken, size{2, 0}, alone},
+	{lockedOut, size{1, 0}, alone},
+	{rotation, size{1, 1}, alone},
+	{rotation, size{3, 0}, []interruption{outnumbered, longCut}},
 	{offSite, size{1, 0}, alone},
 }
 

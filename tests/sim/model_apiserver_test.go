@@ -48,7 +48,7 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 		return answer(http.StatusInternalServerError, nil)
 	}
 	c := server.servedCluster()
-	switch code := c.authorize(clientOf(t.tls), r); {
+	switch code := c.authorize(run, clientOf(t.tls), r); {
 	case code != 0:
 		return answer(code, nil)
 	case r.URL.Path == "/version":
@@ -73,6 +73,8 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 	return t.effect(r.Method+" "+r.URL.Path, func() error {
 		if r.URL.Path == ourLease && bytes.Contains(body, []byte(`"holderIdentity":""`)) {
 			t.disturbing = false
+		} else if r.URL.Path == precious {
+			c.preciousKey = run.keys.encrypts
 		}
 		return answer(c.api.Answer(r))
 	})
@@ -84,7 +86,7 @@ func (c *cluster) knowsToken(token string) bool {
 }
 
 // authorize returns the status code of a refusal, or zero.
-func (c *cluster) authorize(client *x509.Certificate, r *http.Request) int {
+func (c *cluster) authorize(server container, client *x509.Certificate, r *http.Request) int {
 	path, reads := r.URL.Path, r.Method == http.MethodGet
 	token, joins := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	var user pkix.Name
@@ -97,7 +99,7 @@ func (c *cluster) authorize(client *x509.Certificate, r *http.Request) int {
 			path == configMaps+"kairos-kubeadm" && c.api.Raw(rbac+"/namespaces/kube-system/rolebindings/kairos-kubeadm") != nil
 	}
 	switch {
-	case client != nil && !c.ca.admits(client), joins && !c.knowsToken(token):
+	case client != nil && !server.admits(client), joins && !c.knowsToken(token):
 		return http.StatusUnauthorized
 	case path == clusterInfo, path == "/readyz", path == "/version", slices.Contains(user.Organization, "system:masters"):
 	case slices.Contains(user.Organization, "kubeadm:cluster-admins") && c.api.Raw(adminBinding) != nil:

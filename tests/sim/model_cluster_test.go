@@ -56,6 +56,8 @@ type cluster struct {
 	heavy, corrupt, deaf bool
 	// heard is when each host's kubelet last was, as the controller manager counts, and renewed when it has last written its Lease.
 	heard, renewed [mostHosts]time.Time
+	// preciousKey is the one that a Secret is stored under, in a scenario that replaces keys.
+	preciousKey string
 	// controlled is the count of writes that the controllers have dealt with.
 	controlled int
 }
@@ -146,7 +148,10 @@ func (w *world) control(c *cluster) {
 		}
 		return
 	}
-	c.givePodsCA(w.hosts[leader].pods[managerPod].ca)
+	signer := w.hosts[leader].pods[managerPod].ca
+	if c.givePodsCA(signer); signer.name() == nextCA {
+		c.ca = signer
+	}
 	var ready []string
 	for _, h := range w.hosts {
 		if isReady(c.node(h.name)) && time.Since(c.heard[h.index]) > nodeGrace {

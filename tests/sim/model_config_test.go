@@ -36,17 +36,21 @@ func (c cloudConfig) neverFounds() bool { return strings.Contains(c.sections, ne
 // loaded spares the runs from reading one file again and again.
 var loaded sync.Map
 
-// desired is what the plugin makes of the file. The zero file has no cluster block.
+// text has no cluster block for the zero file.
+func (c cloudConfig) text() string {
+	if c.role == "" {
+		return "#cloud-config\n"
+	}
+	return fmt.Sprintf("#cloud-config\ncluster:\n  role: %s\n  cluster_token: %s\n  control_plane_host: %s\n  config: %q\n", c.role, c.token, c.endpoint, c.sections)
+}
+
+// desired is what the plugin makes of the file.
 func (c cloudConfig) desired(version domain.Version, member bool) domain.Desired {
 	key := fmt.Sprint(c, version, member)
 	if known, found := loaded.Load(key); found {
 		return known.(domain.Desired)
 	}
-	text := "#cloud-config\n"
-	if c.role != "" {
-		text += fmt.Sprintf("cluster:\n  role: %s\n  cluster_token: %s\n  control_plane_host: %s\n  config: %q\n", c.role, c.token, c.endpoint, c.sections)
-	}
-	desired := config.Load("/oem/node.yaml", []byte(text), config.Options{Version: version, Member: member}).Desired()
+	desired := config.Load(oemFile, []byte(c.text()), config.Options{Version: version, Member: member}).Desired()
 	loaded.Store(key, desired)
 	return desired
 }

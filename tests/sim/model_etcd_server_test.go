@@ -30,7 +30,7 @@ func (e etcdClient) serve(ctx context.Context, method string, local bool, answer
 		switch {
 		case !server.up(etcdPod):
 			return refused
-		case !server.authority("etcd/ca").admits(clientOf(e.tls)):
+		case !server.pods[etcdPod].admits(clientOf(e.tls)):
 			return errors.New("tls: bad certificate")
 		case !local && !server.etcdHealthy(), time.Now().Before(server.stalledUntil):
 			return errNoAnswer

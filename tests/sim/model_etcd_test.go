@@ -166,7 +166,7 @@ func (w *world) runs(c *cluster, e member) bool {
 		return false
 	}
 	certificate := certificateIn(h.disk.Content(paths.PKI + "/etcd/server.crt"))
-	return certificate == nil || c.etcdCA.admits(certificate)
+	return certificate == nil || c.etcdCA.admits(certificate) || c.preciousKey != "" && h.pods[etcdPod].admits(certificate)
 }
 
 // votes counts the voters, and those of them for which counts is true.

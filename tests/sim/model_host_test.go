@@ -119,7 +119,7 @@ func (h *host) boot() {
 	h.image.install(h.disk)
 	var member bool
 	h.spawn("agent.boot", func(_ context.Context, p *process) error { member = isMember(p); return nil }, func(error) {
-		for _, file := range must(stages.Files(h.file.desired(h.image.version, member))) {
+		for _, file := range must(stages.Files(h.desired(member))) {
 			h.disk.Put(file.Path, []byte(file.Content))
 		}
 		if member {

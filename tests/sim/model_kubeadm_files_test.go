@@ -103,7 +103,7 @@ func (k *kubeadm) certificates(which string) {
 	}
 	if which == "all" && !k.has(inPKI("sa.key")) {
 		k.write(inPKI("sa.key"), func() []byte { return leafKeys[0].pem })
-		k.write(inPKI("sa.pub"), func() []byte { return []byte("a public key") })
+		k.write(inPKI("sa.pub"), func() []byte { return []byte(publicPEM(leafKeys[0].pem)) })
 	}
 }
 
@@ -200,6 +200,8 @@ func (k *kubeadm) manifest(i int, flags ...string) []byte {
 	name, section := string(part.StaticPods[i]), [][]string{{"etcd", "local"}, {"apiServer"}, {"controllerManager"}, {"scheduler"}}[i]
 	if i == etcdPod {
 		flags = append(flags, "--name="+k.name, peerFlag+k.ip+":2380")
+	} else if i == managerPod {
+		flags = append(flags, signingFlag+inPKI("ca.crt"))
 	}
 	container := corev1.Container{
 		Name: name, Image: containerImage(name, k.clusterVersion()), Command: slices.Concat([]string{name}, flags, flagsIn(k.cluster, append(section, "extraArgs")...)),

@@ -37,7 +37,8 @@ const (
 	// crashPause is how long the kubelet lets a container lie that has exited by itself.
 	crashPause = 10 * time.Second
 	// badOption keeps its component from ever running.
-	badOption = "--external-hostname=bad"
+	badOption   = "--external-hostname=bad"
+	signingFlag = "--cluster-signing-cert-file="
 )
 
 // manifest is a static pod's.
@@ -80,6 +81,13 @@ type container struct {
 	// ca is an API server's or a controller manager's, and data what etcd runs on.
 	ca   authority
 	data etcdData
+	// trusts names the CAs whose clients an API server or etcd takes.
+	trusts []string
+	keys   serverKeys
+}
+
+func (c container) admits(client *x509.Certificate) bool {
+	return valid(client) && slices.Contains(c.trusts, client.Issuer.CommonName)
 }
 
 func (c container) running() bool { return c.id != 0 && c.exited.IsZero() }
@@ -160,14 +168,20 @@ func (h *host) startContainer(i int) error {
 		if h.leaf("etcd/server") == nil || h.leaf("etcd/peer") == nil || ca.Certificate == nil {
 			return errors.New("it cannot load its certificates")
 		}
-		c.expires = ca.NotAfter
+		c.expires, c.trusts = ca.NotAfter, namesIn(h.disk.Content(inPKI("etcd/ca.crt")))
 		return h.startEtcd(c)
 	case apiServerPod:
 		c.ca, certificates = h.authority("ca"), []*x509.Certificate{h.leaf("apiserver"), h.leaf("apiserver-etcd-client"), h.authority("ca").Certificate}
 		if c.has("--"+domain.EncryptionFlag+"="+domain.EncryptionConfig) && len(h.disk.Content(domain.EncryptionConfig)) == 0 || len(h.disk.Content(paths.PKI+"/sa.key")) == 0 {
 			return errors.New("it cannot load its keys")
 		}
+		c.trusts, c.keys = namesIn(h.disk.Content(inPKI("ca.crt"))), h.serverKeys()
 	default:
+		for _, flag := range c.manifest.command {
+			if file, signs := strings.CutPrefix(flag, signingFlag); signs && len(namesIn(h.disk.Content(file))) != 1 {
+				return errors.New("it expects one certificate to sign with")
+			}
+		}
 		c.ca, certificates = h.authority("ca"), []*x509.Certificate{nil}
 		if own := kubeconfigIn(h.disk.Content(paths.Kubernetes + "/" + strings.TrimPrefix(string(part.StaticPods[i]), "kube-") + ".conf")); own != nil {
 			certificates[0] = own.certificate
@@ -209,7 +223,7 @@ func (h *host) kubeletsCluster() *cluster {
 	server := h.route(h.credentials.server)
 	ca := authority{certificateIn(h.credentials.ca)}
 	ip, _, _ := net.SplitHostPort(h.credentials.server)
-	if server == nil || !h.reaches(server) || !server.serving() || server.pods[apiServerPod].ca.name() != ca.name() || !valid(ca.Certificate) || !server.names("apiserver", ip) {
+	if server == nil || !h.reaches(server) || !server.serving() || !slices.Contains(namesIn(h.credentials.ca), server.pods[apiServerPod].ca.name()) || !valid(ca.Certificate) || !server.names("apiserver", ip) {
 		return nil
 	}
 	return server.servedCluster()
@@ -218,10 +232,14 @@ func (h *host) kubeletsCluster() *cluster {
 // reportNode is the kubelet's talk with the cluster: it gets its certificate, registers and stays Ready.
 func (h *host) reportNode() {
 	c, certificate := h.kubeletsCluster(), h.kubeletCertificate()
-	if c == nil || !c.ca.admits(certificate) && !c.knowsToken(h.credentials.token) {
+	if c == nil {
 		return
 	}
-	if !c.ca.admits(certificate) || time.Until(certificate.NotAfter) < validity/5 {
+	admitted := h.route(h.credentials.server).pods[apiServerPod].admits(certificate)
+	if !admitted && !c.knowsToken(h.credentials.token) {
+		return
+	}
+	if !admitted || time.Until(certificate.NotAfter) < validity/5 {
 		issued := c.ca.issue(pkix.Name{CommonName: "system:node:" + h.name, Organization: []string{"system:nodes"}}, leafKeys[0])
 		h.disk.Put(paths.KubeletClientCert, slices.Concat(issued, leafKeys[0].pem))
 	}

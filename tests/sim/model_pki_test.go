@@ -47,6 +47,28 @@ var certificateIn = parsed(func(content []byte) (*x509.Certificate, error) {
 	return x509.ParseCertificate(block.Bytes)
 })
 
+// namesIn are the subjects of all the certificates in a PEM file.
+var namesIn = parsed(func(content []byte) (names []string, _ error) {
+	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			names = append(names, certificate.Subject.CommonName)
+		}
+	}
+	return names, nil
+})
+
+var publicKeyOf = parsed(func(content []byte) (ed25519.PublicKey, error) {
+	block, _ := pem.Decode(content)
+	if block == nil {
+		return nil, errors.New("there is no PEM")
+	}
+	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	return key.(ed25519.PrivateKey).Public().(ed25519.PublicKey), nil
+})
+
 // authority is a CA. Each has a name of its own, from which its key follows.
 type authority struct{ *x509.Certificate }
 
@@ -106,10 +128,8 @@ func (h *host) authority(name string) authority {
 // leaf is the certificate of a pair in the host's PKI, or nil if the pair cannot be used.
 func (h *host) leaf(name string) *x509.Certificate {
 	certificate, key := certificateIn(h.disk.Content(paths.PKI+"/"+name+".crt")), h.disk.Content(paths.PKI+"/"+name+".key")
-	for _, pair := range leafKeys {
-		if certificate != nil && bytes.Equal(key, pair.pem) && bytes.Equal(certificate.PublicKey.(ed25519.PublicKey), pair.key[ed25519.SeedSize:]) {
-			return certificate
-		}
+	if certificate != nil && bytes.Equal(certificate.PublicKey.(ed25519.PublicKey), publicKeyOf(key)) {
+		return certificate
 	}
 	return nil
 }

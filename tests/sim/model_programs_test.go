@@ -87,6 +87,8 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 		err = p.change(ctx, name+" "+line, latency, func() error { p.disk.Put("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("1")); return nil })
 	case c.Name == paths.Binary && c.Args[0] == "check-database":
 		err = p.ask(ctx, name, latency, func() (err error) { out, err = p.checkDatabase(c.Args[1]); return err })
+	case c.Name == paths.Binary && c.Args[0] == "read-config":
+		err = p.ask(ctx, name, latency, func() error { out = p.readConfig(c); return nil })
 	case name == "runc":
 		return p.runc(ctx, c.Args[2:])
 	case name == "du":

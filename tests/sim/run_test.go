@@ -152,7 +152,7 @@ func (h *host) do(command func(context.Context, *process) error) (err error) {
 func (h *host) plan() api.Status {
 	planned := make(chan api.Status, 1)
 	var desired domain.Desired
-	h.world.locked(func() { desired = h.file.desired(h.image.version, true) })
+	h.world.locked(func() { desired = h.desired(true) })
 	if h.do(func(ctx context.Context, p *process) error { planned <- planOf(ctx, p, desired); return nil }) != nil {
 		return api.Status{Concerns: []api.Decision{{Reason: "Killed"}}}
 	}
