@@ -123,7 +123,7 @@ func (f kubeconfigFlags) run(command *cobra.Command) error {
 func (f kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, error) {
 	if f.secrets != "" {
 		secrets, err := generate.ReadSecrets(f.secrets)
-		return kubeconfig.Cluster{Name: cmp.Or(secrets.Name, secrets.Endpoint.Host), Endpoint: secrets.Endpoint, CA: secrets.CA}, err
+		return kubeconfig.Cluster{Name: cmp.Or(secrets.Name, secrets.Endpoint.Host), Endpoint: secrets.Endpoint, CA: secrets.CA, FormerHashes: secrets.FormerCAHashes}, err
 	}
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return kubeconfig.Cluster{}, errors.New("give --secrets the file that generate made, or run this as root on a control plane")

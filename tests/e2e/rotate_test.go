@@ -42,6 +42,8 @@ func TestRotate(t *testing.T) {
 	w.install(cp1, cp2, stolen, till)
 	w.converge(cp1, cp2, stolen, till)
 	w.logIn()
+	const merge = "kubeconfig --secrets secrets.yaml --merge"
+	w.succeed(merge)
 	w.must(w.admin.Submit(w.ctx, defaultSecrets, "{metadata: {name: precious}, stringData: {key: value}}", nil))
 	loot := w.steal(stolen, cp1)
 	w.equal("what the disk does not open before", strings.Join(loot.doors(cp1, till, false), ", "), "")
@@ -72,6 +74,11 @@ func TestRotate(t *testing.T) {
 	later.more()
 	earlier.checkNoneLost(cp1)
 	later.checkNoneLost(cp2)
+
+	const byKubeconfig = "status --node cp1 --context admin@quay"
+	w.contains("the kubeconfig from before", w.exits(1, byKubeconfig).said, "refuses your certificate")
+	w.succeed(merge)
+	w.succeed(byKubeconfig + " --wait")
 
 	// A new machine joins with what generate makes of the secrets file, which is what the others have.
 	w.equal("the machines' files, against the cluster file", w.results(0, "plan cluster.yaml"), "cp1 unchanged, cp2 unchanged, cp3 not-joined, till unchanged")
@@ -181,7 +188,7 @@ func (l loot) doors(cp, worker *node, open bool) (found []string) {
 		"the API as the front proxy":         {showing(admin, l.loaded(l.pair("front-proxy-client"))), kubernetes, []string{"X-Remote-User", "thief"}},
 		"etcd as the API server":             {anyServer(l.loaded(l.pair("apiserver-etcd-client"))), cp.at("2379") + "/version", nil},
 		"etcd with a new certificate":        {anyServer(etcdRoot), cp.at("2379") + "/version", nil},
-		"etcd as a peer":                     {anyServer(l.loaded(l.pair("etcd/peer"))), cp.at("2380") + "/members", nil},
+		"etcd as a peer":                     {anyServer(etcdRoot), cp.at("2380") + "/members", nil},
 		"the worker's kubelet":               {anyServer(master), worker.at("10250") + "/pods", nil},
 		"the node API of the control plane":  {anyServer(master), cp.at(nodeAPI) + "/v1/status", nil},
 		"the node API of the worker":         {anyServer(master), worker.at(nodeAPI) + "/v1/status", nil},

@@ -23,6 +23,8 @@ type Cluster struct {
 	Name     string
 	Endpoint domain.Endpoint
 	CA       pki.Pair
+	// FormerHashes are those of the CAs that it has had before.
+	FormerHashes []string
 	// Through, if set, is another way to the Endpoint.
 	Through domain.Endpoint
 }
@@ -55,8 +57,9 @@ func (c Cluster) entry() v1.Cluster {
 
 // Access is one user's way into one cluster.
 type Access struct {
-	cluster v1.NamedCluster
-	user    v1.NamedAuthInfo
+	cluster      v1.NamedCluster
+	user         v1.NamedAuthInfo
+	formerHashes []string
 }
 
 // Issue makes a new key, and a certificate for it that expires at until.
@@ -71,8 +74,9 @@ func (c Cluster) Issue(user string, groups []string, until time.Time) (Access, e
 	}
 	pair, err := pki.ClientUntil(c.CA, until, user, groups...)
 	return Access{
-		cluster: v1.NamedCluster{Name: c.Name, Cluster: c.entry()},
-		user:    v1.NamedAuthInfo{Name: user + "@" + c.Name, AuthInfo: v1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
+		formerHashes: c.FormerHashes,
+		cluster:      v1.NamedCluster{Name: c.Name, Cluster: c.entry()},
+		user:         v1.NamedAuthInfo{Name: user + "@" + c.Name, AuthInfo: v1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
 	}, err
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // Merge adds the access to the kubeconfig at path, which need not exist, and reports whether its context
-// is the current one. The only credentials that it replaces are a certificate from the same CA.
+// is the current one. The only credentials that it replaces are a certificate from the same CA, or from its predecessor.
 // later are the files that kubectl reads after it, whose entries and current context it must not hide.
 func (a Access) Merge(path string, later ...string) (current bool, err error) {
 	laterContext, err := a.fitsBefore(later)
@@ -97,20 +97,28 @@ func (a Access) addTo(config *v1.Config) error {
 	config.APIVersion, config.Kind = "v1", "Config"
 	ca := a.cluster.Cluster.CertificateAuthorityData
 
-	switch i := slices.IndexFunc(config.Clusters, func(c v1.NamedCluster) bool { return c.Name == a.cluster.Name }); {
-	case i < 0:
+	if i := slices.IndexFunc(config.Clusters, func(c v1.NamedCluster) bool { return c.Name == a.cluster.Name }); i < 0 {
 		config.Clusters = append(config.Clusters, a.cluster)
-	case !slices.Equal(pki.Pins(config.Clusters[i].Cluster.CertificateAuthorityData), pki.Pins(ca)):
-		return fmt.Errorf("a cluster with another CA has the name %s", a.cluster.Name)
-	default:
+	} else {
 		present := &config.Clusters[i].Cluster
+		if pins := pki.Pins(present.CertificateAuthorityData); slices.ContainsFunc(pins, func(pin string) bool { return slices.Contains(a.formerHashes, pin) }) {
+			present.CertificateAuthorityData = ca
+		} else if !slices.Equal(pins, pki.Pins(ca)) {
+			return fmt.Errorf("a cluster with another CA has the name %s", a.cluster.Name)
+		}
 		present.Server, present.TLSServerName = a.cluster.Cluster.Server, cmp.Or(a.cluster.Cluster.TLSServerName, present.TLSServerName)
+	}
+	// The former CA itself is no longer at hand, so the context must show that the certificate is this cluster's.
+	superseded := func(certificate []byte) bool {
+		return len(a.formerHashes) > 0 && certificate != nil && slices.ContainsFunc(config.Contexts, func(c v1.NamedContext) bool {
+			return c.Name == a.Context() && c.Context.Cluster == a.cluster.Name && c.Context.AuthInfo == a.user.Name
+		})
 	}
 
 	switch i := slices.IndexFunc(config.AuthInfos, func(u v1.NamedAuthInfo) bool { return u.Name == a.user.Name }); {
 	case i < 0:
 		config.AuthInfos = append(config.AuthInfos, a.user)
-	case !pki.Issued(ca, config.AuthInfos[i].AuthInfo.ClientCertificateData):
+	case !pki.Issued(ca, config.AuthInfos[i].AuthInfo.ClientCertificateData) && !superseded(config.AuthInfos[i].AuthInfo.ClientCertificateData):
 		return fmt.Errorf("a user with other credentials has the name %s", a.user.Name)
 	default:
 		user := &config.AuthInfos[i].AuthInfo
