@@ -106,6 +106,8 @@ const DefaultDrainTimeout = 5 * time.Minute
 type UpgradeSettings struct {
 	// DrainTimeout is nil when unset. Zero means that nothing is evicted.
 	DrainTimeout *time.Duration `json:"drainTimeout,omitempty"`
+	// MaxUnavailable is how many workers may be drained at once. With zero, an upgrade takes no turn.
+	MaxUnavailable int `json:"maxUnavailable,omitempty"`
 }
 
 // DrainLimit is how long a node may spend evicting its pods.

@@ -45,10 +45,10 @@ func (a Agent) Desired() domain.Desired { return cloudconfig.Read(a.Machine.Disk
 // IsMember reports whether this machine belongs to a cluster. It reads only files.
 func (a Agent) IsMember() bool { return concern.IsMemberAt(a.Machine.Disk) }
 
-// HasUnfinishedWork reports whether the service must run even without a cloud-config.
+// HasUnfinishedWork reports whether the service must run even without a cloud-config. On a retired machine, its work is to say so.
 func (a Agent) HasUnfinishedWork() bool {
 	stored, _ := state.File.Load(a.Machine.Disk)
-	return stored.Intent != nil || stored.Reset != nil || stored.Restore != nil
+	return stored.Intent != nil || stored.Reset != nil || stored.Restore != nil || a.Machine.Disk.Exists(paths.Retired) != machine.No
 }
 
 // look gathers the facts that need only files and kubeadm's version.
@@ -125,6 +125,10 @@ func (a Agent) Launch(ctx context.Context, name string) error {
 	case "containerd":
 		return containerd.Launch(ctx, a.glance(ctx))
 	case "kubelet":
+		if a.Machine.Disk.Exists(paths.Retired) == machine.Yes {
+			// After a power cut, it would register the Node again.
+			return errors.New("this machine has been retired")
+		}
 		// The kubelet must not depend on the service for what it needs first.
 		n := a.glance(ctx)
 		if err := rejoin.GuardBoot(ctx, n); err != nil {

@@ -33,6 +33,7 @@ import (
 	"kairos-kubeadm/internal/concern/marks"
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/concern/metrics"
+	"kairos-kubeadm/internal/concern/reboot"
 	"kairos-kubeadm/internal/concern/reconfigure"
 	"kairos-kubeadm/internal/concern/rejoin"
 	"kairos-kubeadm/internal/concern/repair"
@@ -42,6 +43,7 @@ import (
 	"kairos-kubeadm/internal/concern/rotation"
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/concern/spares"
+	"kairos-kubeadm/internal/concern/turns"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
 	"kairos-kubeadm/internal/engine"
@@ -73,6 +75,7 @@ func (a Agent) newHouse(beside beside) house {
 	}
 	upgrades := &upgrade.Room{
 		StartRuntime: containerd.Start, PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot,
+		TakeTurn: turns.Take, AwaitedTurn: turns.Awaited,
 	}
 	trials := &reconfigure.Room{
 		PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot, KeepEtcdVersion: etcddata.KeepVersion,
@@ -81,20 +84,22 @@ func (a Agent) newHouse(beside beside) house {
 		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: rewindKeys,
 		FindAddress: address.Find, JudgeClock: certificates.JudgeClock, GiveUpSecrets: joinsecrets.GiveUpRestored, FreeEtcd: repair.FreeRestored,
 	}
-	resets := &reset.Room{StartRuntime: containerd.Start, StopVIP: vip.Stop, ForgetEncryption: forgetKeys, UndoSite: site.Undo}
+	resets := &reset.Room{StartRuntime: containerd.Start, StopRuntime: containerd.Stop, StopVIP: vip.Stop, ForgetEncryption: forgetKeys, UndoSite: site.Undo}
+	reboots := &reboot.Room{TakeTurn: turns.Take}
 
 	mendFiles, keepSpares := spares.Concerns()
 	writeKeys, advanceRotation := rotation.Concerns()
 	h := house{memory: concern.NewMemory(), commands: []concern.Command{
 		resets.Command(), restores.Command(), restores.Recover(), backup.Create, membership.Remove, repair.Command(certificates.TrustClock), cloudconfig.Apply,
 		a.keeper().Command(), cloudconfig.Confirm, rotation.Command,
+		reboots.Command(), resets.Retire(),
 	}}
 	for _, command := range h.commands {
 		if command.Run != nil {
 			h.first = append(h.first, command.Concern())
 		}
 	}
-	h.first = append(h.first, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), disk.Concern())
+	h.first = append(h.first, reboot.Down, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), disk.Concern())
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
 		cloudconfig.Concern,
@@ -137,6 +142,11 @@ func (a Agent) newHouse(beside beside) house {
 		address.Bare,
 		membership.Retirement(),
 		marks.Concern,
+		marks.Workers,
+		reset.Farewells,
+		reboot.Back,
+		turns.Concern(map[api.Purpose]turns.Need{api.ForUpgrade: upgrade.NeedsTurn, api.ForReboot: reboot.NeedsTurn}),
+		turns.Granting(),
 		hardening.Concern,
 		dns.Concern(),
 		dns.Health(),

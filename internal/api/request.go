@@ -19,6 +19,8 @@ const (
 	RemoveNode   Command = "remove-node"
 	Repair       Command = "repair"
 	Recover      Command = "recover"
+	Reboot       Command = "reboot"
+	Retire       Command = "retire"
 )
 
 // The commands that only a workstation gives.
@@ -82,7 +84,7 @@ type Outcome struct {
 	Error   string `json:"error,omitempty"`
 	// Forgotten says that the node knows nothing of a Resumed request.
 	Forgotten bool `json:"forgotten,omitempty"`
-	// Text is the command's to print: a backup's path, or what to do after a restore.
+	// Text is the command's to print: a backup's path, what to do after a restore, what a retirement has left, or the ID of the boot that a reboot ends.
 	Text string `json:"text,omitempty"`
 }
 

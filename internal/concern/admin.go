@@ -217,8 +217,8 @@ func (n *Node) IsOwn(member etcd.Member) bool {
 func (n *Node) Peers(v View) []Peer {
 	var peers []Peer
 	if v.Etcd == nil {
-		for _, server := range v.Servers {
-			peers = append(peers, Peer{Name: server.Node, Healthy: !server.Version.IsZero(), Self: server.Node == n.Name()})
+		for i, server := range v.Servers {
+			peers = append(peers, Peer{Name: server.Node, Healthy: !server.Version.IsZero() && !v.Planes[i].Rebooting, Self: server.Node == n.Name()})
 		}
 	}
 	for _, member := range v.Members {
@@ -228,7 +228,7 @@ func (n *Node) Peers(v View) []Peer {
 		peer := Peer{Name: cmp.Or(member.Name, member.Host), Healthy: member.Healthy, Self: n.IsOwn(member)}
 		for i, plane := range v.Planes {
 			if runsMember(plane, member) {
-				peer.Healthy = peer.Healthy && !v.Servers[i].Version.IsZero()
+				peer.Healthy = peer.Healthy && !v.Servers[i].Version.IsZero() && !plane.Rebooting
 			}
 		}
 		peers = append(peers, peer)

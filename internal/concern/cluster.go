@@ -55,7 +55,7 @@ const (
 
 // workerMemory lets a settled worker make one request a pass.
 type workerMemory struct {
-	// settledWith is the fingerprint of the node section with which the Node was seen Ready and uncordoned.
+	// settledWith is the fingerprint of the labels and taints with which the Node was seen Ready and uncordoned.
 	settledWith string
 	// nodeRead is when the Node was last read. lastKubelet stands in for the cluster's settings in a pass that reads it instead.
 	nodeRead    time.Time
@@ -129,7 +129,7 @@ func (n *Node) lookAsControlPlane(ctx context.Context, admin Admin) (err error) 
 func (n *Node) lookAsWorker(ctx context.Context, client *kube.Client) (err error) {
 	memory := &n.memory.worker
 	changing := n.State.Member.Version.Before(n.Version) || n.State.Change != nil || n.State.Member.Adopted
-	settled := memory.settledWith == fingerprint.Of(n.Config.Node)
+	settled := memory.settledWith == n.marksWanted()
 	previous := memory.lastKubelet
 	readRecord := func() error {
 		record, err := ReadRecord(ctx, client)
@@ -181,9 +181,13 @@ func (n *Node) lookAtNode(ctx context.Context, client *kube.Client) error {
 	memory := &n.memory.worker
 	memory.nodeRead, memory.settledWith = time.Now(), ""
 	if n.Cluster.NotReady == "" && !n.Cluster.Cordoned {
-		memory.settledWith = fingerprint.Of(n.Config.Node)
+		memory.settledWith = n.marksWanted()
 	}
 	return nil
+}
+
+func (n *Node) marksWanted() string {
+	return fingerprint.Of([]any{n.Config.Node, n.Config.NodeDocument().Get("nodeRegistration", "taints")})
 }
 
 // KeepReadingNode has a worker, which soon stops, read its Node in the next pass too.

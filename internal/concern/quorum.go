@@ -10,7 +10,7 @@ import (
 // Peer is one of the control planes: an etcd voter or, with external etcd, an API server.
 type Peer struct {
 	Name string
-	// Healthy says that both its etcd member and its API server answer.
+	// Healthy says that both its etcd member and its API server answer, and that it is not about to reboot.
 	Healthy bool
 	// Self marks the node that asks.
 	Self bool

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"net/url"
 	"path"
 	"regexp"
@@ -47,6 +48,12 @@ func (l *loader) checkStagesPath() {
 func (l *loader) checkUpgrade() {
 	if e := l.Config.Get("upgrade", "drainTimeout"); strings.HasPrefix(e.Text(), "-") {
 		l.Refuse(e, "the duration is negative", "write 0s to evict nothing, or a time such as 5m")
+	}
+	if e := l.Config.Get("upgrade", "maxUnavailable"); e != nil && !e.Refused {
+		number, _ := e.Value.(json.Number)
+		if most, _ := number.Int64(); most < 1 {
+			l.Refuse(e, "no worker would ever get a turn", "write 1 or more, or leave the key out")
+		}
 	}
 }
 

@@ -69,7 +69,8 @@ type managementSection struct {
 func (m *managementSection) on() bool { return m != nil && (m.Enabled == nil || *m.Enabled) }
 
 type upgradeSection struct {
-	DrainTimeout *duration `json:"drainTimeout" doc:"How long a node may spend evicting its pods before an upgrade. 0s evicts nothing. Default: 5m."`
+	DrainTimeout   *duration `json:"drainTimeout" doc:"How long a node may spend evicting its pods before an upgrade or a reboot. 0s evicts nothing. Default: 5m."`
+	MaxUnavailable int       `json:"maxUnavailable" doc:"How many workers may be drained or rebooting at once. Each worker goes by its own file. Default: no limit for upgrades, and 1 for the reboot command."`
 }
 
 func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
@@ -87,7 +88,7 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		LocalImagesPath:   b.LocalImagesPath,
 		RootPath:          b.Provider.RootPath,
 		SpectroContainerd: b.Provider.SpectroContainerd != nil,
-		Upgrade:           domain.UpgradeSettings{DrainTimeout: (*time.Duration)(b.Config.Upgrade.DrainTimeout)},
+		Upgrade:           domain.UpgradeSettings{DrainTimeout: (*time.Duration)(b.Config.Upgrade.DrainTimeout), MaxUnavailable: b.Config.Upgrade.MaxUnavailable},
 		VIP:               b.Config.VIP.settings(endpoint),
 		Peers:             b.Config.Peers,
 		NeverFound:        b.Config.Bootstrap == bootstrapNever,

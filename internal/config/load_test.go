@@ -177,6 +177,7 @@ func TestRefusals(t *testing.T) {
 		{"a list of ranges", 34, withCluster("networking: {podSubnet: [10.1.0.0/16]}"), 7, "with a comma"},
 		{"a list as the token", 34, replaced(secret, "["+secret+"]"), 3, "wrong type"},
 		{"a flag with no name", 34, withCluster("scheduler: {extraArgs: [{value: a}]}"), 7, "extraArgs[0].name: missing"},
+		{"no turns", 34, withConfig("upgrade: {maxUnavailable: 0}"), 7, "write 1 or more"},
 		{"not a choice", 34, withRegistration("taints: [{key: a, effect: Never}]"), 7, "NoSchedule"},
 
 		{"empty token", 34, replaced(secret, `" "`), 3, "cluster_token: missing or empty"},

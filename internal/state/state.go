@@ -73,6 +73,8 @@ type Member struct {
 	Endpoints *Endpoints `json:"endpoints,omitempty"`
 	// SeatOwed says that a control plane's Node may have been made anew, without its label and its taint.
 	SeatOwed bool `json:"seatOwed,omitempty"`
+	// Reboot is one that the node has been drained for.
+	Reboot *Reboot `json:"reboot,omitempty"`
 	// Generation is that of the cluster's settings when Cluster took effect.
 	Generation int `json:"generation,omitempty"`
 	// Adopted says that Cluster has not yet been compared with the cluster's settings.

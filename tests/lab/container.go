@@ -96,6 +96,10 @@ func (c *container) shutDown(ctx context.Context) error {
 	if err := syscall.Kill(int(c.pid.Load()), powerOff); err != nil {
 		return err
 	}
+	return c.awaitEnd(ctx)
+}
+
+func (c *container) awaitEnd(ctx context.Context) error {
 	err := Poll(ctx, 3*time.Minute, 100*time.Millisecond, func() error {
 		if exists(c.procRoot()) {
 			return errors.New("it is still shutting down")

@@ -141,6 +141,19 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	return n.lab.site.powerOff(ctx, n.Name)
 }
 
+// AwaitReboot returns when a container has shut itself down to reboot. It then stays off until PowerOn.
+func (n *Node) AwaitReboot(ctx context.Context) error {
+	c, ok := n.hardware.(*container)
+	if !ok {
+		return fmt.Errorf("%s is no container", n.Name)
+	}
+	n.lab.Logf("%s: waiting for it to go down", n.Name)
+	if err := c.awaitEnd(ctx); err != nil {
+		return fmt.Errorf("wait for %s to reboot: %w", n.Name, err)
+	}
+	return n.lab.site.powerOff(ctx, n.Name)
+}
+
 // Reboot shuts the nodes down and boots each from its Image.
 func (l *Lab) Reboot(ctx context.Context, nodes ...*Node) error {
 	var shutdowns errgroup.Group

@@ -63,6 +63,7 @@ func (w *world) checkAlways() {
 	w.checkTruth(current)
 	w.checkLosses()
 	w.checkTrust(current)
+	w.checkDrains(current)
 	for _, c := range w.clusters {
 		if c != current && c.served && !c.replaced {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)
@@ -170,14 +171,14 @@ func (p *process) checkEffect(effect string, before snapshot) {
 	if c == nil || c.replaced {
 		return
 	}
-	if before.holdsVote && p.ownCluster() != c {
+	if w.checkDrains(c); before.holdsVote && p.ownCluster() != c {
 		w.violate(dataKept, "%s gives up a voter's data (%s)", p.name, effect)
 	}
 	if ca := p.authority("ca").name(); before.holdsVote && ca != "" && ca != c.ca.name() && c.preciousKey == "" {
 		w.violate(dataKept, "%s replaces the cluster's CA (%s)", p.name, effect)
 	}
 	for _, e := range before.members {
-		leaves := p.action == resetAction && e.host == p.index || e.odd || p.action == "RetireNode" && time.Since(c.heard[e.host]) > retireAfter
+		leaves := (p.action == resetAction || p.action == retireAction) && e.host == p.index || e.odd || p.action == "RetireNode" && time.Since(c.heard[e.host]) > retireAfter
 		if !e.learner && !leaves && !slices.ContainsFunc(c.members, func(now member) bool { return now.id == e.id }) && w.holds(c, e) && !w.hosts[e.host].retired {
 			w.violate(dataKept, "%s removes the voter on %s, which has its data (%s)", p.name, w.hosts[e.host].name, effect)
 		}

@@ -66,7 +66,7 @@ func (t transport) askAPIServer(server *host, r *http.Request, answer func(int, 
 	}
 	body := must(io.ReadAll(r.Body))
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	if strings.HasSuffix(r.URL.Path, "/events") || bytes.HasPrefix(body, []byte(`{"metadata":{"annotations":{"kairos-kubeadm.io/`)) && !bytes.Contains(body, []byte(`"spec"`)) {
+	if strings.HasSuffix(r.URL.Path, "/events") || bytes.HasPrefix(body, []byte(`{"metadata":{"annotations":{"kairos-kubeadm.io/`)) && !bytes.Contains(body, []byte(`"spec"`)) && !bytes.Contains(body, []byte(`"labels"`)) {
 		// The status is published beside the loop, and is no action's effect.
 		return answer(c.api.Answer(r))
 	}
@@ -96,7 +96,7 @@ func (c *cluster) authorize(server container, client *x509.Certificate, r *http.
 	node, isNode := strings.CutPrefix(user.CommonName, "system:node:")
 	shared := func() bool {
 		return path == configMaps+"kubeadm-config" || path == configMaps+"kubelet-config" ||
-			path == configMaps+"kairos-kubeadm" && c.api.Raw(rbac+"/namespaces/kube-system/rolebindings/kairos-kubeadm") != nil
+			strings.HasPrefix(path, configMaps) && c.api.Raw(rbac+"/namespaces/kube-system/rolebindings/"+strings.TrimPrefix(path, configMaps)) != nil
 	}
 	switch {
 	case client != nil && !server.admits(client), joins && !c.knowsToken(token):

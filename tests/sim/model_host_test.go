@@ -33,6 +33,9 @@ type host struct {
 	on, wiped bool
 	// retired says that the operator has given it up.
 	retired bool
+	// reboots counts those that the product has ordered, the last at shutDownAt.
+	reboots    int
+	shutDownAt time.Time
 	// side is the part of a divided network that it is in.
 	side int
 	// Until flakyUntil, some of the probes in flaky fail.

@@ -107,6 +107,9 @@ func (h *host) restartUnit(name string) {
 func (p *process) systemctl(ctx context.Context, args []string) (out string, err error) {
 	const latency = 30 * time.Millisecond
 	verb, name := args[0], strings.TrimSuffix(args[len(args)-1], ".service")
+	if verb == "reboot" {
+		return "", p.change(ctx, verb, latency, func() error { p.shutDown(); return nil })
+	}
 	var idle bool
 	err = p.ask(ctx, "systemctl "+name, latency, func() error {
 		u := p.host.unit(name)

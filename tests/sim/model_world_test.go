@@ -41,6 +41,8 @@ type world struct {
 	praisedSince time.Time
 	// caEnded says that the scenario has begun with CAs that are not valid.
 	caEnded bool
+	// maxUnavailable, if set, is how many workers may be out of service at once.
+	maxUnavailable int
 	// sealed, if set, is a cluster that must not serve again.
 	sealed *cluster
 	// broken has the first breach of each promise.

@@ -32,6 +32,7 @@ const (
 	Checkpoint   = StateDir + "/checkpoint"
 	SetAside     = StateDir + "/set-aside"
 	Snapshots    = StateDir + "/snapshots"
+	Retired      = StateDir + "/retired"
 	FormerConfig = StateDir + "/former-cloud-config.yaml"
 	Rotation     = StateDir + "/rotation.json"
 	// Upload is a backup that a workstation has sent, until a restore has unpacked it.

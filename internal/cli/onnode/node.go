@@ -18,7 +18,7 @@ import (
 // Commands are those that are about one node.
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{planCommand(), applyCommand(), resetCommand(), removeNodeCommand(), repairCommand(), recoverCommand(), caHashCommand(), doctorCommand()}
-	commands = append(commands, statusCommand(), supportBundleCommand(), logsCommand(), addonsCommand())
+	commands = append(commands, statusCommand(), supportBundleCommand(), logsCommand(), addonsCommand(), rebootCommand(), retireCommand())
 	commands = append(commands, serviceCommand(), launchCommand(), keepDataCommand(), checkAPIServerCommand(), readConfigCommand(), checkDatabaseCommand())
 	commands = append(commands, backupCommands()...)
 	for _, command := range commands {

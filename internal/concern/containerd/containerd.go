@@ -185,6 +185,11 @@ func (n *facts) start(ctx context.Context) error {
 // Start is the action, for other rooms.
 func Start(ctx context.Context, n *concern.Node) error { return (&facts{Node: n}).start(ctx) }
 
+// Stop ends the runtime, and takes the user's env away from it.
+func Stop(ctx context.Context, n *concern.Node) error {
+	return errors.Join(n.Units().Stop(ctx, (&facts{Node: n}).unitName()), n.Disk.Remove(spectroDropIn))
+}
+
 // Launch replaces this process with containerd. It returns only on failure.
 func Launch(ctx context.Context, n *concern.Node) error {
 	p, err := (&facts{Node: n}).program(ctx)

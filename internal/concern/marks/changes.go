@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,22 +27,33 @@ func taintOf(t corev1.Taint) domain.Taint {
 	return domain.Taint{Key: t.Key, Value: t.Value, Effect: string(t.Effect)}
 }
 
+// file is what a node's cloud-config says of its Node.
+type file struct {
+	// marks are those of the node section.
+	marks
+	// all are its taints with those of nodeRegistration. former are those of the file that last took effect.
+	all, former []domain.Taint
+	now         time.Time
+}
+
 // changes is the difference between a Node and the marks that it should have.
 type changes struct {
 	node   corev1.Node
-	wanted marks
+	wanted file
 	// labels has nil for one to remove.
 	labels map[string]any
 	// add and remove are taints.
 	add, remove []domain.Taint
 	unrecorded  bool
+	// followed are the taints of the file that the Node was last brought in line with.
+	followed []domain.Taint
 }
 
 // compare compares a Node with wanted.
-func compare(node corev1.Node, wanted marks) changes {
+func compare(node corev1.Node, wanted file) changes {
 	var before marks
 	_ = json.Unmarshal([]byte(node.Annotations[recordAnnotation]), &before) // With none, nothing is ours.
-	c := changes{node: node, wanted: wanted, labels: map[string]any{}}
+	c := changes{node: node, wanted: wanted, labels: map[string]any{}, followed: wanted.former}
 	for key := range before.Labels {
 		if _, present := node.Labels[key]; present {
 			c.labels[key] = nil
@@ -52,12 +64,20 @@ func compare(node corev1.Node, wanted marks) changes {
 			delete(c.labels, key)
 		}
 	}
-	has := func(t domain.Taint) bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(own corev1.Taint) bool { return taintOf(own) == t })
+	stored, found := courseOf(node)
+	if found {
+		c.followed = stored.Value.Followed
 	}
-	c.add = slices.DeleteFunc(slices.Clone(wanted.Taints), has)
-	c.remove = slices.DeleteFunc(slices.Clone(before.Taints), func(t domain.Taint) bool { return !has(t) || slices.Contains(wanted.Taints, t) })
-	c.unrecorded = !maps.Equal(before.Labels, wanted.Labels) || !slices.Equal(before.Taints, slices.Concat(wanted.Taints, c.remove))
+	present := taintsOn(node)
+	// Those of nodeRegistration are added only when the file changes, since an administrator may have removed them.
+	c.add = without(slices.Concat(wanted.Taints, without(without(wanted.all, wanted.Taints), c.followed)), present)
+	for _, t := range without(slices.Concat(before.Taints, without(c.followed, before.Taints)), wanted.all) {
+		if slices.Contains(present, t) {
+			c.remove = append(c.remove, t)
+		}
+	}
+	c.unrecorded = !maps.Equal(before.Labels, wanted.Labels) || !slices.Equal(before.Taints, slices.Concat(wanted.Taints, c.remove)) ||
+		!found || !slices.Equal(stored.Value.Wanted, wanted.all)
 	return c
 }
 
@@ -71,21 +91,24 @@ func (c changes) pending(taints bool) bool {
 	return len(c.labels) > 0 || c.unrecorded || taints && len(c.add)+len(c.remove) > 0
 }
 
-// write makes the changes, unless the Node has changed since they were worked out.
+// write makes the changes, unless the Node has changed since they were worked out. Without the right to change taints, it asks for that.
 func (c changes) write(ctx context.Context, client *kube.Client, taints bool) error {
-	record, fields := c.wanted, map[string]any{}
+	record, fields := c.wanted.marks, map[string]any{}
+	followed, found := courseOf(c.node)
+	followed.Value = course{Wanted: c.wanted.all, Followed: c.followed}
 	if taints {
-		kept := slices.DeleteFunc(slices.Clone(c.node.Spec.Taints), func(own corev1.Taint) bool {
-			replaced := slices.ContainsFunc(c.add, func(t domain.Taint) bool { return t.Key == own.Key && t.Effect == string(own.Effect) })
-			return replaced || slices.Contains(c.remove, taintOf(own))
-		})
-		for _, t := range c.add {
-			kept = append(kept, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
-		}
-		fields["spec"] = map[string]any{"taints": kept}
+		followed.Value.Followed, fields["spec"] = c.wanted.all, map[string]any{"taints": retainted(c.node, c.add, c.remove)}
 	} else {
 		// They stay ours until someone has removed them.
 		record.Taints = slices.Concat(record.Taints, c.remove)
+		// A new Node asks in any case, to have the taints that it has joined with known as its own.
+		if !slices.Equal(c.followed, c.wanted.all) || !found && isNew(c.node, c.wanted.now) {
+			c.labels[followKey] = "asked"
+		}
+	}
+	encodedCourse, err := followed.Encode()
+	if err != nil {
+		return err
 	}
 	var annotation any
 	if len(record.Labels)+len(record.Taints) > 0 {
@@ -99,7 +122,7 @@ func (c changes) write(ctx context.Context, client *kube.Client, taints bool) er
 		annotation = string(encoded)
 	}
 	fields["metadata"] = map[string]any{
-		"resourceVersion": c.node.ResourceVersion, "labels": c.labels, "annotations": map[string]any{recordAnnotation: annotation},
+		"resourceVersion": c.node.ResourceVersion, "labels": c.labels, "annotations": map[string]any{recordAnnotation: annotation, followKey: string(encodedCourse)},
 	}
 	return client.PatchNode(ctx, c.node.Name, fields)
 }

@@ -27,15 +27,17 @@ func TestOnlyOurOwnMarksAreEverRemoved(t *testing.T) {
 		{marks{}, false, "map[theirs:1] theirs ours"},
 		{marks{}, true, "map[theirs:1] theirs"},
 	} {
-		if err := compare(fakeapi.Read[corev1.Node](server, path), step.wanted).write(t.Context(), client, step.administrator); err != nil {
+		wanted := file{marks: step.wanted, all: step.wanted.Taints}
+		if err := compare(fakeapi.Read[corev1.Node](server, path), wanted).write(t.Context(), client, step.administrator); err != nil {
 			t.Fatal(err)
 		}
 		node := fakeapi.Read[corev1.Node](server, path)
+		delete(node.Labels, followKey)
 		got := fmt.Sprint(node.Labels)
 		for _, taint := range node.Spec.Taints {
 			got += " " + taint.Key
 		}
-		if pending := compare(node, step.wanted).pending(step.administrator); got != step.want || pending {
+		if pending := compare(node, wanted).pending(step.administrator); got != step.want || pending {
 			t.Errorf("step %d: the Node has %s, want %s; pending: %t", i, got, step.want, pending)
 		}
 	}

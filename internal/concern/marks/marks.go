@@ -1,7 +1,8 @@
-// Package marks gives the Node the labels and taints of the node section.
+// Package marks gives the Node the labels and taints of its cloud-config.
 package marks
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type facts struct {
 	Pending       bool
 	// Taints are the changes that a worker may not make, as kubectl takes them.
 	Taints []string
+	// Asked says that the control planes have yet to answer for them.
+	Asked bool
 }
 
 // Concern is the room's.
@@ -42,6 +45,7 @@ func observe(_ context.Context, n *concern.Node) facts {
 		n.KeepReadingNode()
 	}
 	if !n.IsControlPlane() {
+		found.Asked = found.Pending || hasKey(n.Cluster.Node.Labels, followKey)
 		for _, taint := range open.remove {
 			found.Taints = append(found.Taints, taint.String()+"-")
 		}
@@ -52,7 +56,10 @@ func observe(_ context.Context, n *concern.Node) facts {
 	return found
 }
 
-func wanted(n *concern.Node) marks { return marks{n.Config.Node.Labels, n.Config.Node.Taints} }
+func wanted(n *concern.Node) file {
+	former := cmp.Or(n.State.Member.Cluster, &n.Config)
+	return file{marks{n.Config.Node.Labels, n.Config.Node.Taints}, taintsIn(n.Config), taintsIn(*former), n.Now.Add(n.Cluster.Ahead)}
+}
 
 func (n facts) decide(p *engine.Plan) {
 	if !n.Configured() {
@@ -61,8 +68,12 @@ func (n facts) decide(p *engine.Plan) {
 	if n.Pending {
 		p.Add(api.Act(MarkNode, "Setting the Node's labels and taints."))
 	}
-	if taints := n.Taints; len(taints) > 0 {
-		p.Note("A worker may not change its own taints. To match node.taints, run: kubectl taint node %s --overwrite %s", n.Name(), strings.Join(taints, " "))
+	why := "Control planes change only the taints that they know to be this worker's own, and undo nothing that an administrator has done. To match the file"
+	if n.Asked {
+		why = "A control plane changes this worker's taints within a minute, unless it runs an older release or provider-kubeadm. Then"
+	}
+	if len(n.Taints) > 0 {
+		p.Note("%s, run: kubectl taint node %s --overwrite %s", why, n.Name(), strings.Join(n.Taints, " "))
 	}
 }
 

@@ -74,25 +74,30 @@ func dispensable(ctx context.Context, n *concern.Node) error {
 
 func (n *facts) reset(ctx context.Context, request *engine.Request) error {
 	if n.State.Reset == nil {
-		leave := n.leaveAsWorker
-		if n.HoldsData() {
-			leave = n.leaveAsControlPlane
-		}
-		err := leave(ctx)
-		wait, _ := errors.AsType[*api.Decision](err)
-		switch {
-		case err == nil:
-		case ctx.Err() != nil, wait != nil && wait.Reason == engine.LockHeld && request.MayWait(), n.HoldsData() && !request.Force && n.State.Reset == nil:
-			return err
-		default:
-			n.Log.Warnf("The cluster may still list this node: %v", err)
-			n.Log.Warnf("Unless it will join again, run `kairos-kubeadm remove-node %s` on a control plane.", n.Name())
-		}
-		if err := n.pointOfNoReturn(n.State.FormerPeers); err != nil {
+		if err := n.leave(ctx, request); err != nil {
 			return err
 		}
 	}
 	return n.finishReset(ctx)
+}
+
+// leave is nil once the point of no return has been passed.
+func (n *facts) leave(ctx context.Context, request *engine.Request) error {
+	leave := n.leaveAsWorker
+	if n.HoldsData() {
+		leave = n.leaveAsControlPlane
+	}
+	err := leave(ctx)
+	wait, _ := errors.AsType[*api.Decision](err)
+	switch {
+	case err == nil:
+	case ctx.Err() != nil, wait != nil && wait.Reason == engine.LockHeld && request.MayWait(), n.HoldsData() && !request.Force && n.State.Reset == nil:
+		return err
+	default:
+		n.Log.Warnf("The cluster may still list this node: %v", err)
+		n.Log.Warnf("Unless it will join again, run `kairos-kubeadm remove-node %s` on a control plane.", n.Name())
+	}
+	return n.pointOfNoReturn(n.State.FormerPeers)
 }
 
 func (n *facts) leaveAsControlPlane(ctx context.Context) error {
@@ -113,7 +118,7 @@ func (n *facts) leaveAsWorker(ctx context.Context) error {
 			err = client.Annotate(ctx, n.Name(), map[string]string{api.ResetAnnotation: api.ResetMark(node)})
 		}
 		return cmp.Or(drained, err)
-	}); err != nil {
+	}); err != nil || n.retiring {
 		return err
 	}
 	n.Progress(fmt.Sprintf("A worker may not delete its own Node. Unless it will join again, run `kubectl delete node %s`.", n.Name()))
@@ -146,6 +151,7 @@ func (n *facts) withdraw(ctx context.Context, admin concern.Admin) error {
 			}
 		}
 	}
+	n.withdrawn = true
 	if err := n.pointOfNoReturn(peers); err != nil {
 		return err
 	}

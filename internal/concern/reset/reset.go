@@ -1,4 +1,4 @@
-// Package reset takes a node out of its cluster and deletes its data. No other room deletes any.
+// Package reset takes a node out of its cluster and deletes its data, and for `retire` all of its secrets. No other room deletes any.
 package reset
 
 import (
@@ -20,26 +20,40 @@ const (
 )
 
 // Room has what other rooms do for this one.
-type Room struct{ StartRuntime, StopVIP, ForgetEncryption, UndoSite concern.Work }
+type Room struct{ StartRuntime, StopRuntime, StopVIP, ForgetEncryption, UndoSite concern.Work }
 
 type facts struct {
 	*concern.Node `json:"-"`
 	room          *Room
 	Requested     bool
+	// Retired is nil unless the machine has been, and MayBeRetired says that this cannot be told.
+	Retired      *state.Retired
+	RetiredError string
+	MayBeRetired bool
+	// retiring says that the reset is part of that, and withdrawn that the node's etcd member has been removed.
+	retiring, withdrawn bool
 }
 
 // Concern finishes a reset that has passed the point of no return, and then keeps the node out.
 func (r *Room) Concern() concern.Rule {
 	return concern.Of[*facts]{
 		Name: "reset", Needs: concern.StateReadable, Gives: concern.NotReset,
-		Observe: func(_ context.Context, n *concern.Node) *facts { return &facts{n, r, n.Desk.Pending(api.Reset) != nil} },
+		Observe: func(_ context.Context, n *concern.Node) *facts {
+			found := &facts{Node: n, room: r, Requested: n.Desk.Pending(api.Reset) != nil || n.Desk.Pending(api.Retire) != nil}
+			found.observeRetired()
+			return found
+		},
 		Decide:  (*facts).decide,
-		Actions: engine.Actions[*facts]{FinishReset: (*facts).finishReset},
+		Actions: engine.Actions[*facts]{FinishReset: (*facts).finishReset, FinishRetire: (*facts).finishRetire},
 	}
 }
 
 func (n *facts) decide(p *engine.Plan) {
 	switch {
+	case n.Retired != nil:
+		p.Stop(n.retiredStep())
+	case n.MayBeRetired && (!n.Joined() || n.State.Reset != nil):
+		p.Stop(api.Wait(api.Starting, "Cannot read %s, which would keep this machine out of any cluster. If this lasts, check the disk.", paths.Retired))
 	case n.State.Reset != nil:
 		p.Stop(api.Act(FinishReset, "Finishing a reset that was interrupted."))
 	case n.Held:
@@ -52,6 +66,11 @@ func (n *facts) decide(p *engine.Plan) {
 
 // pointOfNoReturn has the reset finished even across a reboot.
 func (n *facts) pointOfNoReturn(peers []string) error {
+	if n.retiring {
+		if err := n.markRetired(); err != nil {
+			return err
+		}
+	}
 	if n.State.Reset != nil {
 		return nil
 	}

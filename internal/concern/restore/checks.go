@@ -30,6 +30,8 @@ func (n *facts) checkFitForRestore() error {
 	switch {
 	case n.StateError != "":
 		return errors.New(n.StateError)
+	case n.Disk.Exists(paths.Retired) == machine.Yes:
+		return errors.New("this machine has been retired; `kairos-kubeadm status` says how to use it again")
 	case n.VersionError != "":
 		return fmt.Errorf("the image has no working kubeadm: %s", n.VersionError)
 	case n.ConfigRead.IsZero() || !n.Config.Role.IsControlPlane():

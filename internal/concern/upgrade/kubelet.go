@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/concern"
@@ -18,6 +19,18 @@ import (
 	"kairos-kubeadm/utils/retry"
 )
 
+// NeedsTurn reports whether a worker is due to be drained for an upgrade, or has been, and has been told to take turns for that.
+func NeedsTurn(n *concern.Node) bool {
+	if !n.Recorded() || n.IsControlPlane() || n.Config.Upgrade.MaxUnavailable == 0 || n.Cluster.Record.OldestAPIServer.Before(n.Version) {
+		return false
+	}
+	old := n.State.Member.Version
+	if begun := n.State.Change; begun != nil && !begun.From.IsZero() {
+		old = begun.From
+	}
+	return old.StepTo(n.Version) == domain.StepMinor
+}
+
 // upgradeKubelet is a node's last step: every API server already runs the new version.
 func (n *facts) upgradeKubelet(ctx context.Context) error {
 	check := func(shared settings.Shared) error {
@@ -26,6 +39,11 @@ func (n *facts) upgradeKubelet(ctx context.Context) error {
 	if live := n.Cluster.Live; !n.IsControlPlane() {
 		if err := n.Judge(fingerprint.Of(live), func() error { return check(live) }); err != nil {
 			return err
+		}
+		if NeedsTurn(n.Node) {
+			if err := n.room.TakeTurn(ctx, n.Node, api.ForUpgrade); err != nil {
+				return err
+			}
 		}
 		return n.WithOwnAPI(func(client *kube.Client) error { return n.runKubeletUpgrade(ctx, client, live.Kubelet) })
 	}

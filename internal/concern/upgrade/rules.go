@@ -53,7 +53,7 @@ func (n *facts) skew(p *engine.Plan) {
 func (n *facts) decide(p *engine.Plan) {
 	m, change := n.Cluster, n.State.Change
 	kubeletBehind := n.State.Member.Version.Compare(n.Version) != 0
-	if m.Cordoned && (!kubeletBehind || !p.Holds(concern.Upgradable)) && p.Holds(concern.Healthy) {
+	if m.Cordoned && n.State.Member.Reboot == nil && (!kubeletBehind || !p.Holds(concern.Upgradable)) && p.Holds(concern.Healthy) {
 		p.Add(api.Act(Uncordon, "Letting pods back onto this node."))
 	}
 	if !p.Holds(concern.Upgradable) || !n.Configured() {
@@ -83,6 +83,9 @@ func (n *facts) decide(p *engine.Plan) {
 		return
 	case (kubeletBehind || change != nil) && m.Record.OldestAPIServer.Before(n.Version):
 		p.Stop(n.controlPlanesFirst())
+		return
+	case n.AwaitedTurn != nil:
+		p.Stop(n.AwaitedTurn)
 		return
 	case kubeletBehind || change != nil:
 		p.Stop(api.Act(UpgradeKubelet, "Upgrading the kubelet to %s.", n.Version))

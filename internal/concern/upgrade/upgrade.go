@@ -47,6 +47,8 @@ type Room struct {
 	PrepareAPIServer func(context.Context, *concern.Node, *kube.Client, domain.Document) error
 	CheckEtcdStep    func(context.Context, *concern.Node, concern.Admin, domain.Version, api.Reason) error
 	Snapshot         func(ctx context.Context, n *concern.Node, admin concern.Admin, before string) error
+	TakeTurn         func(context.Context, *concern.Node, api.Purpose) error
+	AwaitedTurn      func(context.Context, *concern.Node) *api.Decision
 
 	// failed says that kubeadm has failed at this control plane's upgrade.
 	failed bool
@@ -61,6 +63,8 @@ type facts struct {
 	HoldsOldLock bool `json:",omitempty"`
 	// NodesBehind are the Ready nodes with an older kubelet. It is read only while the add-ons are behind.
 	NodesBehind []string `json:",omitempty"`
+	// AwaitedTurn is the wait of a worker that has asked for its turn to be drained.
+	AwaitedTurn *api.Decision `json:",omitempty"`
 }
 
 func (r *Room) facts(_ context.Context, n *concern.Node) *facts { return &facts{Node: n, room: r} }
@@ -108,6 +112,9 @@ func (r *Room) Concern() concern.Rule {
 
 func (r *Room) observe(ctx context.Context, n *concern.Node) *facts {
 	found := r.facts(ctx, n)
+	if NeedsTurn(n) {
+		found.AwaitedTurn = r.AwaitedTurn(ctx, n)
+	}
 	n.Ask(func(client *kube.Client) error {
 		holder, err := client.OldLockHolder(ctx)
 		found.HoldsOldLock = holder != "" && strings.EqualFold(holder, n.Hostname)

@@ -120,6 +120,9 @@ func (d Directory) writeVerified(dir string, manifest Manifest, sources []Source
 	return path, content.Size(), reader.Verify()
 }
 
+// DropUnfinished deletes what a backup that was cut short has left.
+func (d Directory) DropUnfinished() error { return d.Disk.Remove(d.Path(unfinished)) }
+
 // Spare lists the paths of the backups that may go when the disk is full: a node's own of its cluster, oldest first, but for the newest.
 func (d Directory) Spare(node, clusterID string) (spare []string, newest string) {
 	entries, _ := d.List() // What is not listed stays.

@@ -120,6 +120,8 @@ type ControlPlane struct {
 	// Both come from its pods, which are listed late and vanish during restarts. Then APIAddress is a guess and EtcdURL is empty.
 	APIAddress, EtcdURL string
 	APIServerCommand    []string
+	// Rebooting says that it may go down at any moment, however well it answers.
+	Rebooting bool
 }
 
 // ControlPlanes lists the control planes by name.
@@ -150,6 +152,7 @@ func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
 	var planes []ControlPlane
 	for _, node := range labelled.Items {
 		plane := ControlPlane{Name: node.Name, APIAddress: addresses[node.Name], EtcdURL: etcdURLs[node.Name], APIServerCommand: commands[node.Name]}
+		plane.Rebooting = node.Annotations[rebootAnnotation] == rebootMark(node)
 		for _, address := range node.Status.Addresses {
 			if plane.APIAddress == "" && address.Type == corev1.NodeInternalIP {
 				plane.APIAddress = net.JoinHostPort(address.Address, port)

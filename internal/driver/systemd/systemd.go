@@ -44,6 +44,9 @@ func (u Units) Stop(ctx context.Context, unit string) error { return u.do(ctx, "
 // Reload makes systemd read its unit files again.
 func (u Units) Reload(ctx context.Context) error { return u.do(ctx, "daemon-reload") }
 
+// Reboot has systemd shut the machine down in order and start it again. It does not wait for that.
+func (u Units) Reboot(ctx context.Context) error { return u.do(ctx, "reboot") }
+
 // Unit is what systemd knows of a unit.
 type Unit struct {
 	// Wanted says that it runs, is starting, or waits in the queue to start.
