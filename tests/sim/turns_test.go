@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -199,4 +200,45 @@ func (h *host) filesWith(dir string, texts ...string) (found []string) {
 		}
 	}
 	return found
+}
+
+func TestOnlyAForcedRebootGoesWithoutTheAPI(t *testing.T) {
+	t.Parallel()
+	w := play(t, scenario{}, size{1, 1}, 1, func(w *world) {
+		worker := w.hosts[1]
+		w.locked(func() { w.hosts[0].switchOff(always(disk.Kept)) })
+		if err := worker.do(submitting(api.Request{Command: api.Reboot})); err == nil || !strings.Contains(err.Error(), "--force") {
+			t.Errorf("without --force: %v", err)
+		}
+		rebooted := func() bool { return worker.reboots > 0 }
+		if w.waitUntil(time.Minute, rebooted) {
+			t.Error("it has rebooted all the same")
+		}
+		if err := worker.do(submitting(api.Request{Command: api.Reboot, Force: true})); err != nil || !w.waitUntil(time.Minute, rebooted) {
+			t.Errorf("with --force it has not rebooted: %v", err)
+		}
+	})
+	mustHold(t, w, "a reboot without the API")
+}
+
+func TestRetireKeepsTheLastCopyOfAClusterUnlessForced(t *testing.T) {
+	t.Parallel()
+	w := play(t, scenario{}, size{1, 0}, 1, func(w *world) {
+		h := w.hosts[0]
+		hasBackup := func() (has bool) {
+			w.locked(func() { has = h.newestBackup() != "" })
+			return has
+		}
+		w.locked(func() { w.current().replaced = true })
+		if err := h.do(resetCommand(true)); err != nil {
+			t.Errorf("reset: %v", err)
+		}
+		if err := h.do(submitting(api.Request{Command: api.Retire})); err == nil || !strings.Contains(err.Error(), "only copy") || !hasBackup() {
+			t.Errorf("without --force: %v; the backup is there: %t", err, hasBackup())
+		}
+		if err := h.do(submitting(api.Request{Command: api.Retire, Force: true})); err != nil || hasBackup() {
+			t.Errorf("with --force: %v; the backup is there: %t", err, hasBackup())
+		}
+	})
+	mustHold(t, w, "retiring what is left of a cluster")
 }

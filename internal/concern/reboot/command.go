@@ -41,10 +41,7 @@ func (r *Room) prepare(ctx context.Context, n *concern.Node, request *engine.Req
 	unchecked := request.Force || outside(n)
 	if !unchecked && n.Disk.Exists(note.Path) != machine.Yes {
 		if err := r.leaveService(ctx, n); err != nil {
-			if _, waits := errors.AsType[*api.Decision](err); !waits {
-				err = fmt.Errorf("the machine was not rebooted: %w; with --force it needs neither a turn nor a drain", err)
-			}
-			return err
+			return fmt.Errorf("the machine was not rebooted, which --force would do without a turn or a drain: %w", err)
 		}
 	}
 	if err := note.Write(due{Since: time.Now(), Unchecked: unchecked}); err != nil {
