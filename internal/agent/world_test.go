@@ -216,7 +216,7 @@ func TestEachDecisionToActHasItsAction(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, match := range regexp.MustCompile(`\b(?:api\.Act\(|Action: )([A-Z]\w+),`).FindAllSubmatch(source, -1) {
+		for _, match := range regexp.MustCompile(`\b(?:api\.Act\(|Action: )(?:api\.)?([A-Z]\w+),`).FindAllSubmatch(source, -1) {
 			decided = append(decided, string(match[1]))
 		}
 	}

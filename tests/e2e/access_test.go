@@ -114,7 +114,7 @@ func (w *workstation) refuseRoles(cp *node) {
 	for _, read := range []string{"status", "plan", "logs kubelet", "backup list"} {
 		w.succeed(read + " --node cp1 --kubeconfig victor.conf")
 	}
-	for _, change := range []string{"apply", "reset --yes --force", "restore latest --yes", "recover --yes", "remove-node cp2 --yes", "backup create", "backup get latest", "repair"} {
+	for _, change := range []string{"apply", "reset --yes --force", "restore latest --yes", "recover --yes", "remove-node cp2 --yes", "backup create", "backup get latest", "repair", "reboot --force", "retire --yes --force"} {
 		w.contains("a viewer's "+change, w.exits(1, change+" --node cp1 --kubeconfig victor.conf").said, `"victor" may not do this`)
 	}
 	w.answers("a viewer's upload", http.StatusForbidden, viewer, http.MethodPut, cp.at(nodeAPI)+"/v1/upload", strings.NewReader("a backup"))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -46,6 +47,7 @@ func TestRemote(t *testing.T) {
 	w.refuseBadFiles(all)
 	w.contains("cp2's file", w.files(cp2), installed)
 	w.undoLockOut(cp2, till)
+	w.rebootOne(cp3)
 
 	w.must(w.admin.Submit(w.ctx, configMaps, "metadata: {name: precious}", nil))
 	w.succeed("backup create --all")
@@ -62,6 +64,20 @@ func TestRemote(t *testing.T) {
 	w.equal("the cluster's UID", cp2.clusterUID(), identity)
 	w.must(cp2.api().Get(w.ctx, configMaps+"/precious", nil))
 	w.equal("what was written after the backup is gone", errors.Is(cp2.api().Get(w.ctx, configMaps+"/later", nil), lab.ErrNotFound), true)
+
+	w.contains("the retirement", w.succeed("retire --node till --yes -o json"), `"changed": true`)
+	w.equal("the retired machine has its cluster block", strings.Contains(w.files(till), "cluster_token"), false)
+	w.converge(cp2)
+}
+
+func (w *workstation) rebootOne(n *node) {
+	reboot := w.start("reboot --node " + n.Name)
+	reboot.awaitWords("Evicting")
+	n.comeBack()
+	ended := reboot.wait()
+	w.equal("the exit code of reboot", ended.code, 0)
+	w.contains("its words", ended.said, "Waiting for its next boot", "The machine is back")
+	w.equal("the node is cordoned after it", n.object(n).Spec.Unschedulable, false)
 }
 
 func (w *workstation) results(code int, args string) string {
@@ -78,6 +94,7 @@ func (w *workstation) applyChange(all []*node) {
 	const flag = "--event-ttl=2h"
 	cp1, before := all[0], w.files(all...)
 	w.config += "\nclusterConfiguration: {apiServer: {extraArgs: {event-ttl: 2h}}}\nnode: {labels: {example.com/site: quay}}"
+	w.own["cp3"] = "schedulable: true"
 	w.save()
 	w.contains("the plan", w.succeed("plan cluster.yaml"), "cp3:", "till:", "config.clusterConfiguration.apiServer.extraArgs.event-ttl (added)", "restart", "kube-apiserver")
 	w.contains("apply with no answer", w.exits(1, "apply cluster.yaml").said, "This changes 4 of 4 machines", "nothing was changed")
@@ -88,6 +105,7 @@ func (w *workstation) applyChange(all []*node) {
 	for _, n := range all {
 		w.equal("the label of "+n.Name, n.object(cp1).Labels["example.com/site"], "quay")
 	}
+	w.equal("the taints of cp2, and of cp3, which is now schedulable", fmt.Sprint(len(all[1].object(cp1).Spec.Taints), len(all[2].object(cp1).Spec.Taints)), "1 0")
 	w.until("every API server has the flag", short, func() error {
 		servers := get[corev1.PodList](cp1, "/api/v1/namespaces/kube-system/pods?labelSelector=component%3Dkube-apiserver").Items
 		if len(servers) != 3 || slices.ContainsFunc(servers, func(pod corev1.Pod) bool { return !slices.Contains(pod.Spec.Containers[0].Command, flag) }) {
@@ -108,7 +126,7 @@ func (w *workstation) refuseBadFiles(all []*node) {
 	// Only the machines can know, since a new directory has no earlier files to compare with.
 	w.config = strings.Replace(good, "clusterConfiguration: {", "clusterConfiguration: {networking: {dnsDomain: other.local}, ", 1)
 	w.save()
-	w.contains("a change that a live cluster refuses", w.exits(1, "apply cluster.yaml --yes --dir elsewhere").said, "cp1: refused", "dnsDomain")
+	w.contains("a change that a live cluster refuses", w.exits(1, "apply cluster.yaml --yes --dir elsewhere").said, "cp1", ": refused", "dnsDomain")
 	w.equal("the files after the bad ones", w.files(all...), before)
 	w.config = good
 }

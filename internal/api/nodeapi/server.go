@@ -62,6 +62,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 	// So each request is judged by the CAs and the firewall as they are now.
 	server.SetKeepAlivesEnabled(false)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	defer s.forget()
 	secured := tls.NewListener(&limitedListener{Listener: listener}, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.Refresh() }})
 	if err := server.Serve(secured); ctx.Err() == nil {
 		s.Log.WithError(err).Error("The node API has stopped.")
@@ -84,6 +85,13 @@ func (s *Server) Refresh() (*tls.Config, error) {
 		return nil, errors.Join(err, errPair, errors.New("the node has no identity"))
 	}
 	return s.tls, nil
+}
+
+// forget keeps a retired machine from answering as what it was, should its cloud-config be put back.
+func (s *Server) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tls = nil
 }
 
 func (s *Server) ownName() string {

@@ -74,6 +74,8 @@ func anywhere(command *cobra.Command, how reach) *terminal.SiteFlags {
 	command.RunE = terminal.Interruptible(func(command *cobra.Command, args []string) error {
 		if err := terminal.RefuseEmpty(command, "secrets", "kubeconfig", "context"); err != nil {
 			return err
+		} else if slices.Contains(*names, "") {
+			return terminal.WrongCall{Err: errors.New("--node is empty")}
 		} else if len(*names) == 0 && !*all {
 			return onThisNode(command, args, run)
 		}
@@ -113,7 +115,9 @@ func onThisNode(command *cobra.Command, args []string, run terminal.Runner) erro
 		return run(command, args)
 	}
 	for _, name := range []string{"secrets", "kubeconfig", "context", "via"} {
-		if flags.Changed(name) {
+		if flags.Changed(name) && flags.Lookup("cluster") != nil && (name == "kubeconfig" || name == "context") {
+			return terminal.WrongCall{Err: errors.New("--kubeconfig and --context need --cluster, --node or --all")}
+		} else if flags.Changed(name) {
 			return terminal.WrongCall{Err: fmt.Errorf("--%s needs --node or --all", name)}
 		}
 	}

@@ -145,31 +145,41 @@ func (c *ClusterFile) end(command *cobra.Command, steps []*rollout.Step, text st
 	return err
 }
 
+// planText says once what is the same on several machines.
 func planText(steps []*rollout.Step) string {
-	var text strings.Builder
+	var plans []string
+	machines := map[string][]string{}
 	for _, step := range steps {
-		if step.Result != rollout.Pending {
-			fmt.Fprintln(&text, strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", step.Name, step.Result, strings.ReplaceAll(step.Error, "\n", "\n  ")), ": "))
-			continue
-		}
-		fmt.Fprintf(&text, "%s:\n", step.Name)
-		for _, difference := range step.Differences {
-			fmt.Fprintf(&text, "  %s\n", difference)
-		}
-		if step.Unapplied {
-			text.WriteString("  It has this file, and has not applied it.\n")
-		}
-		for _, action := range step.Actions {
-			fmt.Fprintf(&text, "  %s\n", action.Message)
-			for _, detail := range action.Details {
-				fmt.Fprintf(&text, "    - %s\n", detail)
-			}
-		}
-		if len(step.AtBoot) > 0 {
-			fmt.Fprintf(&text, "  Only a reboot applies %s.\n", strings.Join(step.AtBoot, ", "))
+		plan := planOf(step)
+		if machines[plan] = append(machines[plan], step.Name); len(machines[plan]) == 1 {
+			plans = append(plans, plan)
 		}
 	}
+	var text strings.Builder
+	for _, plan := range plans {
+		text.WriteString(strings.Join(machines[plan], ", ") + ":" + plan + "\n")
+	}
 	return api.PrintableLines(text.String())
+}
+
+func planOf(step *rollout.Step) string {
+	if step.Result != rollout.Pending {
+		return strings.TrimSuffix(fmt.Sprintf(" %s: %s", step.Result, strings.ReplaceAll(step.Error, "\n", "\n  ")), ": ")
+	}
+	lines := append([]string{""}, step.Differences...)
+	if step.Unapplied {
+		lines = append(lines, "It has this file, and has not applied it.")
+	}
+	for _, action := range step.Actions {
+		lines = append(lines, action.Message)
+		for _, detail := range action.Details {
+			lines = append(lines, "  - "+detail)
+		}
+	}
+	if len(step.AtBoot) > 0 {
+		lines = append(lines, "Only a reboot applies "+strings.Join(step.AtBoot, ", ")+".")
+	}
+	return strings.Join(lines, "\n  ")
 }
 
 func resultText(steps []*rollout.Step) string {

@@ -32,7 +32,7 @@ var causes = []struct {
 	{[]api.Reason{"ForeignCluster", "CAMismatch"}, advice{"This machine has found another cluster than its own.", "Check that it is plugged into the right network. " + call}},
 	{[]api.Reason{"EndpointUnreachable", "ClusterUnreachable", "QuorumLost", "PeersSilent"}, advice{
 		"This machine cannot reach its cluster.", "Check that the other machines are switched on, and that their network cables are plugged in. " + callLater}},
-	{[]api.Reason{api.WasReset}, advice{"This machine has been taken out of its cluster.", "Unless you expected that, call your support and read this out."}},
+	{[]api.Reason{api.WasReset, "Retired"}, advice{"This machine has been taken out of its cluster.", "Unless you expected that, call your support and read this out."}},
 }
 
 var (

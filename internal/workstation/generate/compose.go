@@ -144,7 +144,8 @@ func (g *generator) managed(own *yamltree.Node) *yamltree.Node {
 	if given := own.Get("hub"); given != nil && given.Kind == yamltree.Mapping {
 		hub = yamltree.Map(text("tokenLifetime", "720h"))
 	}
-	return yamltree.Map(yamltree.Field("management", yamltree.Map(flag("enabled", true))), flag("console", true), yamltree.Field("hub", hub))
+	return yamltree.Map(yamltree.Field("management", yamltree.Map(flag("enabled", true))), flag("console", true),
+		yamltree.Field("upgrade", under(bare("1"), "maxUnavailable")), yamltree.Field("hub", hub))
 }
 
 func serviceSubnet(sections *yamltree.Node) string {

@@ -26,7 +26,7 @@ func (n *Node) Watch(ctx context.Context, say func(string), away string, done fu
 		case err == nil:
 			if over, err := done(status); over || err != nil {
 				return err
-			} else if status.Kind != api.KindConverged && status.Reason != api.Starting {
+			} else if status.Kind != api.KindConverged && status.Reason != api.Starting && status.Reason != api.AwaitingConfirmation {
 				now = api.Printable(status.Message)
 			}
 		}

@@ -34,6 +34,11 @@ cluster:
       labels:
         site: harbour
         tier: "1.10"
+    management:
+      enabled: true
+    console: true
+    upgrade:
+      maxUnavailable: 1
     network:
       cni: flannel
     storage:
