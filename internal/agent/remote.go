@@ -42,6 +42,8 @@ type remote struct {
 
 func newRemote(life context.Context, s *service) *remote {
 	r := &remote{service: s, life: life}
+	// One that no restore has taken up holds a cluster's keys.
+	_ = s.Machine.Disk.Remove(paths.Upload)
 	r.server = &nodeapi.Server{Backend: r, Log: s.Log}
 	return r
 }

@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/addons"
 	"kairos-kubeadm/internal/concern/address"
@@ -121,7 +122,7 @@ func (a Agent) newHouse(beside beside) house {
 		etcddata.Survey(),
 		address.Move(),
 		restores.Unattended(),
-		rejoin.Concern(),
+		rejoin.Concern(rotation.UnderWay),
 		etcddata.Concern,
 		trials.Interrupted(),
 		upgrades.Interrupted(),
@@ -168,7 +169,7 @@ func (a Agent) keeper() cloudconfig.Keeper {
 }
 
 func forgetKeys(ctx context.Context, n *concern.Node) error {
-	return errors.Join(hardening.Forget(ctx, n), rotation.Forget(n))
+	return errors.Join(hardening.Forget(ctx, n), rotation.Forget(n), n.Disk.Remove(paths.Upload))
 }
 
 func rewindKeys(ctx context.Context, n *concern.Node) error {

@@ -72,6 +72,8 @@ type Preview struct {
 	AtBoot []string `json:"atBoot,omitempty"`
 	// Actions are what it would do.
 	Actions []Decision `json:"actions,omitempty"`
+	// Unwell says what is wrong with it, if it has this file already.
+	Unwell string `json:"unwell,omitempty"`
 	// Refusal is why it would not store the file, or "".
 	Refusal string `json:"refusal,omitempty"`
 }

@@ -52,6 +52,8 @@ type Request struct {
 	// CloudConfig is the file to store. Secrets are to be put into the present one instead.
 	CloudConfig string              `json:"cloudConfig,omitempty"`
 	Secrets     *domain.FileSecrets `json:"secrets,omitempty"`
+	// DryRun has a new file or a new rotation checked, and no more.
+	DryRun bool `json:"dryRun,omitempty"`
 	// UndoAfter, unless it is zero, is how long the stored file may stay unconfirmed.
 	UndoAfter time.Duration `json:"undoAfter,omitempty"`
 	Rotation  *Rotation     `json:"rotation,omitempty"`

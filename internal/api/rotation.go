@@ -35,6 +35,8 @@ func (s Stage) Reached(other Stage) bool {
 type Rotation struct {
 	ID    string `json:"id"`
 	Stage Stage  `json:"stage"`
+	// ForWorker says that it lacks what a control plane needs.
+	ForWorker bool `json:"forWorker,omitempty"`
 	// CAs are by their files' names. A worker gets only the cluster's, and without its key.
 	CAs map[string]pki.Pair `json:"cas,omitempty"`
 	// Kubelet is the node's client certificate under the new CA.

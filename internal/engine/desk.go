@@ -82,7 +82,7 @@ func (d *Desk) Submit(ctx context.Context, submitted api.Request, admission Admi
 	}
 	var refusal error
 	if d.forgetOld(); submitted.Resumed {
-		refusal = errors.New("the connection was lost, and the node no longer knows of the request, as after a reboot; see `kairos-kubeadm status`")
+		refusal = errors.New("the connection was lost, and the node knows nothing of the request: it has not arrived, or the node has rebooted; see `kairos-kubeadm status`")
 	} else if len(d.requests) >= keptOutcomes+mostOpen {
 		refusal = errors.New("too many commands wait on this node; try again when one has ended")
 	}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -145,7 +147,9 @@ func (w *workstation) undoLockOut(locked, later *node) {
 
 func (w *workstation) diagnoseWithoutAPI(survivor *node) {
 	w.until("the floating address is gone", short, func() error {
-		if connection, err := w.lab.Dial(w.ctx, "tcp", siteVIP+":"+nodeAPI); err == nil {
+		ctx, cancel := context.WithTimeout(w.ctx, 3*time.Second)
+		defer cancel()
+		if connection, err := w.lab.Dial(ctx, "tcp", siteVIP+":"+nodeAPI); err == nil {
 			return errors.Join(errors.New("it answers"), connection.Close())
 		}
 		return nil

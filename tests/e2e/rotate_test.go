@@ -153,9 +153,11 @@ func (l loot) loaded(pair pki.Pair) tls.Certificate {
 
 // forged is a token that the cluster takes now, signed anew with the disk's key.
 func (l loot) forged(via *node) string {
+	var issued struct{ Status struct{ Token string } }
+	l.must(via.api().Submit(l.ctx, "/api/v1/namespaces/default/serviceaccounts/default/token", "spec: {}", &issued))
 	key, err := keyutil.ParsePrivateKeyPEM(l.files["pki/sa.key"])
 	l.must(err)
-	signed := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"RS256"}`)) + "." + strings.Split(l.storedToken(via), ".")[1]
+	signed := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"RS256"}`)) + "." + strings.Split(issued.Status.Token, ".")[1]
 	sum := sha256.Sum256([]byte(signed))
 	signature, err := rsa.SignPKCS1v15(rand.Reader, key.(*rsa.PrivateKey), crypto.SHA256, sum[:])
 	l.must(err)

@@ -20,9 +20,9 @@ func (s *Server) routes() http.Handler {
 	node := s.Backend
 	mux := http.NewServeMux()
 	for pattern, to := range map[string]route{
-		"GET " + api.StatusPath:   {needs: viewer, answer: value(func(*http.Request) (api.Status, error) { return node.Status(), nil })},
+		"GET " + api.StatusPath:   {needs: viewer, answer: value(func(r *http.Request) (api.Status, error) { return shownTo(r, node.Status()), nil })},
 		"GET " + api.MachinesPath: {needs: viewer, answer: value(func(r *http.Request) (api.Roster, error) { return node.Roster(r.Context()) })},
-		"GET " + api.PlanPath:     {needs: viewer, costly: true, answer: value(func(r *http.Request) (api.Status, error) { return node.Plan(r.Context()) })},
+		"GET " + api.PlanPath:     {needs: viewer, costly: true, answer: value(s.plan)},
 		"GET " + api.DoctorPath:   {needs: viewer, costly: true, answer: content(func(r *http.Request) ([]byte, error) { return node.Doctor(r.Context()) })},
 		"GET " + api.BundlePath:   {needs: viewer, costly: true, answer: content(func(r *http.Request) ([]byte, error) { return node.Bundle(r.Context()) })},
 		"GET " + api.BackupsPath:  {needs: viewer, costly: true, answer: content(func(r *http.Request) ([]byte, error) { return node.Backups(r.Context()) })},
@@ -78,6 +78,20 @@ func decode(w steady, r *http.Request) (request api.Request, err error) {
 		return request, refuse(http.StatusBadRequest, "the request is not the JSON of one")
 	}
 	return request, http.NewResponseController(w).SetReadDeadline(time.Time{})
+}
+
+// shownTo leaves out for a viewer what may quote the Secrets of a repository.
+func shownTo(r *http.Request, status api.Status) api.Status {
+	if run := status.GitOps; run != nil && run.Error != "" && roleOf(r) < administrator {
+		status.GitOps = new(*run)
+		status.GitOps.Error = "it is shown only to an administrator"
+	}
+	return status
+}
+
+func (s *Server) plan(r *http.Request) (api.Status, error) {
+	plan, err := s.Backend.Plan(r.Context())
+	return shownTo(r, plan), err
 }
 
 func (s *Server) logs(r *http.Request) ([]byte, error) {
@@ -143,6 +157,10 @@ func (s *Server) relay(w steady, r *http.Request) error {
 		return refuse(http.StatusBadGateway, "%s", err.Error())
 	}
 	defer func() { _ = other.Close() }()
+	// The other node sees only this one's address.
+	if host, _, _ := net.SplitHostPort(r.RemoteAddr); roleOf(r) == administrator && s.isNews(r.TLS.PeerCertificates[0].Subject.CommonName+" "+host) {
+		s.record(r, "reaches other machines through this one")
+	}
 	return upgrade(w, r, func(connection net.Conn) { forward.Join(context.WithoutCancel(r.Context()), connection, other) })
 }
 

@@ -50,6 +50,9 @@ type Server struct {
 	// name and tls are the last that could be read. They outlast the files, which a restore or a reset takes away.
 	name string
 	tls  *tls.Config
+	// noted is what has been logged since notedSince, of the things that come too often to log each.
+	noted      map[string]bool
+	notedSince time.Time
 }
 
 // Serve answers until ctx ends. Requests under way may then finish, so that the one which has switched it off hears its outcome.
@@ -92,6 +95,17 @@ func (s *Server) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tls = nil
+}
+
+func (s *Server) isNews(what string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.notedSince) > 10*time.Minute {
+		s.noted, s.notedSince = map[string]bool{}, time.Now()
+	}
+	news := !s.noted[what]
+	s.noted[what] = true
+	return news
 }
 
 func (s *Server) ownName() string {

@@ -24,7 +24,7 @@ type order int
 
 const (
 	together order = iota
-	// inTurn stops at the first that answers and fails. workersFirst is the same, backwards.
+	// inTurn takes the control planes first, and stops at the first machine that answers and fails. workersFirst is the same, backwards.
 	inTurn
 	workersFirst
 	// anyOne runs it on the first that answers, and onlyOne needs it named.
@@ -145,7 +145,7 @@ func find(command *cobra.Command, flags *terminal.SiteFlags, names []string, how
 		command.PrintErrln("warning: the Kubernetes API does not answer, so these are the machines as last seen.")
 	}
 	for _, name := range names {
-		m, err := site.Named(name)
+		m, err := site.Named(command.Context(), name)
 		if err != nil {
 			return nil, err
 		} else if !slices.Contains(roster.Machines, m) {
@@ -157,7 +157,12 @@ func find(command *cobra.Command, flags *terminal.SiteFlags, names []string, how
 			nodes = append(nodes, site.Node(m))
 		}
 	}
-	if len(nodes) == 0 {
+	if how.order == workersFirst {
+		slices.Reverse(nodes)
+	}
+	goesFirst := func(node *remote.Node) bool { return node.ControlPlane != (how.order == workersFirst) }
+	later := slices.DeleteFunc(slices.Clone(nodes), goesFirst)
+	if nodes = append(slices.DeleteFunc(nodes, func(node *remote.Node) bool { return !goesFirst(node) }), later...); len(nodes) == 0 {
 		return nil, errors.New("no control plane is known; name one with --node")
 	}
 	return nodes, nil
@@ -203,7 +208,7 @@ func (how reach) onEach(command *cobra.Command, nodes []*remote.Node, args []str
 	if how.order == together {
 		remote.Each(nodes, one)
 	} else {
-		how.oneByOne(command, nodes, answers, one)
+		oneByOne(command, nodes, answers, one)
 	}
 	var err error
 	if asJSON {
@@ -217,13 +222,9 @@ func (how reach) onEach(command *cobra.Command, nodes []*remote.Node, args []str
 	return err
 }
 
-func (how reach) oneByOne(command *cobra.Command, nodes []*remote.Node, answers []answer, one func(int, *remote.Node)) {
-	each := slices.All(nodes)
-	if how.order == workersFirst {
-		each = slices.Backward(nodes)
-	}
+func oneByOne(command *cobra.Command, nodes []*remote.Node, answers []answer, one func(int, *remote.Node)) {
 	var stop error
-	for i, node := range each {
+	for i, node := range nodes {
 		err := stop
 		if err == nil {
 			_, err = node.Status(command.Context())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/machine/linux"
@@ -56,17 +57,29 @@ FILE must not exist. Default: the backup's name, in this directory. The copy is 
 		return getBackup(command, backups, args, output)
 	}
 	anywhere(command, reach{controlPlanes: true, whole: func(command *cobra.Command, nodes []*remote.Node, args []string) error {
-		return getBackup(command, heldBy(command, nodes), args, output)
+		backups, unasked := heldBy(command, nodes)
+		if len(backups) == 0 && unasked != nil {
+			return unasked
+		} else if err := getBackup(command, backups, args, output); err != nil {
+			return errors.Join(err, unasked)
+		} else if args[0] == "latest" && unasked != nil {
+			return fmt.Errorf("the copy was made, but there may be a later backup: %w", unasked)
+		}
+		return nil
 	}})
 	return command
 }
 
-func heldBy(command *cobra.Command, nodes []*remote.Node) []held {
-	each, say := make([][]held, len(nodes)), terminal.Progress(command)
+func heldBy(command *cobra.Command, nodes []*remote.Node) ([]held, error) {
+	each, failures := make([][]held, len(nodes)), make([]error, len(nodes))
 	remote.Each(nodes, func(i int, node *remote.Node) {
 		listing, err := node.Backups(command.Context())
+		if err == nil && len(listing.Entries) == 0 && listing.Error != "" {
+			// With some, the error is that of S3, which is not asked for any.
+			err = errors.New(api.Printable(listing.Error))
+		}
 		if err != nil {
-			say(node.Label(), "warning: its backups are left out: "+err.Error())
+			failures[i] = fmt.Errorf("%s: %w", node.Label(), err)
 		}
 		for _, entry := range listing.Entries {
 			if entry.Place == archive.OnDisk && archive.IsName(entry.Name) {
@@ -74,7 +87,7 @@ func heldBy(command *cobra.Command, nodes []*remote.Node) []held {
 			}
 		}
 	})
-	return slices.SortedStableFunc(slices.Values(slices.Concat(each...)), func(a, b held) int { return a.Created.Compare(b.Created) })
+	return slices.SortedStableFunc(slices.Values(slices.Concat(each...)), func(a, b held) int { return a.Created.Compare(b.Created) }), errors.Join(failures...)
 }
 
 func getBackup(command *cobra.Command, backups []held, args []string, output *terminal.OutputFormat) error {

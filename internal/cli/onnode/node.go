@@ -3,12 +3,14 @@ package onnode
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/agent"
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/base/release"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/machine/linux"
@@ -51,6 +53,14 @@ func needsNode() error {
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("run this as root, on a node")
+	}
+	return nil
+}
+
+// needsProvider is for a command that takes any machine, and must not take the workstation for one when --node is forgotten.
+func needsProvider(command *cobra.Command) error {
+	if _, err := os.Stat(paths.Binary); err != nil && far(command) == nil {
+		return fmt.Errorf("this computer is no node, since it lacks %s; name the machine with --node", paths.Binary)
 	}
 	return nil
 }

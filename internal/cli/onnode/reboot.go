@@ -2,7 +2,9 @@ package onnode
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +18,7 @@ func rebootCommand() *cobra.Command {
 		Short: "Drain this node and reboot it, in its turn",
 		Long: `Wait for this node's turn, for at most five minutes, drain it, and reboot the machine.
 After the boot, the node takes pods again by itself. On the machine, the command ends just before that goes down.
-From a workstation it waits until the machine is back, and the exit code is 0 if the node has then converged.`,
+From a workstation it waits until the machine is back, and in service.`,
 		Example: `  kairos-kubeadm reboot
   kairos-kubeadm reboot --all
   kairos-kubeadm reboot --node cp1 --force   # the API is down`,
@@ -26,6 +28,9 @@ From a workstation it waits until the machine is back, and the exit code is 0 if
 	force := command.Flags().Bool("force", false, "reboot without a turn or a drain, whatever else is down")
 	timeout := command.Flags().Duration("timeout", defaultWait, "from a workstation: how long to wait for a machine to come back")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := needsProvider(command); err != nil {
+			return err
+		}
 		outcome, err := submit(command, api.Request{Command: api.Reboot, Force: *force})
 		node := far(command)
 		if err != nil {
@@ -33,18 +38,34 @@ From a workstation it waits until the machine is back, and the exit code is 0 if
 		} else if node == nil {
 			return conclude(command, output, true, "The machine reboots now.")
 		}
-		ctx, cancel := context.WithTimeoutCause(command.Context(), *timeout, fmt.Errorf("the machine is not back after %s", *timeout))
+		ctx, cancel := context.WithTimeoutCause(command.Context(), *timeout, fmt.Errorf("the machine is not back in service after %s", *timeout))
 		defer cancel()
 		if err := node.Watch(ctx, func(line string) { command.PrintErrln(line) }, "Waiting for its next boot.", func(status api.Status) (bool, error) {
-			// With --force there may be no cluster for it to converge in.
-			return status.BootID != outcome.Text && (*force || status.Kind == api.KindConverged || status.Kind == api.KindBlocked), nil
+			if status.BootID == outcome.Text || *force {
+				// With --force there may be no cluster for it to converge in.
+				return status.BootID != outcome.Text, nil
+			} else if status.Kind == api.KindBlocked {
+				return true, fmt.Errorf("the machine is back, and needs you: %s", api.Printable(status.Message))
+			}
+			return isBack(status), nil
 		}); err != nil {
 			return err
-		} else if status, err := node.Status(ctx); err == nil && !*force && status.Kind == api.KindBlocked {
-			return fmt.Errorf("the machine is back, and needs you: %s", api.Printable(status.Message))
 		}
 		return conclude(command, output, true, "The machine is back.")
 	}
-	anywhere(command, reach{order: inTurn})
+	anywhere(command, reach{order: inTurn, check: func(_ []string, several bool) error {
+		if several && *force {
+			return errors.New("--force takes no turn, so it is for one machine at a time")
+		}
+		return nil
+	}})
 	return command
+}
+
+// waitsForOthers are the waits of a machine that is in service, and that may end only when the next has been rebooted too.
+var waitsForOthers = []api.Reason{"ControlPlanesNotUpgraded", "AddonsWaitForNodes", "RotationUnfinished", "EncryptionWaitsForPeers"}
+
+func isBack(status api.Status) bool {
+	onlyOthers := !slices.ContainsFunc(status.Concerns, func(d api.Decision) bool { return !slices.Contains(waitsForOthers, d.Reason) })
+	return status.Kind == api.KindConverged || len(status.Concerns) > 0 && onlyOthers
 }

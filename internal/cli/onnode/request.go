@@ -27,8 +27,9 @@ func submit(command *cobra.Command, request api.Request) (api.Outcome, error) {
 	if node == nil {
 		return ThisNode(command).Submit(command.Context(), request, operator)
 	} else if request.Identity != "" {
-		node = node.ForSecrets()
+		node = node.AsControlPlane()
 	}
+	operator.Ask = func(consequence string) bool { return terminal.Confirmed(command, "On "+node.Label()+": "+consequence) }
 	outcome, err := node.Submit(command.Context(), request, operator)
 	if outcome.Error == agent.ErrNoCluster.Error() {
 		return outcome, agent.ErrNoCluster

@@ -88,7 +88,7 @@ func backupFor(command *cobra.Command, name string) (string, error) {
 		return "", errors.Join(err, fmt.Errorf("%s is not a file", name))
 	}
 	command.PrintErrf("Sending %s.\n", name)
-	return api.Uploaded, node.ForSecrets().Upload(command.Context(), file, info.Size(), &meter{command: command, total: info.Size(), shown: time.Now()})
+	return api.Uploaded, node.AsControlPlane().Upload(command.Context(), file, info.Size(), &meter{command: command, total: info.Size(), shown: time.Now()})
 }
 
 func readIdentity(command *cobra.Command, path string) ([]byte, error) {

@@ -22,6 +22,9 @@ Files are deleted, not overwritten. Only "rotate" helps against a copy of the di
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	force := command.Flags().Bool("force", false, "retire a machine that reset would refuse, or whose backups may be the only copy of a cluster")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := needsProvider(command); err != nil {
+			return err
+		}
 		outcome, err := submit(command, api.Request{Command: api.Retire, Yes: *yes, Force: *force})
 		if err != nil {
 			return err

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/internal/api"
-	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/inventory"
@@ -27,10 +26,10 @@ type ClusterFile struct {
 	// Timeout is nil for `plan`.
 	Timeout *time.Duration
 
-	version   *terminal.VersionFlag
-	dir       string
-	undoAfter time.Duration
-	yes       bool
+	version    *terminal.VersionFlag
+	dir        string
+	undoAfter  time.Duration
+	yes, force bool
 }
 
 const shortestTrial = 30 * time.Second
@@ -43,6 +42,7 @@ func (c *ClusterFile) AddFlags(command *cobra.Command) {
 	if c.Timeout != nil {
 		flags.DurationVar(&c.undoAfter, "undo-after", c.undoAfter, "with a cluster file: when a machine that has been cut off goes back to its former file; 0 is never")
 		flags.BoolVarP(&c.yes, "yes", "y", false, "with a cluster file: do not ask")
+		flags.BoolVar(&c.force, "force", false, "with a cluster file: go on although a control plane that has its file already is not well")
 	}
 	command.ValidArgsFunction = terminal.CompleteYAMLFiles
 	command.PreRunE = func(_ *cobra.Command, args []string) error {
@@ -68,7 +68,9 @@ func (c *ClusterFile) Run(command *cobra.Command, name string) error {
 	secrets, err := generate.ReadSecrets(secretsPath)
 	if err != nil {
 		return fmt.Errorf("%w; name the cluster's with --secrets, or begin a new cluster with `kairos-kubeadm generate`", err)
-	} else if unfinished, err := rotate.Unfinished(secretsPath); err != nil || unfinished != nil {
+	}
+	unfinished, err := rotate.Unfinished(secretsPath)
+	if err != nil || unfinished != nil {
 		return cmp.Or(err, errors.New("the cluster's keys are being replaced; first finish that with `kairos-kubeadm rotate`"))
 	}
 	files, write, err := c.generate(command, name, secretsPath)
@@ -81,7 +83,7 @@ func (c *ClusterFile) Run(command *cobra.Command, name string) error {
 			hosts = append(hosts, file.Host)
 		}
 	}
-	site, err := c.Site.With(secrets, []pki.Pair{secrets.CA}, hosts...)
+	site, err := c.Site.With(secrets, unfinished.Authorities(secrets), hosts...)
 	if err != nil {
 		return err
 	} else if _, err := site.Find(command.Context()); err != nil {
@@ -96,6 +98,8 @@ func (c *ClusterFile) Run(command *cobra.Command, name string) error {
 	command.PrintErr(planText(steps))
 	if refused > 0 {
 		return c.end(command, steps, "Nothing was changed.\n")
+	} else if suspect := rollout.Suspect(steps); suspect != nil && !c.force {
+		return c.end(command, steps, "Nothing was changed, because the same change may have harmed "+suspect.Name+". Correct the cluster file or, if the cause is another, add --force.\n")
 	} else if pending > 0 && !c.yes && !terminal.Confirmed(command, fmt.Sprintf("This changes %d of %d machines.", pending, len(steps))) {
 		return errors.New("nothing was changed; answer yes, or add --yes")
 	} else if err := write(); err != nil {

@@ -91,11 +91,17 @@ func (k Keeper) judge(ctx context.Context, n *concern.Node, change replacement) 
 	case desired.Cluster == nil:
 		return preview, errors.New("the file has no `cluster:` block")
 	}
-	for _, decision := range k.Plan(ctx, desired).Redacted().Concerns {
+	plan := k.Plan(ctx, desired).Redacted()
+	if i := slices.IndexFunc(plan.Conditions, func(c api.Condition) bool { return c.Health == api.Failing }); i >= 0 {
+		preview.Unwell = plan.Conditions[i].Text()
+	}
+	for _, decision := range plan.Concerns {
 		if decision.Reason == concern.ChangeRefused || decision.Reason == api.ConfigInvalid {
 			return preview, &decision
 		} else if decision.Kind == api.KindAct {
 			preview.Actions = append(preview.Actions, decision)
+		} else if decision.Reason == concern.ChangeRolledBack {
+			preview.Unwell = decision.Message
 		}
 		preview.Unapplied = preview.Unapplied || decision.Reason == api.AwaitingConfirmation
 	}
@@ -112,7 +118,9 @@ func (k Keeper) Preview(ctx context.Context, n *concern.Node, text string) (prev
 	if err == nil {
 		preview, err = k.judge(ctx, n, change)
 		preview.Differences = edit.Differences(change.former, change.next)
-		preview.Unapplied = preview.Unapplied && len(preview.Differences) == 0
+		if len(preview.Differences) > 0 {
+			preview.Unapplied, preview.Unwell = false, ""
+		}
 	}
 	for _, difference := range preview.Differences {
 		if top := difference[:strings.IndexAny(difference, ". ")]; top != "cluster" && top != "config" {
@@ -140,6 +148,8 @@ func (k Keeper) Command() concern.Command {
 		}
 		if err != nil {
 			return fmt.Errorf("the file was not stored: %w", err)
+		} else if r.DryRun {
+			return nil
 		}
 		return withTrial(ctx, n, func(open trial) error {
 			if err := change.store(n, open, r.UndoAfter); err != nil {

@@ -25,14 +25,20 @@ type facts struct {
 	Without *Peer
 	// Unmounted says that etcd's whole directory is gone or would not last, as when its disk is missing.
 	Unmounted bool
+	rotating  func(*concern.Node) error
 }
 
-// Concern is the room's.
-func Concern() concern.Rule {
+// Concern is the room's. rotating is an error while the node's keys are being replaced.
+func Concern(rotating func(*concern.Node) error) concern.Rule {
 	var asked engine.Tries
 	return concern.Of[facts]{
 		Name: "rejoin", Needs: concern.InPlace, Gives: concern.Seated,
-		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, &asked) }, Decide: facts.decide,
+		Observe: func(ctx context.Context, n *concern.Node) facts {
+			found := observe(ctx, n, &asked)
+			found.rotating = rotating
+			return found
+		},
+		Decide:  facts.decide,
 		Actions: engine.Actions[facts]{RejoinEtcd: facts.rejoin, RecordLineage: facts.recordLineage},
 	}
 }

@@ -58,6 +58,8 @@ func (n facts) rejoin(ctx context.Context) error {
 		return n.finish(ctx, peers[0])
 	} else if err := n.checkVersion(v); err != nil {
 		return err
+	} else if err := n.checkKeys(ctx, admin.Client); err != nil {
+		return err
 	}
 	return n.Exclusively(ctx, admin, n.othersServe, func(ctx context.Context) error {
 		if err := n.replace(ctx, admin); err != nil {

@@ -165,7 +165,9 @@ func (n *facts) beginFromBackup(ctx context.Context, reason api.Reason, cause er
 			continue
 		}
 		restore, preview, err := n.prepare(ctx, api.Request{Subject: directory.Path(entry.Name)})
-		if err == nil && !slices.Equal(pki.Pins(n.Disk.Content(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))), n.Found.CAHashes) {
+		// During a rotation the node has two, and a backup one of them.
+		isOwn := func(pin string) bool { return slices.Contains(n.Found.CAHashes, pin) }
+		if err == nil && !slices.ContainsFunc(pki.Pins(n.Disk.Content(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))), isOwn) {
 			err = fmt.Errorf("%w: it has another CA than this node", archive.ErrDamaged)
 		}
 		if err != nil {

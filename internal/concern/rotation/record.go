@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/encryption"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/store"
@@ -70,16 +71,12 @@ func Forget(n *concern.Node) error {
 	return errors.Join(n.Disk.Remove(paths.Rotation), n.Disk.Remove(n.Files().SigningCA()))
 }
 
-// Rewind is for a node whose data is replaced by older data, which the old keys may have encrypted.
+// Rewind is for a node whose data and keys are replaced by older ones.
 func Rewind(ctx context.Context, n *concern.Node) error {
 	if stored, err := recordFile.Load(n.Disk); err != nil || !stored.open() {
 		return err
 	}
-	return change(ctx, n, func(r *record) {
-		if r.Done = ""; r.Goal.Stage.Reached(api.Switch) {
-			r.Done = api.Trust
-		}
-	})
+	return change(ctx, n, func(r *record) { r.Done = "" })
 }
 
 // Command only records how far the node is to go.
@@ -93,6 +90,8 @@ var Command = concern.Command{Name: api.Rotate, Check: func(ctx context.Context,
 		return errors.New("this machine's release does not know that stage of a rotation")
 	case !n.InService() || n.State.Change != nil:
 		return errors.New("the node is joining, leaving or being changed; see `kairos-kubeadm status`")
+	case asked.ForWorker && n.IsControlPlane():
+		return errors.New("this is a control plane, and its Node lacks the label " + kube.ControlPlaneLabel + "; add that")
 	case stored.Goal.ID == asked.ID && stored.Goal.Stage.Reached(asked.Stage):
 		return nil
 	case stored.Goal.ID == asked.ID:
@@ -105,6 +104,8 @@ var Command = concern.Command{Name: api.Rotate, Check: func(ctx context.Context,
 		return err
 	} else if stored.open() && !covers(begun.Goal, stored.Goal) {
 		return errors.New("an earlier rotation is unfinished; finish it, or replace all that it was to replace, as `kairos-kubeadm rotate --all` does")
+	} else if r.DryRun {
+		return nil
 	}
 	return change(ctx, n, func(r *record) { *r = begun })
 }}

@@ -143,8 +143,14 @@ func (n facts) finishStage(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if stage == api.Finish && n.IsControlPlane() {
-		if err := errors.Join(n.Disk.Remove(n.Files().SigningCA()), n.Remember(func(stored *state.Node) { stored.Member.BackupOwed = true })); err != nil {
+	if stage == api.Finish {
+		if err := n.Disk.Remove(n.Files().SigningCA()); err != nil {
+			return err
+		}
+	}
+	// Before the old CA goes too, since a repair takes only a backup with one that the node has.
+	if n.IsControlPlane() && (stage == api.Switch || stage == api.Finish) {
+		if err := n.Remember(func(stored *state.Node) { stored.Member.BackupOwed = true }); err != nil {
 			return err
 		}
 	}
@@ -197,13 +203,15 @@ func (n facts) tellCluster(ctx context.Context, client *kube.Client, stage api.S
 		do   func() error
 	}{
 		{goal.OnlyOwnToken && n.FromFile, "revoke the other bootstrap tokens", func() error { return client.RevokeTokensBut(ctx, n.Config.Token.ID()) }},
-		// They are uploaded anew at the end. A control plane that joined with them meanwhile would have the old keys.
+		// A control plane that joined meanwhile would have the old keys, and whoever has those must not find the new.
+		{goal.EncryptionKey != nil && stage != api.Finish, "delete the shared key for Secrets", func() error { return client.UnshareEncryptionKey(ctx) }},
+		{goal.EncryptionKey != nil && stage == api.Finish, "share the key for Secrets", func() error { return client.ReplaceEncryptionKey(ctx, goal.EncryptionKey) }},
 		{(newCA || goal.NewTokens) && stage != api.Finish, "delete the uploaded keys", func() error { return client.DeleteUploadedCertificates(ctx) }},
 		{newCA, "publish the CA", func() error { return n.publishCA(ctx, client) }},
 		{goal.NewTokens && stage == api.Refresh, "renew the tokens in Secrets", func() error { return client.RenewStoredTokens(ctx, keyID) }},
 		{goal.EncryptionKey != nil && stage == api.Refresh, "encrypt the Secrets anew", func() error {
 			n.Progress("Encrypting every Secret with the new key.")
-			return errors.Join(client.ReplaceEncryptionKey(ctx, goal.EncryptionKey), client.RewriteSecrets(ctx))
+			return client.RewriteSecrets(ctx)
 		}},
 		{newCA && stage == api.Finish, "take the old CAs from aggregated APIs", func() error { return client.ForgetClientCAs(ctx) }},
 	} {

@@ -50,6 +50,20 @@ func signerOf(token []byte) string {
 	return header.Kid
 }
 
+// SigningKeyIDs name the keys whose service-account tokens an API server takes. It is empty if that does not say.
+func (c *Client) SigningKeyIDs(ctx context.Context) (ids []string, err error) {
+	set, err := Get[struct{ Keys []struct{ Kid string } }](ctx, c, "/openid/v1/jwks")
+	for _, key := range set.Keys {
+		ids = append(ids, key.Kid)
+	}
+	return ids, ignore(err, http.StatusNotFound)
+}
+
+// UnshareEncryptionKey has control planes that join wait for one.
+func (c *Client) UnshareEncryptionKey(ctx context.Context) error {
+	return c.delete(ctx, secrets+"/"+encryptionSecret)
+}
+
 // ReplaceEncryptionKey shares key in the place of any other.
 func (c *Client) ReplaceEncryptionKey(ctx context.Context, key []byte) error {
 	shared, err := c.EncryptionKey(ctx)
@@ -57,7 +71,7 @@ func (c *Client) ReplaceEncryptionKey(ctx context.Context, key []byte) error {
 		return err
 	}
 	// It is immutable.
-	if err := c.delete(ctx, secrets+"/"+encryptionSecret); err != nil {
+	if err := c.UnshareEncryptionKey(ctx); err != nil {
 		return err
 	}
 	_, err = c.ShareEncryptionKey(ctx, key)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/edit"
 	"kairos-kubeadm/internal/config/reading"
@@ -28,15 +29,7 @@ func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
 	if ca := fresh.CA; ca != nil && fresh.CAHash != secrets.caHash() {
 		pairs = append(pairs, yamltree.Field("ca", yamltree.Map(text("certificate", ca.Certificate), text("key", string(ca.Key)))), text("formerCAHashes", strings.Join(hashes, " ")))
 	}
-	// Whatever else it holds stays.
-	if err := rewrite(secretsPath, func(data []byte) ([]byte, error) {
-		documents, _ := yamltree.Parse(secretsPath, data)
-		if len(documents) == 0 {
-			return nil, errors.New("it has just been changed")
-		}
-		body, err := yamltree.Merge(documents[0], yamltree.Map(pairs...)).Encode()
-		return append([]byte(secretsHeader), body...), err
-	}); err != nil {
+	if err := update(secretsPath, fresh.CA != nil, pairs...); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(dir)
@@ -54,6 +47,31 @@ func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
 		}
 	}
 	return err
+}
+
+const expectedKey = "expectedCAs"
+
+// Expect notes the certificate of a CA that machines are about to switch to.
+func Expect(secretsPath string, ca []byte) error {
+	secrets, err := ReadSecrets(secretsPath)
+	if err != nil {
+		return err
+	}
+	return update(secretsPath, false, text(expectedKey, string(pki.Joined(secrets.ExpectedCAs, ca))))
+}
+
+// update keeps whatever else a secrets file holds. switched says that no further CA is expected.
+func update(secretsPath string, switched bool, pairs ...yamltree.Pair) error {
+	return rewrite(secretsPath, func(data []byte) ([]byte, error) {
+		documents, _ := yamltree.Parse(secretsPath, data)
+		if len(documents) == 0 {
+			return nil, errors.New("it has just been changed")
+		} else if switched {
+			documents[0] = filtered(documents[0], []string{expectedKey}, false)
+		}
+		body, err := yamltree.Merge(documents[0], yamltree.Map(pairs...)).Encode()
+		return append([]byte(secretsHeader), body...), err
+	})
 }
 
 // rewrite leaves the file alone if change returns nil. A link to it stays.

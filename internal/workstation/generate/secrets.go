@@ -17,7 +17,7 @@ import (
 	"kairos-kubeadm/utils/atomicfile"
 )
 
-// Secrets are what makes a cluster that cluster. Their file is written once, and changed only by Rotated.
+// Secrets are what makes a cluster that cluster. Their file is written once, and changed only by a rotation.
 type Secrets struct {
 	// Name is empty for a cluster that was given none.
 	Name     string
@@ -32,6 +32,8 @@ type Secrets struct {
 	CA                        pki.Pair
 	// FormerCAHashes are those of the CAs that it has had.
 	FormerCAHashes []string
+	// ExpectedCAs are the certificates of those that machines may have switched to, in a rotation that has not replaced CA yet.
+	ExpectedCAs []byte
 	// Unattended turns on what could surprise a cluster that runs, and so is set only for a new one. See unattended.
 	Unattended bool
 	// Managed does the same for the defaults in managed.
@@ -111,7 +113,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.FormerCAHashes = strings.Fields(textAt(root, "formerCAHashes"))
+	s.FormerCAHashes, s.ExpectedCAs = strings.Fields(textAt(root, "formerCAHashes")), []byte(textAt(root, expectedKey))
 	if s.Endpoint, err = domain.ParseEndpoint(endpoint); err != nil {
 		return s, fmt.Errorf("endpoint: %w", err)
 	}

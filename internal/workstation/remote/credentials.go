@@ -32,9 +32,14 @@ func Issued(ca []byte, own pki.Pair) (Credentials, error) {
 	return Credentials{CA: ca, certificates: func() ([]tls.Certificate, error) { return []tls.Certificate{certificate}, nil }}, nil
 }
 
-// Administrator are credentials for whoever has the CAs' keys. The certificates stay in memory.
+// Administrator are credentials for whoever has the CAs' keys. The certificates stay in memory. One with no key only vouches for machines.
 func Administrator(user string, cas ...pki.Pair) (c Credentials, err error) {
-	cas = slices.Clone(cas)
+	for _, ca := range cas {
+		if ca.Key == nil {
+			c.CA = pki.Joined(c.CA, ca.Cert)
+		}
+	}
+	cas = slices.DeleteFunc(slices.Clone(cas), func(ca pki.Pair) bool { return ca.Key == nil })
 	for i := range cas {
 		// A secrets file keeps the certificate that the cluster has since extended.
 		if cas[i].Cert, err = pki.Extended(cas[i], time.Now(), pki.CALifetime); err != nil {
@@ -74,7 +79,9 @@ func (c Credentials) tlsFor(name string, controlPlane bool) (*tls.Config, error)
 		}
 		isAPIServer := shown.Subject.CommonName == "kube-apiserver" && (name == "" || shown.VerifyHostname(name) == nil)
 		isKubelet := slices.Contains(shown.Subject.Organization, "system:nodes") && (name == "" || shown.Subject.CommonName == "system:node:"+name)
-		if !isAPIServer && (controlPlane || !isKubelet) {
+		if isKubelet && controlPlane {
+			return errors.New("it shows only a kubelet's certificate, and this is for a control plane")
+		} else if !isAPIServer && !isKubelet {
 			return fmt.Errorf("another machine answers, with the certificate of %q", api.Printable(shown.Subject.CommonName))
 		}
 		return nil

@@ -54,6 +54,13 @@ func (n *Node) ForSecrets() *Node {
 	return &twin
 }
 
+// AsControlPlane is the node as one that must prove to be a control plane, whatever it is listed as.
+func (n *Node) AsControlPlane() *Node {
+	twin := *n
+	twin.proven = true
+	return &twin
+}
+
 // Pinned is the node by no other way than the one that works now, so that a change which closes that is noticed.
 func (n *Node) Pinned(ctx context.Context) (*Node, error) {
 	connection, by, err := n.connect(ctx)
@@ -124,6 +131,17 @@ func get[T any](ctx context.Context, n *Node, path string, limit time.Duration) 
 func posting(path string, request api.Request) *http.Request {
 	body, _ := json.Marshal(request) // It has nothing that could fail.
 	return newRequest(http.MethodPost, path, bytes.NewReader(body))
+}
+
+// identify asks a machine that is known only by its address for its name, which its certificate must then bear out.
+func (n *Node) identify(ctx context.Context) (m api.Machine, err error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTime)
+	defer cancel()
+	err = n.ask(ctx, func() *http.Request { return newRequest(http.MethodGet, api.StatusPath, nil) }, func(_ net.Conn, a answer) error {
+		m = api.Machine{Name: api.Printable(a.node), Address: n.Address}
+		return nil
+	})
+	return m, err
 }
 
 // Status is the node's.
@@ -214,12 +232,13 @@ func (n *Node) Upload(ctx context.Context, content io.ReaderAt, size int64, sent
 // An error of the node's own is a Refusal.
 func (n *Node) Submit(ctx context.Context, request api.Request, terminal api.Terminal) (outcome api.Outcome, err error) {
 	request.ID = rand.Text()
-	shown := 0
-	follow := func(connecting context.Context) error {
-		return n.ask(connecting, func() *http.Request { return upgrading(posting(api.RequestsPath, request)) }, func(connection net.Conn, a answer) (err error) {
+	var shown int
+	var consent *bool
+	follow := func() error {
+		var sent bool
+		err := n.ask(ctx, func() *http.Request { sent = true; return upgrading(posting(api.RequestsPath, request)) }, func(connection net.Conn, a answer) (err error) {
 			// A service tells all from the start again.
 			heard := 0
-			request.Resumed = true
 			// Nothing may be said for long, so the connection's own probes must tell when it is dead.
 			buffered, _ := a.rest.Peek(a.rest.Buffered())
 			_ = connection.SetDeadline(time.Time{})
@@ -227,7 +246,12 @@ func (n *Node) Submit(ctx context.Context, request api.Request, terminal api.Ter
 				io.Reader
 				io.Writer
 			}{io.MultiReader(bytes.NewReader(buffered), connection), connection}, api.Terminal{
-				Ask: func(consequence string) bool { return terminal.Ask(api.Printable(consequence)) },
+				Ask: func(consequence string) bool {
+					if consent == nil {
+						consent = new(terminal.Ask(api.Printable(consequence)))
+					}
+					return *consent
+				},
 				Say: func(line string) {
 					if heard++; heard > shown {
 						shown = heard
@@ -237,13 +261,16 @@ func (n *Node) Submit(ctx context.Context, request api.Request, terminal api.Ter
 			})
 			return err
 		})
+		// It may have arrived, even if no answer has.
+		request.Resumed = request.Resumed || sent && !throttle.IsBusy(err)
+		return err
 	}
-	err = follow(ctx)
+	err = follow()
 	for err != nil && request.Resumed && !IsRefusal(err) {
 		if lost := retry.Until(ctx, lostTime, time.Second, func(ctx context.Context) error { _, err := n.Status(ctx); return err }); lost != nil || !Pause(ctx) {
 			return outcome, fmt.Errorf("%w (%w); see `kairos-kubeadm status`", ErrLost, err)
 		}
-		err = follow(ctx)
+		err = follow()
 	}
 	if outcome.Error, outcome.Text = api.PrintableLines(outcome.Error), api.PrintableLines(outcome.Text); outcome.Error != "" {
 		return outcome, Refusal{outcome.Err()}

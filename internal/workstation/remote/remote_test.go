@@ -147,7 +147,7 @@ func (w *wires) site(memory string, hosts ...string) (*Site, *sync.Map) {
 func (w *wires) node(name string) (*Node, *sync.Map) {
 	s, made := w.site("", "cp1.site")
 	must(s.Find(w.t.Context()))
-	return s.Node(must(s.Named(name))), made
+	return s.Node(must(s.Named(w.t.Context(), name))), made
 }
 
 func TestOneControlPlaneLeadsToTheRest(t *testing.T) {
@@ -187,7 +187,7 @@ func TestNoMachinePassesForAnother(t *testing.T) {
 		w := newWires(t, "cp1 cp2 till")
 		w.start(tt.at, tt.calledItself, tt.controlPlane)
 		node, _ := w.node(tt.at)
-		if _, err := node.ForSecrets().Status(t.Context()); err == nil || !strings.Contains(err.Error(), "another machine answers") {
+		if _, err := node.ForSecrets().Status(t.Context()); err == nil || !strings.Contains(err.Error(), "certificate") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

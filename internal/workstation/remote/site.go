@@ -155,8 +155,9 @@ func (s *Site) prefer(door string) {
 	s.doors = domain.Distinct(append([]string{door}, s.doors...))
 }
 
-// Named is the machine of a name or an address. An address need not be one that a control plane lists.
-func (s *Site) Named(name string) (api.Machine, error) {
+// Named is the machine of a name or an address. An address need not be one that a control plane lists. It may float, so
+// it stands for the machine that answers there now, and for no other later.
+func (s *Site) Named(ctx context.Context, name string) (api.Machine, error) {
 	roster := s.Roster()
 	var names []string
 	for _, m := range roster.Machines {
@@ -165,7 +166,11 @@ func (s *Site) Named(name string) (api.Machine, error) {
 		}
 	}
 	if IsAddress(name) {
-		return api.Machine{Address: name}, nil
+		m, err := s.Node(api.Machine{Address: name}).identify(ctx)
+		if listed, found := roster.Find(m.Name); found {
+			m.ControlPlane = listed.ControlPlane
+		}
+		return m, err
 	} else if len(names) == 0 {
 		return api.Machine{}, errors.New("no machine is known by its name; give its address")
 	}

@@ -156,6 +156,7 @@ func upgrading(request *http.Request) *http.Request {
 
 // answer is a machine's to one request. It is read from body or, after an upgrade, from rest.
 type answer struct {
+	node string
 	body io.Reader
 	rest *bufio.Reader
 }
@@ -172,7 +173,7 @@ func exchange(ctx context.Context, connection net.Conn, request *http.Request) (
 	} else if err != nil {
 		return answer{}, cmp.Or(ctx.Err(), sent, err)
 	} else if response.StatusCode < http.StatusMultipleChoices {
-		return answer{response.Body, rest}, nil
+		return answer{response.Header.Get(api.NodeHeader), response.Body, rest}, nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10))
 	err = errors.New(cmp.Or(api.Printable(strings.TrimSpace(string(text))), response.Status))

@@ -87,6 +87,8 @@ func (s *Step) preview(ctx context.Context, site *remote.Site, o Options) {
 		s.Result, s.Error = Unreachable, err.Error()
 	case s.Refusal != "":
 		s.Result, s.Error, s.Refusal = Refused, s.Refusal, ""
+	case s.Unwell != "" && !s.Unapplied:
+		s.Result, s.Error, s.Unwell, s.Actions = Failed, s.Unwell, "", nil
 	case len(s.Differences) == 0 && !s.Unapplied:
 		s.Result, s.Actions = Unchanged, nil
 	case !s.file.Config.Management && o.UndoAfter > 0:
@@ -102,6 +104,17 @@ func Count(steps []*Step, results ...Result) (count int) {
 		}
 	}
 	return count
+}
+
+// Suspect is a control plane that has its new file and is not well, while another has yet to get its own. That could cost the quorum.
+func Suspect(steps []*Step) *Step {
+	of := func(result Result) int {
+		return slices.IndexFunc(steps, func(s *Step) bool { return s.ControlPlane && s.Result == result })
+	}
+	if of(Failed) < 0 || of(Pending) < 0 {
+		return nil
+	}
+	return steps[of(Failed)]
 }
 
 // Run sends the pending files: to one control plane after the other, to one worker, and then to the rest.
@@ -163,8 +176,11 @@ func (s *Step) send(ctx context.Context, site *remote.Site, o Options) (before a
 	return before
 }
 
-// siteReason is that of the action that loads the firewall.
-const siteReason api.Reason = "ConfigureSite"
+const (
+	// siteReason is that of the action that loads the firewall.
+	siteReason api.Reason = "ConfigureSite"
+	rolledBack api.Reason = "ChangeRolledBack"
+)
 
 // confirm waits until the machine has fitted itself to the file, and then shows on a new connection that it can still be reached.
 func confirm(ctx context.Context, node *remote.Node, file string, o Options, say func(string)) (Result, error) {
@@ -197,7 +213,9 @@ func (s *Step) await(ctx context.Context, node *remote.Node, before api.Status, 
 	defer cancel()
 	var waitsSince time.Time
 	if err := node.Watch(ctx, func(line string) { o.Say(s.Name, line) }, "", func(now api.Status) (bool, error) {
-		news := slices.DeleteFunc(slices.Clone(now.Concerns), func(d api.Decision) bool { return d.Kind != api.KindAct && before.Has(d.Reason) })
+		news := slices.DeleteFunc(slices.Clone(now.Concerns), func(d api.Decision) bool {
+			return d.Kind != api.KindAct && d.Reason != rolledBack && before.Has(d.Reason)
+		})
 		if i := slices.IndexFunc(news, func(d api.Decision) bool { return d.Kind == api.KindBlocked }); i >= 0 {
 			return true, errors.New(api.Printable(news[i].Message))
 		}

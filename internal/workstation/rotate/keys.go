@@ -98,16 +98,17 @@ func New(parts Parts, secrets generate.Secrets) (r *Rotation, err error) {
 	return r, err
 }
 
-// Authorities are the CAs that a machine may be of meanwhile. r may be nil.
+// Authorities are the CAs that a machine may be of meanwhile. The last may have no key. r may be nil.
 func (r *Rotation) Authorities(secrets generate.Secrets) []pki.Pair {
+	expected := pki.Pair{Cert: secrets.ExpectedCAs}
 	switch {
 	case r == nil || !r.Parts.CAs:
-		return []pki.Pair{secrets.CA}
+		return []pki.Pair{secrets.CA, expected}
 	case r.Done.Reached(api.Switch):
 		// Every machine shows the new one, and whoever shows the old is not to be given anything.
 		return []pki.Pair{r.CAs["ca"]}
 	}
-	return []pki.Pair{r.CAs["ca"], r.FormerCA}
+	return []pki.Pair{r.CAs["ca"], r.FormerCA, expected}
 }
 
 func (r *Rotation) save(secretsPath string) error {
@@ -137,7 +138,7 @@ const kubeletLifetime = 365 * 24 * time.Hour
 
 // beginning gives a machine no more of the keys than its role needs.
 func (r *Rotation) beginning(m api.Machine) (goal api.Rotation, err error) {
-	goal = api.Rotation{ID: r.ID, Stage: api.Trust, NewTokens: r.Parts.ServiceAccountKey, OnlyOwnToken: r.Parts.JoinSecrets}
+	goal = api.Rotation{ID: r.ID, Stage: api.Trust, ForWorker: !m.ControlPlane, NewTokens: r.Parts.ServiceAccountKey, OnlyOwnToken: r.Parts.JoinSecrets}
 	if ca := r.CAs["ca"]; r.Parts.CAs {
 		goal.CAs = map[string]pki.Pair{"ca": {Cert: ca.Cert}}
 		goal.Kubelet, err = pki.ClientUntil(ca, time.Now().Add(kubeletLifetime), "system:node:"+m.Name, "system:nodes")

@@ -42,8 +42,6 @@ type run struct {
 	*Rotation
 	Options
 	site *remote.Site
-	// begun says that some machine has, or may have, the keys.
-	begun bool
 }
 
 var stageNews = map[api.Stage]string{
@@ -56,7 +54,7 @@ var stageNews = map[api.Stage]string{
 
 // Run goes on from wherever an earlier run has stopped.
 func (rotation *Rotation) Run(ctx context.Context, o Options) (result Result, err error) {
-	r := &run{Rotation: rotation, Options: o, begun: rotation.Done != ""}
+	r := &run{Rotation: rotation, Options: o}
 	result = Result{Replaced: r.Parts, Backups: []string{}, FormerSecrets: o.SecretsPath + ".before-" + r.ID}
 	if err := r.prepare(ctx, result.FormerSecrets); err != nil {
 		return result, err
@@ -78,7 +76,7 @@ func (rotation *Rotation) Run(ctx context.Context, o Options) (result Result, er
 	return result, r.end(ctx, &result)
 }
 
-// prepare changes nothing until every machine answers.
+// prepare changes no key until every machine answers, and would take its part.
 func (r *run) prepare(ctx context.Context, formerSecrets string) error {
 	if err := r.connect(); err != nil {
 		return err
@@ -87,15 +85,21 @@ func (r *run) prepare(ctx context.Context, formerSecrets string) error {
 	} else if err := r.removeGone(ctx); err != nil {
 		return err
 	}
+	if _, err := os.Lstat(PathFor(r.SecretsPath)); err == nil {
+		return nil
+	}
+	r.Say("", "Checking that every machine would take the new keys.")
 	if err := r.each(ctx, func(node *remote.Node) error {
-		return r.watch(ctx, node, func(status api.Status) (bool, error) {
-			if node.ControlPlane {
-				r.begun = r.begun || status.Rotation != nil && status.Rotation.ID == r.ID
-			}
-			return true, nil
-		})
-	}); err != nil {
+		beginning, err := r.beginning(node.Machine)
+		if err == nil {
+			_, err = r.insist(ctx, node, api.Request{Command: api.Rotate, Rotation: &beginning, DryRun: true})
+		}
+		if err == nil && (r.Parts.JoinSecrets || r.Parts.CAs) {
+			_, err = r.insist(ctx, node, api.Request{Command: api.StoreConfig, Secrets: new(r.fileSecrets(node.ControlPlane, false)), DryRun: true})
+		}
 		return err
+	}); err != nil {
+		return fmt.Errorf("no key was replaced: %w", err)
 	}
 	if _, err := os.Lstat(formerSecrets); errors.Is(err, fs.ErrNotExist) {
 		data, err := os.ReadFile(r.SecretsPath)
@@ -126,7 +130,8 @@ func (r *run) machines(ctx context.Context) ([]api.Machine, error) {
 		} else if remote.IsRefusal(err) {
 			return nil, err
 		} else if !said {
-			r.Say("", "Waiting for the Kubernetes API, which lists the machines.")
+			r.Say("", "Waiting for the Kubernetes API, which lists the machines. If it has lost its quorum for good, as with one of two control planes gone, "+
+				"stop this, run `kairos-kubeadm recover --node` on one that is left, and run this again.")
 		}
 		if !remote.Pause(ctx) {
 			return nil, context.Cause(ctx)
@@ -238,12 +243,23 @@ func (r *run) replaceJoinSecrets(ctx context.Context) error {
 	return r.save(r.SecretsPath)
 }
 
+var errForgotten = errors.New("the machine has joined anew")
+
 func (r *run) takeAllTo(ctx context.Context, stage api.Stage) error {
-	err := r.each(ctx, func(node *remote.Node) error { return r.takeTo(ctx, node, stage) })
-	if remote.IsRefusal(err) && !r.begun {
-		// So that the next run may replace other parts.
-		return errors.Join(err, atomicfile.Remove(PathFor(r.SecretsPath)))
-	} else if err == nil && stage == api.Switch {
+	if stage == api.Switch && r.Parts.CAs {
+		// Should the rotation's own file be lost, another rotation must still know the machines that have switched.
+		if err := generate.Expect(r.SecretsPath, r.CAs["ca"].Cert); err != nil {
+			return err
+		}
+	}
+	err := r.each(ctx, func(node *remote.Node) error {
+		for {
+			if err := r.takeTo(ctx, node, stage); !errors.Is(err, errForgotten) {
+				return err
+			}
+		}
+	})
+	if err == nil && stage == api.Switch {
 		// From here on, only a kubeconfig of the new CA works.
 		err = generate.Rotated(r.SecretsPath, r.Dir, r.fileSecrets(true, true))
 	}
@@ -265,11 +281,16 @@ func (r *run) takeTo(ctx context.Context, node *remote.Node, stage api.Stage) er
 	reach := func(goal api.Rotation) error {
 		if _, err := r.insist(ctx, node, api.Request{Command: api.Rotate, Rotation: &goal}); err != nil {
 			return err
-		} else if node.ControlPlane {
-			r.begun = true
 		}
+		var seen bool
 		return r.watch(ctx, node, func(status api.Status) (bool, error) {
-			return status.Rotation != nil && status.Rotation.ID == r.ID && status.Rotation.Done.Reached(goal.Stage), nil
+			if status.Rotation != nil && status.Rotation.ID == r.ID {
+				seen = true
+				return status.Rotation.Done.Reached(goal.Stage), nil
+			} else if seen && status.Kind == api.KindConverged {
+				return true, errForgotten
+			}
+			return false, nil
 		})
 	}
 	var isNew bool
