@@ -159,8 +159,9 @@ func (r *running) awaitWords(words ...string) {
 	r.w.must(lab.Poll(r.w.ctx, 2*long, 50*time.Millisecond, func() error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		rest, found := r.said, true
+		rest := r.said
 		for _, word := range words {
+			var found bool
 			if _, rest, found = strings.Cut(rest, word); found {
 				continue
 			}

@@ -198,9 +198,10 @@ func flagsIn(document domain.Document, path ...string) (flags []string) {
 
 func (k *kubeadm) manifest(i int, flags ...string) []byte {
 	name, section := string(part.StaticPods[i]), [][]string{{"etcd", "local"}, {"apiServer"}, {"controllerManager"}, {"scheduler"}}[i]
-	if i == etcdPod {
+	switch i {
+	case etcdPod:
 		flags = append(flags, "--name="+k.name, peerFlag+k.ip+":2380")
-	} else if i == managerPod {
+	case managerPod:
 		flags = append(flags, signingFlag+inPKI("ca.crt"))
 	}
 	container := corev1.Container{

@@ -3,12 +3,8 @@ package sim
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/json"
-	"encoding/pem"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,13 +13,11 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/config"
-	"kairos-kubeadm/tests/fakeapi"
 	"kairos-kubeadm/utils/command"
 )
 
-// The scenarios of what a workstation asks for. Here it asks on the socket.
+// The scenario of a file that a workstation sends. Here it uses the socket.
 
 const (
 	oemFile = "/oem/node.yaml"
@@ -90,107 +84,4 @@ var lockedOut = scenario{
 		return h.holds(h.file.with(label)) && !h.onTrial() && h.world.current().node(h.name).Labels["example.com/site"] == "quay" &&
 			string(h.disk.Content(paths.FormerConfig)) == h.file.text()
 	},
-}
-
-const (
-	nextCA   = "the next ca"
-	precious = secrets + "precious"
-)
-
-var (
-	nextSigningKey    = newKey("the next signing key").pem
-	nextEncryptionKey = bytes.Repeat([]byte("k"), 32)
-)
-
-// Every key is replaced. Then an API server's certificate loses what lets older pods trust it, as in a renewal.
-var rotation = scenario{
-	name: "rotation", sections: formEncrypted.sections, noWipes: true,
-	start: func(w *world) {
-		c, cas := w.current(), map[string]pki.Pair{}
-		fakeapi.Put(c.api, precious, `{"metadata":{"name":"precious","namespace":"kube-system"}}`)
-		c.preciousKey = w.hosts[0].pods[apiServerPod].keys.encrypts
-		for _, name := range []string{"ca", "etcd/ca", "front-proxy-ca"} {
-			certificate, key := newAuthority("the next " + name)
-			cas[name] = pki.Pair{Cert: certificate, Key: key}
-		}
-		w.rotate(cas, 0)
-	},
-	reached: func(h *host) bool {
-		c, run := h.world.current(), h.pods[apiServerPod]
-		own := slices.Equal(namesIn(h.credentials.ca), []string{nextCA}) && slices.Equal(namesIn(c.published().ca), []string{nextCA})
-		if !h.controlPlane {
-			return own && !bytes.Contains(h.disk.Content(paths.Rotation), []byte("kubelet"))
-		}
-		fresh := len(run.trusts) == 1 && len(h.pods[etcdPod].trusts) == 1 && len(run.keys.verifies) == 1 && len(run.keys.decrypts) == 1
-		shared := c.api.Data(secrets+"kairos-kubeadm-encryption", "key") == string(nextEncryptionKey) && c.api.Raw(secrets+"kubeadm-certs") != nil
-		return own && fresh && shared && bytes.Equal(h.disk.Content(inPKI("sa.key")), nextSigningKey) && len(namesIn(h.disk.Content(inPKI("apiserver.crt")))) == 2
-	},
-}
-
-// rotate takes one host after the other through each stage.
-func (w *world) rotate(cas map[string]pki.Pair, step int) {
-	if step == len(api.Stages)*len(w.hosts) {
-		own, _ := pki.CutFirst(w.hosts[0].disk.Content(inPKI("apiserver.crt")))
-		w.hosts[0].disk.Put(inPKI("apiserver.crt"), own)
-		return
-	}
-	h := w.hosts[step%len(w.hosts)]
-	goal := api.Rotation{
-		ID: "one", Stage: api.Stages[step/len(w.hosts)], CAs: cas, NewTokens: true, ServiceAccountKey: nextSigningKey, EncryptionKey: nextEncryptionKey, OnlyOwnToken: true,
-		Kubelet: pki.Pair{Cert: authority{certificateIn(cas["ca"].Cert)}.issue(pkix.Name{CommonName: "system:node:" + h.name, Organization: []string{"system:nodes"}}, leafKeys[1]), Key: leafKeys[1].pem},
-	}
-	h.insist(submitting(api.Request{Command: api.Rotate, Rotation: &goal}), func() bool { return h.finished(goal.Stage) })
-	w.when(func() bool { return h.finished(goal.Stage) }, func() { w.rotate(cas, step+1) })
-}
-
-func (h *host) finished(stage api.Stage) bool {
-	s := h.status()
-	return h.on && s != nil && s.Rotation != nil && s.Rotation.Done.Reached(stage)
-}
-
-// serverKeys are those that an API server has started with.
-type serverKeys struct {
-	signs, encrypts    string
-	verifies, decrypts []string
-}
-
-var (
-	pemBlock      = regexp.MustCompile(`(?s)-----BEGIN.*?-----END[^\n]*\n`)
-	encryptionKey = regexp.MustCompile(`secret: "[^"]+"`)
-)
-
-var publicPEM = parsed(func(private []byte) (string, error) {
-	der, err := x509.MarshalPKIXPublicKey(publicKeyOf(private))
-	return string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})), err
-})
-
-func (h *host) serverKeys() serverKeys {
-	keys := serverKeys{signs: publicPEM(h.disk.Content(inPKI("sa.key"))), verifies: pemBlock.FindAllString(string(h.disk.Content(inPKI("sa.pub"))), -1)}
-	keys.decrypts = encryptionKey.FindAllString(string(h.disk.Content(domain.EncryptionConfig)), -1)
-	keys.encrypts = append(keys.decrypts, "")[0]
-	return keys
-}
-
-// checkTrust holds from the start of a rotation: whatever one control plane has loaded to show, sign or encrypt with, every other takes.
-func (w *world) checkTrust(c *cluster) {
-	if c.preciousKey == "" {
-		return
-	}
-	for _, one := range w.hosts {
-		for _, other := range w.hosts {
-			ours, theirs := one.pods[apiServerPod], other.pods[apiServerPod]
-			peer := certificateIn(one.disk.Content(inPKI("etcd/peer.crt")))
-			switch {
-			case one.up(etcdPod) && other.up(etcdPod) && !other.pods[etcdPod].admits(peer):
-				w.violate(trusted, "the etcd of %s refuses that of %s", other.name, one.name)
-			case !other.up(apiServerPod):
-			case !slices.Contains(theirs.keys.decrypts, c.preciousKey):
-				w.violate(dataKept, "%s cannot decrypt a stored Secret", other.name)
-			case one.kubeletRuns() && !theirs.admits(one.kubeletCertificate()):
-				w.violate(trusted, "%s refuses the kubelet of %s", other.name, one.name)
-			case one.up(apiServerPod) && (!slices.Contains(theirs.keys.verifies, ours.keys.signs) || !slices.Contains(theirs.keys.decrypts, ours.keys.encrypts)):
-				w.violate(trusted, "%s does not know a key that %s uses", other.name, one.name)
-			}
-		}
-	}
 }

@@ -50,7 +50,7 @@ If it is interrupted, run it again: it goes on from where it was.`,
 		o.SecretsPath, o.Say = cmp.Or(site.Secrets, terminal.DefaultSecrets), terminal.Progress(command)
 		secrets, err := generate.ReadSecrets(o.SecretsPath)
 		if err != nil {
-			return fmt.Errorf("%w; name the file that generate made with --secrets", err)
+			return fmt.Errorf("%w; name the file that generate made with --secrets, or write one as the manual says under \"A stolen machine\"", err)
 		}
 		o.Site = func(cas []pki.Pair) (*remote.Site, error) { return site.With(secrets, cas) }
 		rotation, err := choose(command, parts, secrets, o, *yes)
