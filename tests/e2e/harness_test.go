@@ -144,7 +144,20 @@ func (c *cluster) swapImage(version string, nodes ...*node) {
 
 func (c *cluster) wait(what string, limit time.Duration, check func() error) {
 	c.t.Helper()
-	c.must(c.lab.Wait(c.ctx, what, limit, check))
+	if c.admin != nil {
+		c.until(what, limit, check)
+	} else {
+		c.must(c.lab.Wait(c.ctx, what, limit, check))
+	}
+}
+
+// until is wait without a look at each node's status, which takes a shell.
+func (c *cluster) until(what string, limit time.Duration, check func() error) {
+	c.t.Helper()
+	c.lab.Logf("waiting until %s", what)
+	if err := lab.Poll(c.ctx, limit, 2*time.Second, check); err != nil {
+		c.t.Fatalf("waiting until %s: %v", what, err)
+	}
 }
 
 // cutPowerWhen cuts the node's power as soon as a shell condition holds in it.

@@ -184,7 +184,7 @@ func (l loot) doors(cp, worker *node, open bool) (found []string) {
 	// Any user may read it, and nobody else.
 	kubernetes := cp.at("6443") + "/apis"
 	doors := map[string]door{
-		"the API with admin.conf":            {admin, kubernetes, nil},
+		"the API with admin.conf":            {showing(admin, admin.Certificates[0]), kubernetes, nil},
 		"the API with a new certificate":     {showing(admin, master), kubernetes, nil},
 		"the API as the kubelet":             {showing(admin, l.loaded(pki.Pair{Cert: kubelet, Key: kubelet})), kubernetes, nil},
 		"the API as the front proxy":         {showing(admin, l.loaded(l.pair("front-proxy-client"))), kubernetes, []string{"X-Remote-User", "thief"}},
@@ -261,7 +261,7 @@ args: [sh, -c, "while :; do busybox timeout 5 busybox wget -qO- http://web.defau
 	})
 }
 
-// checkDoesNotJoin boots the machine as it was taken, and then blank with its cloud-config. Its screen says how far it gets.
+// checkDoesNotJoin boots the machine as it was taken, and then blank with its cloud-config. Its new owner has a shell on it.
 func (l loot) checkDoesNotJoin(stolen *node, members ...*node) {
 	for _, reason := range []string{"", "ForeignCluster"} {
 		l.powerOn(stolen)

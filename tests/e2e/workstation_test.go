@@ -208,14 +208,6 @@ func byMachine[T any](w *workstation, out string) map[string]machine[T] {
 	return found
 }
 
-func (w *workstation) until(what string, limit time.Duration, check func() error) {
-	w.t.Helper()
-	w.lab.Logf("waiting until %s", what)
-	if err := lab.Poll(w.ctx, limit, 2*time.Second, check); err != nil {
-		w.t.Fatalf("waiting until %s: %v", what, err)
-	}
-}
-
 // converge waits until the nodes are Converged, and are the whole site.
 func (w *workstation) converge(nodes ...*node) {
 	w.t.Helper()
