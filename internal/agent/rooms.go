@@ -135,6 +135,7 @@ func (a Agent) newHouse(beside beside) house {
 		upgrades.Skew(),
 		health.Concern,
 		advanceRotation,
+		rotation.Missed(),
 		joinsecrets.Concern(membership.Probe),
 		kubeletaccess.Concern,
 		kubeletaccess.Serving(),

@@ -263,11 +263,11 @@ args: [sh, -c, "while :; do busybox timeout 5 busybox wget -qO- http://web.defau
 
 // checkDoesNotJoin boots the machine as it was taken, and then blank with its cloud-config. Its new owner has a shell on it.
 func (l loot) checkDoesNotJoin(stolen *node, members ...*node) {
-	for _, reason := range []string{"", "ForeignCluster"} {
+	for _, words := range []string{"has another CA than this node", "ForeignCluster"} {
 		l.powerOn(stolen)
 		l.until("the machine has found that it is shut out", long, func() error {
 			status, err := stolen.Status(l.ctx)
-			if shut := status.State == lab.Blocked || strings.Contains(status.Message, "Unauthorized"); err != nil || !shut || reason != "" && string(status.Reason) != reason {
+			if err != nil || !strings.Contains(fmt.Sprint(status, status.Notes), words) {
 				return errors.Join(errors.New(status.String()), err)
 			}
 			l.lab.Logf("%s: %s", stolen.Name, status)

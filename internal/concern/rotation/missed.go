@@ -1,0 +1,42 @@
+package rotation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"kairos-kubeadm/internal/base/pki"
+	"kairos-kubeadm/internal/concern"
+	"kairos-kubeadm/internal/driver/discovery"
+	"kairos-kubeadm/internal/engine"
+)
+
+const missedAsksEvery = time.Minute
+
+// Missed tells a member that cannot read its cluster if that has another CA by now. It only makes a note, since nothing
+// that the node trusts vouches for the answer.
+func Missed() concern.Rule {
+	var asked engine.Tries
+	var shutOutOf string
+	return concern.Of[string]{
+		Name: "missed rotation",
+		Observe: func(ctx context.Context, n *concern.Node) string {
+			if !n.InService() || n.Cluster.APIError == "" {
+				shutOutOf = ""
+			} else if !asked.Within("", missedAsksEvery) {
+				published, _, err := discovery.PublishedCA(ctx, n.Network, n.Endpoint().String())
+				pins := pki.Pins(published)
+				if asked, shutOutOf = asked.Then("", err), ""; len(pins) > 0 && !slices.ContainsFunc(pins, func(pin string) bool { return slices.Contains(n.Found.CAHashes, pin) }) {
+					shutOutOf = n.Endpoint().String()
+				}
+			}
+			return shutOutOf
+		},
+		Decide: func(endpoint string, p *engine.Plan) {
+			if endpoint != "" {
+				p.Note("The cluster at %s has another CA than this node. If `rotate` has replaced it without this machine, run `kairos-kubeadm reset --force` here, "+
+					"and apply the machine's new cloud-config.", endpoint)
+			}
+		},
+	}
+}
