@@ -263,7 +263,7 @@ args: [sh, -c, "while :; do busybox timeout 5 busybox wget -qO- http://web.defau
 
 // checkDoesNotJoin boots the machine as it was taken, and then blank with its cloud-config. Its new owner has a shell on it.
 func (l loot) checkDoesNotJoin(stolen *node, members ...*node) {
-	for _, words := range []string{"has another CA than this node", "ForeignCluster"} {
+	for _, words := range []string{"has another CA than this node", "TokenRejected"} {
 		l.powerOn(stolen)
 		l.until("the machine has found that it is shut out", long, func() error {
 			status, err := stolen.Status(l.ctx)
