@@ -43,7 +43,13 @@ func TestRemote(t *testing.T) {
 	}
 	w.contains("the worker's status", w.succeed("status --node till"), "Converged", "till, role worker")
 	w.contains("the worker's doctor", w.start("doctor --node till").wait().out, "endpoint")
-	w.contains("the plans", w.succeed("plan --all"), "cp1: Nothing would change.", "till: Nothing would change.")
+	// A converged node may have yet to notice the last to join.
+	w.until("no machine plans anything", short, func() error {
+		if plans := w.succeed("plan --all"); strings.Count(plans, ": Nothing would change.") != len(all) {
+			return errors.New(plans)
+		}
+		return nil
+	})
 
 	w.applyChange(all)
 	w.refuseBadFiles(all)
