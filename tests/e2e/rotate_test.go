@@ -263,11 +263,12 @@ args: [sh, -c, "while :; do busybox timeout 5 busybox wget -qO- http://web.defau
 
 // checkDoesNotJoin boots the machine as it was taken, and then blank with its cloud-config. Its new owner has a shell on it.
 func (l loot) checkDoesNotJoin(stolen *node, members ...*node) {
-	for _, words := range []string{"has another CA than this node", "TokenRejected"} {
+	// At first its etcd must be running, and without a quorum.
+	for _, words := range []string{"etcd is not ready.*has another CA than this node", "TokenRejected"} {
 		l.powerOn(stolen)
 		l.until("the machine has found that it is shut out", long, func() error {
 			status, err := stolen.Status(l.ctx)
-			if err != nil || !strings.Contains(fmt.Sprint(status, status.Notes), words) {
+			if err != nil || !regexp.MustCompile(words).MatchString(fmt.Sprint(status, status.Notes)) {
 				return errors.Join(errors.New(status.String()), err)
 			}
 			l.lab.Logf("%s: %s", stolen.Name, status)
