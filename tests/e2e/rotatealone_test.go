@@ -30,7 +30,7 @@ ca:
 func TestRotateAlone(t *testing.T) {
 	w := newWorkstation(t, firstNode, "")
 	cp := w.add("cp1", roleInit, previous)
-	cp.configure("management:", "hardening: {encryptSecrets: true}")
+	cp.configure("management:", "hardening: {encryptSecrets: true}", "security: {controlPlaneSecret: only-control-planes-know-this-one}")
 	w.powerOn(cp)
 	w.settle(cp)
 	secrets := fmt.Sprintf(handWrittenSecrets, w.endpoint, clusterToken, cp.sh("cat /etc/kubernetes/pki/ca.crt"), cp.sh("cat /etc/kubernetes/pki/ca.key"))
