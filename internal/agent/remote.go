@@ -15,6 +15,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/api/nodeapi"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/concern"
@@ -76,10 +77,8 @@ func (r *remote) keepUp(ctx context.Context) {
 		} else if roster, _ := r.Roster(ctx); roster.Stale {
 			pause = time.Minute
 		}
-		select {
-		case <-ctx.Done():
+		if !delay.For(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }
@@ -91,7 +90,7 @@ func (r *remote) Identity() (name string, own pki.Pair, ca []byte, err error) {
 
 func (r *remote) Status() api.Status {
 	status := r.service.Status()
-	status.BootID = r.bootID()
+	status.BootID = r.Machine.Disk.BootID()
 	return status
 }
 

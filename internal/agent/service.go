@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +67,7 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	if err := cloudconfig.NoteBoot(a.Machine.Disk); err != nil {
 		a.Log.WithError(err).Warn("A change outside `cluster:` will go unnoticed.")
 	}
-	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.bootID(), a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
+	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.Machine.Disk.BootID(), a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
 	s.remote = newRemote(ctx, s)
 	if listener, err := a.Machine.Network.Listen(ctx, paths.Socket); err != nil {
 		// The node matters more than its commands.
@@ -86,10 +85,6 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 		s.runLoop(ctx)
 	}
 	return nil
-}
-
-func (a Agent) bootID() string {
-	return strings.TrimSpace(string(a.Machine.Disk.Content("/proc/sys/kernel/random/boot_id")))
 }
 
 func (s *service) answerNeighbours(ctx context.Context) {

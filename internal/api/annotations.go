@@ -29,3 +29,6 @@ func SettingsOn(node corev1.Node) Revision {
 
 // ResetMark names the boot, so that it lapses when the machine joins again with another provider.
 func ResetMark(node corev1.Node) string { return "in the boot " + node.Status.NodeInfo.BootID }
+
+// HasResetMark reports whether a Node's machine has been reset, and has not joined again.
+func HasResetMark(node corev1.Node) bool { return node.Annotations[ResetAnnotation] == ResetMark(node) }

@@ -47,6 +47,12 @@ type Machine struct {
 	ControlPlane bool   `json:"controlPlane"`
 }
 
+// ControlPlanesFirst sorts machines so, and otherwise keeps their order.
+func ControlPlanesFirst(machines []Machine) {
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(machines, func(a, b Machine) int { return rank[a.ControlPlane] - rank[b.ControlPlane] })
+}
+
 // Roster lists the control planes first.
 type Roster struct {
 	Machines []Machine `json:"machines"`

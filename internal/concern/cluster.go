@@ -106,6 +106,15 @@ func (n *Node) Admin() *kube.Client {
 	return n.client
 }
 
+// NodesAsking are those with a label by which a worker asks the control planes for something. It has none without Admin,
+// or after a failure, when the next pass finds them.
+func (n *Node) NodesAsking(ctx context.Context, label string) (nodes []corev1.Node) {
+	if client := n.Admin(); client != nil {
+		nodes, _ = client.CachedNodesWith(ctx, label)
+	}
+	return nodes
+}
+
 // Ask has read use Admin, if there is one. After a failure the cluster counts as unreadable.
 func (n *Node) Ask(read func(*kube.Client) error) {
 	if client := n.Admin(); client != nil {

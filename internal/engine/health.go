@@ -3,7 +3,6 @@ package engine
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"kairos-kubeadm/internal/api"
@@ -87,7 +86,7 @@ func (p *Plan) record(v Verdict, past Past, mayDecide bool) {
 	default:
 		v.Health = api.Degraded
 	}
-	if decision != nil && mayDecide && !slices.ContainsFunc(p.Status.Concerns, func(d api.Decision) bool { return d.Reason == decision.Reason }) {
+	if decision != nil && mayDecide && !p.Status.Has(decision.Reason) {
 		p.Add(decision)
 	}
 	if v.Noted && v.Health != api.Good && mayDecide {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 )
 
 // LeaseDuration is how long the holder of a turn may stay silent.
@@ -150,10 +151,7 @@ func (t *turn) keep(ctx context.Context) (held context.Context, release func()) 
 	renewing.Go(func() { t.renewUntilDone(held, lose) })
 	if t.takenOver {
 		// A former holder that outlasts outages, or runs an earlier release, learns only at its next renewal that it must stop.
-		select {
-		case <-held.Done():
-		case <-time.After(LeaseDuration / 5):
-		}
+		delay.For(held, LeaseDuration/5)
 	}
 	return held, func() {
 		lose(nil)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/utils/retry"
@@ -99,4 +100,9 @@ func (d Disk) AwaitLock(ctx context.Context, path string) (release func(), err e
 func (d Disk) IsVolatile(path string) bool {
 	mount, err := d.MountOf(d.Nearest(path))
 	return err == nil && mount.Volatile
+}
+
+// BootID is the kernel's, which a Node reports too.
+func (d Disk) BootID() string {
+	return strings.TrimSpace(string(d.Content("/proc/sys/kernel/random/boot_id")))
 }

@@ -89,9 +89,6 @@ func WriteStages(loaded config.Result) error {
 	return removeStagesExcept(path)
 }
 
-// oldProviderName is how provider-kubeadm's stages file names itself.
-const oldProviderName = "name: Kubeadm Kairos Cluster Provider"
-
 // removeStagesExcept deletes the stages files of earlier boots, which Kairos would run again.
 func removeStagesExcept(keep string) error {
 	var failures error
@@ -101,7 +98,7 @@ func removeStagesExcept(keep string) error {
 				return nil //nolint:nilerr // What cannot be read is not ours.
 			}
 			content, _ := os.ReadFile(path)
-			if bytes.HasPrefix(content, []byte(stages.Header)) || bytes.HasPrefix(content, []byte("#cloud-config\n"+oldProviderName+"\n")) {
+			if kairos.IsStages(content, stages.Header) {
 				failures = errors.Join(failures, atomicfile.Remove(path))
 			}
 			return nil

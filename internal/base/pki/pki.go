@@ -15,6 +15,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -98,6 +99,11 @@ func Pins(bundle []byte) []string {
 		pins[i] = "sha256:" + hex.EncodeToString(sum[:])
 	}
 	return pins
+}
+
+// HasPin reports whether a CA in a PEM bundle has any of the pins.
+func HasPin(bundle []byte, pins []string) bool {
+	return slices.ContainsFunc(Pins(bundle), func(pin string) bool { return slices.Contains(pins, pin) })
 }
 
 // Subject is that of the first certificate in a PEM bundle, or empty.

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/utils/retry"
 )
 
@@ -60,9 +61,7 @@ func Repeat[T any](ctx context.Context, patience time.Duration, try func() (T, e
 		if !again || pause >= time.Until(end) {
 			return result, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !delay.For(ctx, pause) {
 			return result, err
 		}
 	}

@@ -41,6 +41,8 @@ type reach struct {
 	table func(*cobra.Command, []answer) error
 	// whole, if set, is run once with all the machines, in the place of the command's own work.
 	whole func(*cobra.Command, []*remote.Node, []string) error
+	// ownWay, if set, reports whether a call without --node or --all finds its cluster by itself, and so needs no node.
+	ownWay func(args []string) bool
 	// check, if set, refuses what makes no sense from afar.
 	check func(args []string, several bool) error
 }
@@ -76,7 +78,9 @@ func anywhere(command *cobra.Command, how reach) *terminal.SiteFlags {
 			return err
 		} else if slices.Contains(*names, "") {
 			return terminal.WrongCall{Err: errors.New("--node is empty")}
-		} else if len(*names) == 0 && !*all {
+		} else if unnamed := len(*names) == 0 && !*all; unnamed && how.ownWay != nil && how.ownWay(args) {
+			return run(command, args)
+		} else if unnamed {
 			return onThisNode(command, args, run)
 		}
 		several := *all || len(*names) > 1
@@ -110,10 +114,6 @@ func anywhere(command *cobra.Command, how reach) *terminal.SiteFlags {
 
 func onThisNode(command *cobra.Command, args []string, run terminal.Runner) error {
 	flags := command.Flags()
-	if cluster, _ := flags.GetBool("cluster"); cluster || len(args) > 0 && slices.Contains([]string{"apply", "plan"}, command.Name()) {
-		// Those find their cluster by themselves.
-		return run(command, args)
-	}
 	for _, name := range []string{"secrets", "kubeconfig", "context", "via"} {
 		if flags.Changed(name) && flags.Lookup("cluster") != nil && (name == "kubeconfig" || name == "context") {
 			return terminal.WrongCall{Err: errors.New("--kubeconfig and --context need --cluster, --node or --all")}
@@ -152,6 +152,7 @@ func find(command *cobra.Command, flags *terminal.SiteFlags, names []string, how
 			roster.Machines = append(roster.Machines, m)
 		}
 	}
+	api.ControlPlanesFirst(roster.Machines)
 	for _, m := range roster.Machines {
 		if m.ControlPlane || !how.controlPlanes || len(names) > 0 {
 			nodes = append(nodes, site.Node(m))
@@ -160,9 +161,7 @@ func find(command *cobra.Command, flags *terminal.SiteFlags, names []string, how
 	if how.order == workersFirst {
 		slices.Reverse(nodes)
 	}
-	goesFirst := func(node *remote.Node) bool { return node.ControlPlane != (how.order == workersFirst) }
-	later := slices.DeleteFunc(slices.Clone(nodes), goesFirst)
-	if nodes = append(slices.DeleteFunc(nodes, func(node *remote.Node) bool { return !goesFirst(node) }), later...); len(nodes) == 0 {
+	if len(nodes) == 0 {
 		return nil, errors.New("no control plane is known; name one with --node")
 	}
 	return nodes, nil

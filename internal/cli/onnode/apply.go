@@ -41,10 +41,12 @@ The exit code is 1 if a node would be blocked or would refuse its file, otherwis
 		}
 		return err
 	}
-	file.Site = anywhere(command, reach{})
+	file.Site = anywhere(command, reach{ownWay: hasClusterFile})
 	file.AddFlags(command)
 	return command
 }
+
+func hasClusterFile(args []string) bool { return len(args) > 0 }
 
 func planOf(command *cobra.Command) (api.Status, error) {
 	if node := far(command); node != nil {
@@ -92,7 +94,7 @@ The exit code is 0 if every node converges, otherwise 1. A config with mistakes 
 		}
 		return printStatus(command, waitForStatus(command, *timeout, false), false, output)
 	}
-	file.Site = anywhere(command, reach{order: inTurn})
+	file.Site = anywhere(command, reach{order: inTurn, ownWay: hasClusterFile})
 	file.AddFlags(command)
 	return command
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,8 +106,8 @@ func getBackup(command *cobra.Command, backups []held, args []string, output *te
 		return fmt.Errorf("no disk has the backup %q; see `kairos-kubeadm backup list`, and fetch one in S3 from there", name)
 	}
 	path := append(args[1:], name)[0]
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || path == "" {
-		return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
+	if err := needsNewFile(path); err != nil {
+		return err
 	} else if err := saveBackup(command, backups[i], path); err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"sync"
@@ -43,8 +42,8 @@ FILE must not exist; "-" is standard output. Default: a new file in this directo
 		}
 		name := "support-" + hostname + "-" + time.Now().UTC().Format("20060102T150405Z")
 		path := append(args, name+".tar.gz")[0]
-		if _, err := os.Lstat(path); path != "-" && !errors.Is(err, fs.ErrNotExist) || path == "" {
-			return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
+		if err := needsNewFile(path); err != nil && path != "-" {
+			return err
 		}
 		archive, err := bundleOf(command, name)
 		if err != nil {

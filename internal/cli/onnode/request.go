@@ -3,6 +3,8 @@ package onnode
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/signal"
 	"syscall"
 
@@ -61,4 +63,12 @@ func printPath(command *cobra.Command, path string, output *terminal.OutputForma
 	}
 	_, err := fmt.Fprintln(command.OutOrStdout(), path)
 	return err
+}
+
+// needsNewFile keeps such a command from replacing one.
+func needsNewFile(path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || path == "" {
+		return terminal.WrongCall{Err: fmt.Errorf("%q exists or cannot be a file; name a new one", path)}
+	}
+	return nil
 }

@@ -60,7 +60,7 @@ That works on a control plane, and on any computer with a kubeconfig, through th
 		}
 		return printStatus(command, current, f.strict, f.output)
 	}
-	f.site = anywhere(command, reach{table: writeStatuses})
+	f.site = anywhere(command, reach{table: writeStatuses, ownWay: func([]string) bool { return f.cluster }})
 	for _, other := range []string{"node", "all", "secrets", "via"} {
 		command.MarkFlagsMutuallyExclusive("cluster", other)
 	}

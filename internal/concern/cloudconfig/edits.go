@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -98,11 +99,18 @@ func (f *files) read(ctx context.Context, n *concern.Node, offline bool) error {
 			}
 		}
 	}
-	out, err := n.Programs.Run(ctx, command.Command{Name: paths.Binary, Args: []string{ReadCommand, fmt.Sprintf("--%s=%t", OfflineFlag, offline)}, Timeout: time.Minute})
-	if err != nil {
-		return err
+	var err error
+	f.Desired, err = runReadCommand(ctx, n, nil, fmt.Sprintf("--%s=%t", OfflineFlag, offline))
+	return err
+}
+
+// runReadCommand returns nil where that prints null.
+func runReadCommand(ctx context.Context, n *concern.Node, stdin io.Reader, flags ...string) (read *api.ReadConfig, err error) {
+	out, err := n.Programs.Run(ctx, command.Command{Name: paths.Binary, Args: append([]string{ReadCommand}, flags...), Stdin: stdin, Timeout: time.Minute})
+	if err == nil {
+		err = json.Unmarshal([]byte(out), &read)
 	}
-	return json.Unmarshal([]byte(out), &f.Desired)
+	return read, err
 }
 
 func (n edits) decide(p *engine.Plan) {

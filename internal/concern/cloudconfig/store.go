@@ -2,8 +2,8 @@ package cloudconfig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,7 +19,6 @@ import (
 	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/stages"
-	"kairos-kubeadm/utils/command"
 )
 
 // Further flags of ReadCommand. With InPlaceOfFlag it takes standard input for the content of that file, and with StagesFlag it writes the stages too.
@@ -40,12 +39,8 @@ type Keeper struct {
 func Reread(ctx context.Context, n *concern.Node) (domain.Desired, error) { return reread(ctx, n, nil) }
 
 func reread(ctx context.Context, n *concern.Node, text []byte, flags ...string) (domain.Desired, error) {
-	var read api.ReadConfig
-	out, err := n.Programs.Run(ctx, command.Command{Name: paths.Binary, Args: append([]string{ReadCommand}, flags...), Stdin: bytes.NewReader(text), Timeout: time.Minute})
-	if err == nil {
-		err = json.Unmarshal([]byte(out), &read)
-	}
-	return read.Desired, err
+	read, err := runReadCommand(ctx, n, bytes.NewReader(text), flags...)
+	return cmp.Or(read, &api.ReadConfig{}).Desired, err
 }
 
 // ownFile is the one with the node's `cluster:` block.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/utils/command"
@@ -21,10 +22,8 @@ const kubeProxyHealth = "127.0.0.1:10256"
 // does. The kernel remembers such a connection as not translated, so it would hang until it times out.
 func FreeEarlyConnections(ctx context.Context, m machine.Machine, desired func() domain.Desired) {
 	for m.Disk.Exists(paths.KubeletConfig) != machine.Yes {
-		select {
-		case <-ctx.Done():
+		if !delay.For(ctx, 2*time.Second) {
 			return
-		case <-time.After(2 * time.Second):
 		}
 	}
 	err := retry.Until(ctx, 5*time.Minute, 250*time.Millisecond, func(ctx context.Context) error {

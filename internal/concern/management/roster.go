@@ -1,7 +1,6 @@
 package management
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -67,16 +66,9 @@ func list(ctx context.Context, n *concern.Node) (machines []api.Machine, err err
 			client.Also(peer)
 		}
 		return client.EachNode(ctx, func(node corev1.Node) {
-			machine := api.Machine{Name: node.Name, ControlPlane: kube.IsControlPlane(node)}
-			for _, address := range node.Status.Addresses {
-				if address.Type == corev1.NodeInternalIP {
-					machine.Address = cmp.Or(machine.Address, address.Address)
-				}
-			}
-			machines = append(machines, machine)
+			machines = append(machines, api.Machine{Name: node.Name, Address: kube.InternalIP(node), ControlPlane: kube.IsControlPlane(node)})
 		})
 	})
-	isWorker := func(m api.Machine) bool { return !m.ControlPlane }
-	workers := slices.DeleteFunc(slices.Clone(machines), func(m api.Machine) bool { return m.ControlPlane })
-	return append(slices.DeleteFunc(machines, isWorker), workers...), err
+	api.ControlPlanesFirst(machines)
+	return machines, err
 }

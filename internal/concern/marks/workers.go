@@ -54,12 +54,8 @@ var Workers = concern.Of[workers]{
 	Name: "workers' taints", Needs: concern.ClusterReadable,
 	Observe: func(ctx context.Context, n *concern.Node) workers {
 		found := workers{Node: n}
-		if client := n.Admin(); client != nil {
-			// After a failure, the next pass finds them.
-			nodes, _ := client.CachedNodesWith(ctx, followKey)
-			for _, node := range nodes {
-				found.Asking = append(found.Asking, node.Name)
-			}
+		for _, node := range n.NodesAsking(ctx, followKey) {
+			found.Asking = append(found.Asking, node.Name)
 		}
 		return found
 	},

@@ -47,12 +47,8 @@ func (r *Room) prepare(ctx context.Context, n *concern.Node, request *engine.Req
 	if err := note.Write(due{Since: time.Now(), Unchecked: unchecked}); err != nil {
 		return err
 	}
-	request.Result(api.Outcome{Changed: true, Text: bootID(n.Disk)})
+	request.Result(api.Outcome{Changed: true, Text: n.Disk.BootID()})
 	return nil
-}
-
-func bootID(disk machine.Disk) string {
-	return strings.TrimSpace(string(disk.Content("/proc/sys/kernel/random/boot_id")))
 }
 
 func (r *Room) leaveService(ctx context.Context, n *concern.Node) error {

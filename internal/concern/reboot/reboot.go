@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
@@ -72,7 +73,7 @@ func observe(_ context.Context, n *concern.Node) facts {
 		n.KeepReadingNode()
 		// A Node stays Ready through a short reboot.
 		node := n.Cluster.Node
-		found.Back = node != nil && kube.NotReady(*node) == "" && node.Status.NodeInfo.BootID == bootID(n.Disk)
+		found.Back = node != nil && kube.NotReady(*node) == "" && node.Status.NodeInfo.BootID == n.Disk.BootID()
 	}
 	return found
 }
@@ -106,7 +107,7 @@ func (n facts) goDown(ctx context.Context) error {
 		n.Log.Errorf("The reboot is called off, since it has not come about in %s.", dueLimit)
 		return n.Disk.Remove(dueNote(n.Disk).Path)
 	}
-	if pause(ctx, lastWord); n.Due.Unchecked || !n.IsControlPlane() {
+	if delay.For(ctx, lastWord); n.Due.Unchecked || !n.IsControlPlane() {
 		return n.reboot(ctx, ctx)
 	}
 	// Once more, since the service may have been away. A control plane of an older release also goes by the Lease alone.
@@ -120,15 +121,8 @@ func (n facts) reboot(turn, service context.Context) error {
 	if err := n.Units().Reboot(turn); err != nil {
 		return err
 	}
-	pause(service, dueLimit)
+	delay.For(service, dueLimit)
 	return errors.New("systemd has taken the order to reboot, and has not carried it out")
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }
 
 func (n facts) finish(ctx context.Context) error {
@@ -138,11 +132,7 @@ func (n facts) finish(ctx context.Context) error {
 				return err
 			}
 		}
-		node, err := client.Node(ctx, n.Name())
-		if err != nil || !kube.CordonedByUs(node) {
-			return err
-		}
-		return client.Uncordon(ctx, n.Name())
+		return client.UncordonOwn(ctx, n.Name())
 	}); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (n *facts) removeNode(ctx context.Context) error {
 // askForDeletion is nil once the Node is gone.
 func askForDeletion(ctx context.Context, client *kube.Client, name string) error {
 	node, err := client.Node(ctx, name)
-	if _, asked := node.Labels[retiredLabel]; err == nil && (!asked || node.Annotations[api.ResetAnnotation] != api.ResetMark(node)) {
+	if _, asked := node.Labels[retiredLabel]; err == nil && (!asked || !api.HasResetMark(node)) {
 		err = client.Mark(ctx, name, map[string]any{retiredLabel: "true"}, map[string]any{api.ResetAnnotation: api.ResetMark(node)})
 	}
 	switch {
@@ -83,14 +83,10 @@ var Farewells = concern.Of[farewells]{
 	Name: "retired workers", Needs: concern.ClusterReadable,
 	Observe: func(ctx context.Context, n *concern.Node) farewells {
 		found := farewells{Node: n}
-		if client := n.Admin(); client != nil {
-			// After a failure, the next pass finds them.
-			nodes, _ := client.CachedNodesWith(ctx, retiredLabel)
-			for _, node := range nodes {
-				// The mark lapses if the machine has joined again before any control plane got round to it.
-				if !kube.IsControlPlane(node) && node.Annotations[api.ResetAnnotation] == api.ResetMark(node) {
-					found.Gone = append(found.Gone, node.Name)
-				}
+		for _, node := range n.NodesAsking(ctx, retiredLabel) {
+			// The mark lapses if the machine has joined again before any control plane got round to it.
+			if !kube.IsControlPlane(node) && api.HasResetMark(node) {
+				found.Gone = append(found.Gone, node.Name)
 			}
 		}
 		return found

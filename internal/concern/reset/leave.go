@@ -42,12 +42,19 @@ func fit(n *concern.Node, _ api.Request) error {
 }
 
 func check(ctx context.Context, n *concern.Node, request *engine.Request) error {
-	if err := dispensable(ctx, n); err != nil && !request.Force {
-		return fmt.Errorf("nothing was changed, because %w; add --force to reset it all the same", err)
-	} else if err != nil {
-		request.Say("warning: %v", err)
+	return consent(ctx, request, "This deletes the node's keys, pods and etcd data for good.", dispensable(ctx, n))
+}
+
+// consent is nil if --force overrules each objection that is not nil, and the operator agrees to the consequence.
+func consent(ctx context.Context, request *engine.Request, consequence string, objections ...error) error {
+	for _, objection := range objections {
+		if objection != nil && !request.Force {
+			return fmt.Errorf("nothing was changed, because %w; add --force to %s it all the same", objection, request.Command)
+		} else if objection != nil {
+			request.Say("warning: %v", objection)
+		}
 	}
-	if !request.Confirm(ctx, "This deletes the node's keys, pods and etcd data for good.") {
+	if !request.Confirm(ctx, consequence) {
 		return errors.New("nothing was changed; answer yes, or add --yes")
 	}
 	return nil

@@ -46,17 +46,7 @@ func (r *Room) Retire() concern.Command {
 }
 
 func checkRetire(ctx context.Context, n *concern.Node, request *engine.Request) error {
-	for _, objection := range []error{dispensable(ctx, n), backupsDispensable(n)} {
-		if objection != nil && !request.Force {
-			return fmt.Errorf("nothing was changed, because %w; add --force to retire it all the same", objection)
-		} else if objection != nil {
-			request.Say("warning: %v", objection)
-		}
-	}
-	if !request.Confirm(ctx, "This deletes the machine's keys, pods, etcd data, backups and `cluster:` block for good.") {
-		return errors.New("nothing was changed; answer yes, or add --yes")
-	}
-	return nil
+	return consent(ctx, request, "This deletes the machine's keys, pods, etcd data, backups and `cluster:` block for good.", dispensable(ctx, n), backupsDispensable(n))
 }
 
 // backupsDispensable is nil if each backup that would be erased is of the cluster that goes on without this control plane.

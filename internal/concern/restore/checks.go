@@ -70,7 +70,7 @@ func (n *facts) fitRestore(restore *state.Restore, preview *summary) (err error)
 	}
 	if hashes := pki.Pins(ca); n.Config.Security.Contradicts(hashes) {
 		return fmt.Errorf("the backup's cluster has the CA %s, which is not this node's security.ca; give the node one of that cluster's cloud-configs", hashes[0])
-	} else if own := n.Config.Security.CAHashes; len(own) > 0 && !slices.ContainsFunc(hashes, func(hash string) bool { return slices.Contains(own, hash) }) {
+	} else if own := n.Config.Security.CAHashes; len(own) > 0 && !pki.HasPin(ca, own) {
 		preview.Warnings = append(preview.Warnings, "the backup has another CA than this node's security.caHash, as one from before `rotate` has; its keys come back with it")
 	}
 	if manifest.ExternalCA() {

@@ -166,8 +166,7 @@ func (n *facts) beginFromBackup(ctx context.Context, reason api.Reason, cause er
 		}
 		restore, preview, err := n.prepare(ctx, api.Request{Subject: directory.Path(entry.Name)})
 		// During a rotation the node has two, and a backup one of them.
-		isOwn := func(pin string) bool { return slices.Contains(n.Found.CAHashes, pin) }
-		if err == nil && !slices.ContainsFunc(pki.Pins(n.Disk.Content(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt"))), isOwn) {
+		if err == nil && !pki.HasPin(n.Disk.Content(filepath.Join(restore.Directory, archive.KeysFolder, "ca.crt")), n.Found.CAHashes) {
 			err = fmt.Errorf("%w: it has another CA than this node", archive.ErrDamaged)
 		}
 		if err != nil {

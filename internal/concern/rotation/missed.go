@@ -2,7 +2,6 @@ package rotation
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"kairos-kubeadm/internal/base/pki"
@@ -28,8 +27,7 @@ func Missed() concern.Rule {
 				shutOutOf = ""
 			} else if !asked.Within("", missedAsksEvery) {
 				published, _, err := discovery.PublishedCA(ctx, n.Network, n.Endpoint().String())
-				pins := pki.Pins(published)
-				if asked, shutOutOf = asked.Then("", err), ""; len(pins) > 0 && !slices.ContainsFunc(pins, func(pin string) bool { return slices.Contains(n.Found.CAHashes, pin) }) {
+				if asked, shutOutOf = asked.Then("", err), ""; len(pki.Pins(published)) > 0 && !pki.HasPin(published, n.Found.CAHashes) {
 					shutOutOf = n.Endpoint().String()
 				}
 			}

@@ -90,7 +90,7 @@ func share(held map[string]string, asking []corev1.Node) map[string]string {
 	var queue []waiter
 	for _, node := range asking {
 		switch t, asks := ticketOf(node); {
-		case !asks, node.Annotations[api.ResetAnnotation] == api.ResetMark(node):
+		case !asks, api.HasResetMark(node):
 		case held[node.Name] == t.ID:
 			next[node.Name], most = t.ID, min(most, t.Most)
 		case kube.SilentSince(node).IsZero():

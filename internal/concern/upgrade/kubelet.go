@@ -95,7 +95,7 @@ func (n *facts) runKubeletUpgrade(ctx context.Context, client *kube.Client, conf
 		},
 		// The old kubelet serves again until the next attempt.
 		Undo: func(ctx context.Context, cause error) error {
-			return errors.Join(cause, n.switchKubelet(ctx, client, old, oldSandbox), n.uncordonOwn(ctx, client))
+			return errors.Join(cause, n.switchKubelet(ctx, client, old, oldSandbox), client.UncordonOwn(ctx, n.Name()))
 		},
 	})
 }
@@ -113,14 +113,6 @@ func (n *facts) fetchKubeletConfig(ctx context.Context, config domain.Document) 
 		args = append(args, "--patches="+patches)
 	}
 	return n.Kubeadm().Run(ctx, args...)
-}
-
-func (n *facts) uncordonOwn(ctx context.Context, client *kube.Client) error {
-	node, err := client.Node(ctx, n.Name())
-	if err != nil || !kube.CordonedByUs(node) {
-		return err
-	}
-	return client.Uncordon(ctx, n.Name())
 }
 
 // proveKubelet needs no cluster. If the new kubelet works, UpgradeKubelet goes on.

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,7 +29,7 @@ type Trust struct {
 func (t Trust) continues(encoded any) bool {
 	text, _ := encoded.(string)
 	former, _ := base64.StdEncoding.DecodeString(text) // What cannot be read has no key.
-	return slices.ContainsFunc(pki.Pins(former), func(pin string) bool { return slices.Contains(pki.Pins(t.CA), pin) })
+	return pki.HasPin(former, pki.Pins(t.CA))
 }
 
 // content is all that goes into a member's entries.

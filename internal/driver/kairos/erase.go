@@ -16,6 +16,11 @@ import (
 // oldStagesHeader begins provider-kubeadm's stages file.
 const oldStagesHeader = "#cloud-config\nname: Kubeadm Kairos Cluster Provider\n"
 
+// IsStages reports whether a file is one that a provider has written: ours, which begins with generated, or provider-kubeadm's.
+func IsStages(text []byte, generated string) bool {
+	return bytes.HasPrefix(text, []byte(generated)) || bytes.HasPrefix(text, []byte(oldStagesHeader))
+}
+
 // EraseCluster takes the `cluster:` block out of every file in Dirs, an editor's copies included, and deletes those that
 // begin with generated. The rest of a file stays, since it has the machine's users and its network.
 func EraseCluster(disk machine.Disk, generated string) (failures error) {
@@ -43,7 +48,7 @@ func eraseIn(disk machine.Disk, path, generated string) error {
 	if err != nil {
 		return err
 	}
-	if bytes.HasPrefix(text, []byte(generated)) || bytes.HasPrefix(text, []byte(oldStagesHeader)) {
+	if IsStages(text, generated) {
 		return disk.Remove(path)
 	}
 	if rest := withoutCluster(text); !bytes.Equal(rest, text) {

@@ -30,6 +30,15 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	return c.PatchNode(ctx, name, fields)
 }
 
+// UncordonOwn is Uncordon for a Node whose cordon may be an operator's, which stays.
+func (c *Client) UncordonOwn(ctx context.Context, name string) error {
+	node, err := c.Node(ctx, name)
+	if err != nil || !CordonedByUs(node) {
+		return err
+	}
+	return c.Uncordon(ctx, name)
+}
+
 // PodsLeftError is a drain that reached its limit.
 type PodsLeftError struct{ error }
 

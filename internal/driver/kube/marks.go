@@ -12,14 +12,15 @@ const rebootAnnotation = "kairos-kubeadm.io/rebooting"
 
 // Mark sets labels and annotations of a Node in one write. A nil value removes one.
 func (c *Client) Mark(ctx context.Context, name string, labels, annotations map[string]any) error {
-	metadata := map[string]any{"labels": labels, "annotations": annotations}
-	for field, values := range map[string]map[string]any{"labels": labels, "annotations": annotations} {
-		if values == nil {
-			// A null would remove them all.
-			metadata[field] = map[string]any{}
-		}
+	return c.PatchNode(ctx, name, map[string]any{"metadata": map[string]any{"labels": orNone(labels), "annotations": orNone(annotations)}})
+}
+
+// orNone keeps a null out of a patch, where it would remove them all.
+func orNone(values map[string]any) map[string]any {
+	if values == nil {
+		return map[string]any{}
 	}
-	return c.PatchNode(ctx, name, map[string]any{"metadata": metadata})
+	return values
 }
 
 // NodesWith lists the Nodes that have a label.

@@ -66,6 +66,16 @@ func IsControlPlane(node corev1.Node) bool {
 	return labelled
 }
 
+// InternalIP is the first that a Node reports, or "".
+func InternalIP(node corev1.Node) (ip string) {
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			ip = cmp.Or(ip, address.Address)
+		}
+	}
+	return ip
+}
+
 // SilentSince is when the cluster stopped hearing from a Node's kubelet, or zero.
 func SilentSince(node corev1.Node) time.Time {
 	for _, condition := range node.Status.Conditions {
@@ -126,7 +136,7 @@ type ControlPlane struct {
 
 // ControlPlanes lists the control planes by name.
 func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
-	labelled, err := Get[corev1.NodeList](ctx, c, nodes+"?labelSelector="+ControlPlaneLabel)
+	labelled, err := c.NodesWith(ctx, ControlPlaneLabel)
 	if err != nil {
 		return nil, err
 	}
@@ -150,13 +160,11 @@ func (c *Client) ControlPlanes(ctx context.Context) ([]ControlPlane, error) {
 		}
 	}
 	var planes []ControlPlane
-	for _, node := range labelled.Items {
+	for _, node := range labelled {
 		plane := ControlPlane{Name: node.Name, APIAddress: addresses[node.Name], EtcdURL: etcdURLs[node.Name], APIServerCommand: commands[node.Name]}
 		plane.Rebooting = node.Annotations[rebootAnnotation] == rebootMark(node)
-		for _, address := range node.Status.Addresses {
-			if plane.APIAddress == "" && address.Type == corev1.NodeInternalIP {
-				plane.APIAddress = net.JoinHostPort(address.Address, port)
-			}
+		if ip := InternalIP(node); plane.APIAddress == "" && ip != "" {
+			plane.APIAddress = net.JoinHostPort(ip, port)
 		}
 		planes = append(planes, plane)
 	}

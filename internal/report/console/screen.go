@@ -12,6 +12,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/machine"
 )
@@ -75,10 +76,8 @@ func (s *Screen) Run(ctx context.Context, m machine.Machine, log logrus.FieldLog
 	}
 	defer show("")
 	for {
-		select {
-		case <-ctx.Done():
+		if !delay.For(ctx, interval) {
 			return
-		case <-time.After(interval):
 		}
 		text := s.wanted(addresses)
 		if looks++; text == former || looks >= mostLooks {

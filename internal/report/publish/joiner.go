@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 )
 
 const (
@@ -28,10 +29,8 @@ func (p *Publisher) Announce(ctx context.Context, joining func() bool, connect f
 	var sent corev1.Event
 	var sentAt time.Time
 	for wasJoining := joining(); ; {
-		select {
-		case <-ctx.Done():
+		if !delay.For(ctx, joinGrace) {
 			return
-		case <-time.After(joinGrace):
 		}
 		overdue := wasJoining
 		if wasJoining = joining(); !wasJoining || !overdue {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/utils/retry"
 )
@@ -93,10 +94,8 @@ func (p *Publisher) Run(ctx context.Context) {
 		case <-p.wake:
 		case <-again:
 		}
-		select {
-		case <-ctx.Done():
+		if !delay.For(ctx, gather) {
 			return
-		case <-time.After(gather):
 		}
 		err := p.write(ctx, p.take())
 		if err == nil || errors.Is(err, ErrNoCluster) {

@@ -67,7 +67,7 @@ func RowOf(node corev1.Node) Row {
 	}
 	row.Health = row.Conditions.Worst()
 	switch {
-	case node.Annotations[api.ResetAnnotation] == api.ResetMark(node):
+	case api.HasResetMark(node):
 		row.Ready = false
 		row.overrule(*api.Blocked(api.WasReset, "It was reset. Reboot it or run `kairos-kubeadm apply` on it to have it join again; otherwise run `kubectl delete node %s`.", node.Name))
 	case ready.Status == corev1.ConditionUnknown:

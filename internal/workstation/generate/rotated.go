@@ -14,7 +14,6 @@ import (
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/edit"
-	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -84,7 +83,7 @@ func rewrite(path string, change func([]byte) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	if data, err = change(bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n"))); err != nil {
+	if data, err = change(asWritten(data)); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	} else if data == nil {
 		return nil

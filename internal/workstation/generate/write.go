@@ -94,7 +94,7 @@ func (g *generator) readEarlier() error {
 		if err != nil {
 			return err
 		}
-		switch text := bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n")); {
+		switch text := asWritten(data); {
 		case bytes.HasPrefix(text, []byte(g.header())):
 			g.earlier[path] = data
 		case !bytes.HasPrefix(text, []byte(edit.Generated)):
@@ -106,6 +106,11 @@ func (g *generator) readEarlier() error {
 		}
 	}
 	return nil
+}
+
+// asWritten undoes what an editor on Windows does to one of our files.
+func asWritten(data []byte) []byte {
+	return bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n"))
 }
 
 func (f *File) compare(before []byte) {

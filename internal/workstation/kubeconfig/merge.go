@@ -101,9 +101,9 @@ func (a Access) addTo(config *v1.Config) error {
 		config.Clusters = append(config.Clusters, a.cluster)
 	} else {
 		present := &config.Clusters[i].Cluster
-		if pins := pki.Pins(present.CertificateAuthorityData); slices.ContainsFunc(pins, func(pin string) bool { return slices.Contains(a.formerHashes, pin) }) {
+		if pki.HasPin(present.CertificateAuthorityData, a.formerHashes) {
 			present.CertificateAuthorityData = ca
-		} else if !slices.Equal(pins, pki.Pins(ca)) {
+		} else if !slices.Equal(pki.Pins(present.CertificateAuthorityData), pki.Pins(ca)) {
 			return fmt.Errorf("a cluster with another CA has the name %s", a.cluster.Name)
 		}
 		present.Server, present.TLSServerName = a.cluster.Cluster.Server, cmp.Or(a.cluster.Cluster.TLSServerName, present.TLSServerName)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"kairos-kubeadm/internal/api"
+	"kairos-kubeadm/internal/base/delay"
 	"kairos-kubeadm/internal/base/throttle"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/utils/retry"
@@ -279,11 +280,4 @@ func (n *Node) Submit(ctx context.Context, request api.Request, terminal api.Ter
 }
 
 // Pause is the time between two looks at a machine. It reports whether ctx still lasts.
-func Pause(ctx context.Context) bool {
-	select {
-	case <-time.After(time.Second):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func Pause(ctx context.Context) bool { return delay.For(ctx, time.Second) }

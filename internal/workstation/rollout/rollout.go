@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +42,8 @@ type Step struct {
 	api.Preview
 
 	file generate.File
+	// before is the machine's status from before it got the file.
+	before api.Status
 }
 
 // Options are the command's.
@@ -121,17 +122,12 @@ func Suspect(steps []*Step) *Step {
 func Run(ctx context.Context, site *remote.Site, steps []*Step, o Options) {
 	pending := slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Result != Pending })
 	var stopped atomic.Bool
-	var mu sync.Mutex
-	sent := map[*Step]api.Status{}
 	send := func(_ int, step *Step) {
 		if stopped.Load() || ctx.Err() != nil {
 			return
 		}
-		before := step.send(ctx, site, o)
+		step.send(ctx, site, o)
 		stopped.CompareAndSwap(false, step.Result != Applied && step.Result != Unreachable)
-		mu.Lock()
-		defer mu.Unlock()
-		sent[step] = before
 	}
 	rest := pending
 	for workerTried := false; len(rest) > 0 && (rest[0].ControlPlane || !workerTried); rest = rest[1:] {
@@ -145,21 +141,20 @@ func Run(ctx context.Context, site *remote.Site, steps []*Step, o Options) {
 	// A machine may have waited for the others, or follow a setting that a later one has published.
 	remote.Each(pending, func(_ int, step *Step) {
 		if step.Result == Applied && step.file.Config.Management {
-			step.await(ctx, site.Node(step.Machine), sent[step], o, false)
+			step.await(ctx, site.Node(step.Machine), o, false)
 		}
 	})
 }
 
-// send returns the machine's status from before.
-func (s *Step) send(ctx context.Context, site *remote.Site, o Options) (before api.Status) {
+func (s *Step) send(ctx context.Context, site *remote.Site, o Options) {
 	say := func(line string) { o.Say(s.Name, line) }
 	node, err := site.Node(s.Machine).ForSecrets().Pinned(ctx)
 	if err == nil {
-		before, err = node.Status(ctx)
+		s.before, err = node.Status(ctx)
 	}
 	if err != nil {
 		s.Result, s.Error = Unreachable, err.Error()
-		return before
+		return
 	}
 	say("Sending its file.")
 	stored, err := node.Submit(ctx, api.Request{Command: api.StoreConfig, CloudConfig: string(s.file.Text), UndoAfter: o.UndoAfter}, remote.Quiet(say))
@@ -171,9 +166,8 @@ func (s *Step) send(ctx context.Context, site *remote.Site, o Options) (before a
 	if err != nil {
 		s.Error = err.Error()
 	} else if s.Result = Applied; s.file.Config.Management {
-		s.await(ctx, site.Node(s.Machine), before, o, true)
+		s.await(ctx, site.Node(s.Machine), o, true)
 	}
-	return before
 }
 
 const (
@@ -208,19 +202,19 @@ func confirm(ctx context.Context, node *remote.Node, file string, o Options, say
 const othersTurn = time.Minute
 
 // await fails the step if the machine comes to need a person, for a reason that it did not have before.
-func (s *Step) await(ctx context.Context, node *remote.Node, before api.Status, o Options, impatient bool) {
+func (s *Step) await(ctx context.Context, node *remote.Node, o Options, impatient bool) {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("it has not settled after %s, and carries on", o.Timeout))
 	defer cancel()
 	var waitsSince time.Time
 	if err := node.Watch(ctx, func(line string) { o.Say(s.Name, line) }, "", func(now api.Status) (bool, error) {
 		news := slices.DeleteFunc(slices.Clone(now.Concerns), func(d api.Decision) bool {
-			return d.Kind != api.KindAct && d.Reason != rolledBack && before.Has(d.Reason)
+			return d.Kind != api.KindAct && d.Reason != rolledBack && s.before.Has(d.Reason)
 		})
 		if i := slices.IndexFunc(news, func(d api.Decision) bool { return d.Kind == api.KindBlocked }); i >= 0 {
 			return true, errors.New(api.Printable(news[i].Message))
 		}
 		harmed := slices.ContainsFunc(now.Conditions, func(c api.Condition) bool {
-			return c.Health == api.Failing && before.Conditions.Of(c.Name).Health != api.Failing
+			return c.Health == api.Failing && s.before.Conditions.Of(c.Name).Health != api.Failing
 		})
 		if now.Kind == api.KindAct || harmed || waitsSince.IsZero() {
 			waitsSince = time.Now()
