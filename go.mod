@@ -3,10 +3,12 @@ module kairos-kubeadm
 go 1.26.5
 
 require (
+	aead.dev/minisign v0.3.0
 	filippo.io/age v1.3.2
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/aws/smithy-go/aws-http-auth v1.2.2
 	github.com/distribution/reference v0.6.0
+	github.com/joho/godotenv v1.5.1
 	github.com/kairos-io/kairos-sdk v0.25.3
 	github.com/klauspost/compress v1.19.1
 	github.com/moby/sys/mountinfo v0.7.2
@@ -110,7 +112,6 @@ require (
 	github.com/itchyny/gojq v0.12.19 // indirect
 	github.com/itchyny/timefmt-go v0.1.8 // indirect
 	github.com/jbenet/go-context v0.0.0-20150711004518-d14ea06fba99 // indirect
-	github.com/joho/godotenv v1.5.1 // indirect
 	github.com/json-iterator/go v1.1.12 // indirect
 	github.com/kendru/darwin/go/depgraph v0.0.0-20230809052043-4d1c7e9d1767 // indirect
 	github.com/kevinburke/ssh_config v1.2.0 // indirect

@@ -60,6 +60,8 @@ type ClusterContext struct {
 	Management bool `json:"management,omitempty"`
 	// Console has the node's state shown above the login prompt.
 	Console bool `json:"console,omitempty"`
+	// Update is nil without its section.
+	Update *Update `json:"update,omitempty"`
 }
 
 // ManagementPort is the node API's, over TCP. It is the same everywhere, so that a machine's address is enough to reach it.

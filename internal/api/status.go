@@ -44,6 +44,9 @@ type Status struct {
 	ConfigRead time.Time `json:"configRead,omitzero"`
 	// Rotation is nil on a node whose keys have never been replaced.
 	Rotation *RotationSummary `json:"rotation,omitempty"`
+	// Update and Delivery are nil on a node that takes no updates.
+	Update   *UpdateSummary   `json:"update,omitempty"`
+	Delivery *DeliverySummary `json:"delivery,omitempty"`
 	// BootID is set only in an answer of the node API.
 	BootID string `json:"bootID,omitempty"`
 }

@@ -31,27 +31,31 @@ type backupSection struct {
 type s3Section struct {
 	Endpoint        string       `json:"endpoint" doc:"The server's URL, such as https://s3.eu-central-1.amazonaws.com."`
 	Bucket          string       `json:"bucket" doc:"A bucket that exists."`
-	Prefix          string       `json:"prefix" doc:"A folder in the bucket. Give each cluster its own."`
+	Prefix          string       `json:"prefix" doc:"A folder in the bucket: for backups each cluster's own, and for updates the fleet's."`
 	Region          string       `json:"region" doc:"Default: us-east-1."`
-	AccessKeyID     domain.Token `json:"accessKeyID" doc:"The access key. It must be allowed to list, put, get and delete."`
+	AccessKeyID     domain.Token `json:"accessKeyID" doc:"The access key. For backups it must be allowed to list, put, get and delete."`
 	SecretAccessKey domain.Token `json:"secretAccessKey" doc:"The access key's secret."`
 	CA              string       `json:"ca" doc:"The server's CA certificate, as PEM, if the image does not trust it."`
 	VirtualHosted   bool         `json:"virtualHosted" doc:"true puts the bucket in the host name instead of the path."`
 }
 
 func (b backupSection) settings() domain.BackupSettings {
-	settings := domain.BackupSettings{
+	return domain.BackupSettings{
 		Disabled: b.Enabled != nil && !*b.Enabled, Interval: time.Duration(b.Interval), Keep: b.Keep, AutoRestore: b.AutoRestore,
-		Directory: b.Directory, ExtraFiles: b.ExtraFiles, Recipients: b.Recipients,
+		Directory: b.Directory, ExtraFiles: b.ExtraFiles, Recipients: b.Recipients, S3: b.S3.settings(),
 	}
-	if s := b.S3; s != nil {
-		settings.S3 = &domain.S3{
-			Endpoint: strings.TrimSuffix(s.Endpoint, "/"), Bucket: s.Bucket, Region: cmp.Or(s.Region, "us-east-1"),
-			AccessKeyID: s.AccessKeyID, SecretAccessKey: s.SecretAccessKey, CA: s.CA, VirtualHosted: s.VirtualHosted,
-		}
-		if prefix := strings.Trim(s.Prefix, "/"); prefix != "" {
-			settings.S3.Prefix = prefix + "/"
-		}
+}
+
+func (s *s3Section) settings() *domain.S3 {
+	if s == nil {
+		return nil
+	}
+	settings := &domain.S3{
+		Endpoint: strings.TrimSuffix(s.Endpoint, "/"), Bucket: s.Bucket, Region: cmp.Or(s.Region, "us-east-1"),
+		AccessKeyID: s.AccessKeyID, SecretAccessKey: s.SecretAccessKey, CA: s.CA, VirtualHosted: s.VirtualHosted,
+	}
+	if prefix := strings.Trim(s.Prefix, "/"); prefix != "" {
+		settings.Prefix = prefix + "/"
 	}
 	return settings
 }
@@ -151,7 +155,11 @@ func (l *loader) checkS3(s3 *reading.Entry) {
 	if e := s3.Get("prefix"); !s3Prefix.MatchString(e.Text()) {
 		l.Refuse(e, "it is not a plain folder name", "use letters, digits, dots, hyphens and underscores, with slashes between folders")
 	}
-	if e := s3.Get("ca"); e.Text() != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(e.Text())) {
+	l.checkPEM(s3.Get("ca"))
+}
+
+func (l *loader) checkPEM(e *reading.Entry) {
+	if e.Text() != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(e.Text())) {
 		l.Refuse(e, "it holds no certificate", "paste the PEM text itself, from -----BEGIN CERTIFICATE----- on")
 	}
 }

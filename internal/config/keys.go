@@ -60,6 +60,7 @@ type sections struct {
 	Metrics      metricsSection             `json:"metrics" doc:"Prometheus metrics of this node's status."`
 	Management   *managementSection         `json:"management" switch:"yes" doc:"Lets a workstation operate this machine, on TCP port 9480 with certificates of the cluster's CA. It may be empty."`
 	Console      bool                       `json:"console" doc:"Shows the machine's name, address and state, and what to do, above its login prompt."`
+	Update       *updateSection             `json:"update" doc:"Takes signed update files, which bring OS images and cloud-configs. It needs management."`
 }
 
 type managementSection struct {
@@ -108,6 +109,7 @@ func (b clusterBlock) context(endpoint domain.Endpoint) *domain.ClusterContext {
 		Metrics:           b.Config.Metrics.settings(),
 		Management:        b.Config.Management.on(),
 		Console:           b.Config.Console,
+		Update:            b.Config.Update.settings(),
 	}
 	if c.Firewall != nil && c.Network != nil {
 		c.Firewall.CNI = workloads.Flannel

@@ -130,6 +130,7 @@ var checks = []func(*loader){
 	(*loader).checkGitOps,
 	(*loader).checkHub,
 	(*loader).checkMetrics,
+	(*loader).checkUpdate,
 	(*loader).checkHostname,
 	(*loader).checkPersistence,
 	func(l *loader) { components.Check(&l.Checker, l.root, l.disk, l.founder) },

@@ -37,11 +37,16 @@ const (
 	Rotation     = StateDir + "/rotation.json"
 	// Upload is a backup that a workstation has sent, until a restore has unpacked it.
 	Upload = StateDir + "/upload"
+	// Updates has the update files that the machine has verified, and Rollout what it has done with them.
+	Updates = StateDir + "/updates"
+	Rollout = StateDir + "/rollout"
 
 	// ImageShare follows the image, unlike /opt, which Kairos persists.
 	ImageShare    = "/usr/share/kairos-kubeadm"
 	ImageArchives = ImageShare + "/images"
 	ImageAddons   = ImageShare + "/addons"
+	// ImageKubernetes has the version of an image that can be part of an update, for `update build`.
+	ImageKubernetes = ImageShare + "/kubernetes-version"
 
 	// FlannelCNI is a link to the built-in network's configuration. containerd takes the first file, so those of most other CNIs win.
 	FlannelCNI = CNI + "/50-kairos-flannel.conflist"
@@ -49,9 +54,10 @@ const (
 
 // Kairos's.
 const (
-	OEM          = "/oem"
-	CloudConfigs = "/usr/local/cloud-config"
-	Stages       = CloudConfigs + "/cluster.kairos.yaml"
+	KairosRelease = "/etc/kairos-release"
+	OEM           = "/oem"
+	CloudConfigs  = "/usr/local/cloud-config"
+	Stages        = CloudConfigs + "/cluster.kairos.yaml"
 )
 
 // agetty's, and the screen's two places among them.

@@ -24,7 +24,7 @@ func (d Documents) Redacted() Documents {
 
 // RedactedContext returns a copy that is safe to show, as is all that derives from it.
 func RedactedContext(c domain.ClusterContext) domain.ClusterContext {
-	c.Token, c.Backup = Hidden, c.Backup.Redacted()
+	c.Token, c.Backup, c.Update = Hidden, c.Backup.Redacted(), c.Update.Redacted()
 	c.Security, c.Addons, c.GitOps, c.Hub = c.Security.Redacted(), c.Addons.Redacted(), c.GitOps.Redacted(), c.Hub.Redacted()
 	c.Registries, c.Node.StaticPods = maps.Clone(c.Registries), maps.Clone(c.Node.StaticPods)
 	for name, registry := range c.Registries {
