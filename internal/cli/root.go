@@ -65,7 +65,13 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(files.GenerateCommand(), kubeconfigCommand(), sites.RotateCommand())
 	root.AddCommand(hubs.Commands()...)
 	root.AddCommand(onnode.Commands()...)
+	root.AddCommand(updateCommand())
 	return root
+}
+
+func updateCommand() *cobra.Command {
+	update := &cobra.Command{Use: "update", Short: "Update a fleet with one signed file"}
+	return update
 }
 
 // prepare has every command note that it started, so that any earlier error is
