@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,7 +21,7 @@ type Remote struct {
 
 // NewRemote does not connect. settings must have S3.
 func NewRemote(network machine.Network, settings domain.BackupSettings, env map[string]string) (Remote, error) {
-	folder, err := s3.New(network, *settings.S3, env)
+	folder, err := s3.New(network, "backup.s3", *settings.S3, env)
 	return Remote{folder, settings}, err
 }
 
@@ -36,6 +37,15 @@ func (r Remote) Entries(ctx context.Context) ([]Entry, error) {
 	}
 	slices.SortFunc(entries, oldestFirst)
 	return entries, err
+}
+
+// Get opens a copy.
+func (r Remote) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	body, err := r.Folder.Get(ctx, name)
+	if errors.Is(err, s3.ErrNotFound) {
+		return nil, fmt.Errorf("%w; `kairos-kubeadm backup list` shows what is there", err)
+	}
+	return body, err
 }
 
 // Upload encrypts and copies one of d's backups, and notes in d that it has.

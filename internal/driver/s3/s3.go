@@ -6,14 +6,12 @@ import (
 	"context"
 	"crypto/md5" //nolint:gosec // Buckets with object lock demand Content-MD5.
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,85 +20,50 @@ import (
 	"github.com/aws/smithy-go/aws-http-auth/credentials"
 	"github.com/aws/smithy-go/aws-http-auth/sigv4"
 	v4 "github.com/aws/smithy-go/aws-http-auth/v4"
-	"golang.org/x/net/http/httpproxy"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/throttle"
+	"kairos-kubeadm/internal/driver/web"
 	"kairos-kubeadm/internal/machine"
 )
 
 const (
-	dialTimeout = 10 * time.Second
-	// longestSilence bounds a transfer by its progress, since a slow link may need hours.
-	longestSilence = time.Minute
 	// consentTimeout is how long an upload waits for a server that may never answer "100 Continue".
 	consentTimeout = 10 * time.Second
 	busyPatience   = 30 * time.Second
 	largestAnswer  = 16 << 20
 )
 
+// ErrNotFound is in the error for an object that is not there.
+var ErrNotFound = errors.New("404 NoSuchKey")
+
 // Folder is the objects directly under a prefix. Names are without the prefix.
 type Folder struct {
+	section  string
 	settings domain.S3
 	bucket   *url.URL
 	http     *http.Client
 	silence  time.Duration
 }
 
-// New does not connect. env may name a proxy.
-func New(network machine.Network, settings domain.S3, env map[string]string) (*Folder, error) {
+// New does not connect. section is where the settings are written, such as backup.s3. env may name a proxy.
+func New(network machine.Network, section string, settings domain.S3, env map[string]string) (*Folder, error) {
 	bucket, err := url.Parse(settings.Endpoint)
 	if err != nil {
-		return nil, errors.New("backup.s3.endpoint is not a URL")
+		return nil, errors.New(section + ".endpoint is not a URL")
 	}
 	if bucket.Path = "/" + settings.Bucket; settings.VirtualHosted {
 		bucket.Host, bucket.Path = settings.Bucket+"."+bucket.Host, "/"
 	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	roots.AppendCertsFromPEM([]byte(settings.CA))
-	proxy := (&httpproxy.Config{HTTPProxy: env[domain.HTTPProxy], HTTPSProxy: env[domain.HTTPSProxy], NoProxy: env[domain.NoProxy]}).ProxyFunc()
-	f := &Folder{settings: settings, bucket: bucket, silence: longestSilence}
+	f := &Folder{section: section, settings: settings, bucket: bucket, silence: web.LongestSilence}
+	transport := web.Transport(settings.CA, env, func() time.Duration { return f.silence })
+	transport.ExpectContinueTimeout = consentTimeout
 	f.http = &http.Client{
 		// A signature is for one host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: network.HTTP(&http.Transport{
-			Proxy:                 func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
-			DialContext:           f.dial,
-			TLSClientConfig:       &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-			ExpectContinueTimeout: consentTimeout,
-			// Calls are hours apart.
-			DisableKeepAlives:  true,
-			DisableCompression: true,
-		}),
+		Transport:     network.HTTP(transport),
 	}
 	return f, nil
-}
-
-func (f *Folder) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return impatientConn{conn, f.silence}, nil
-}
-
-// impatientConn fails once nothing has moved in either direction for a while.
-type impatientConn struct {
-	net.Conn
-	silence time.Duration
-}
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence))
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence))
-	return c.Conn.Write(p)
 }
 
 // Object is one entry of a listing.
@@ -129,7 +92,7 @@ func (f *Folder) List(ctx context.Context) ([]Object, error) {
 			NextContinuationToken string
 		}
 		if err := errors.Join(xml.NewDecoder(io.LimitReader(body, largestAnswer)).Decode(&page), body.Close()); err != nil {
-			return nil, fmt.Errorf("%s does not answer with a list of objects (%w); check backup.s3.endpoint", f.bucket.Host, err)
+			return nil, fmt.Errorf("%s does not answer with a list of objects (%w); check %s.endpoint", f.bucket.Host, err, f.section)
 		}
 		for _, object := range page.Contents {
 			object.Name = strings.TrimPrefix(object.Name, f.settings.Prefix)
@@ -159,6 +122,15 @@ func (f *Folder) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	return f.do(ctx, http.MethodGet, f.object(name), nil)
 }
 
+// GetFrom opens an object at an offset.
+func (f *Folder) GetFrom(ctx context.Context, name string, offset int64) (web.Tail, error) {
+	response, err := f.exchange(ctx, http.MethodGet, f.object(name), web.From(offset), nil) //nolint:bodyclose // The tail has it.
+	if err != nil {
+		return web.Tail{}, err
+	}
+	return web.TailOf(response)
+}
+
 // Delete removes an object.
 func (f *Folder) Delete(ctx context.Context, name string) error {
 	body, err := f.do(ctx, http.MethodDelete, f.object(name), nil)
@@ -172,6 +144,7 @@ func (f *Folder) object(name string) *url.URL { return f.bucket.JoinPath(f.setti
 
 // payload is what a request carries. One with no content has only the SHA-256.
 type payload struct {
+	header      http.Header
 	content     *io.SectionReader
 	sha256, md5 []byte
 	// unasked sends the content without waiting to hear that it is wanted.
@@ -188,11 +161,20 @@ func payloadOf(content *io.SectionReader) (payload, error) {
 }
 
 func (f *Folder) do(ctx context.Context, method string, target *url.URL, content *io.SectionReader) (io.ReadCloser, error) {
+	response, err := f.exchange(ctx, method, target, nil, content)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+func (f *Folder) exchange(ctx context.Context, method string, target *url.URL, header http.Header, content *io.SectionReader) (*http.Response, error) {
 	p, err := payloadOf(content)
 	if err != nil {
 		return nil, err
 	}
-	return throttle.Repeat(ctx, busyPatience, func() (io.ReadCloser, error) {
+	p.header = header
+	return throttle.Repeat(ctx, busyPatience, func() (*http.Response, error) {
 		response, err := f.send(ctx, method, target, p)
 		if err == nil && response.StatusCode == http.StatusExpectationFailed {
 			// Some proxies cannot pass the question on.
@@ -207,7 +189,7 @@ func (f *Folder) do(ctx context.Context, method string, target *url.URL, content
 			defer func() { _ = response.Body.Close() }()
 			return nil, f.refusal(response)
 		}
-		return response.Body, nil
+		return response, nil
 	})
 }
 
@@ -216,6 +198,7 @@ func (f *Folder) send(ctx context.Context, method string, target *url.URL, p pay
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(request.Header, p.header)
 	if p.content != nil {
 		request.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(p.md5))
 		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(p.content, 0, p.content.Size())), p.content.Size()
@@ -234,12 +217,9 @@ func (f *Folder) send(ctx context.Context, method string, target *url.URL, p pay
 	}); err != nil {
 		return nil, err
 	}
-	response, err := f.http.Do(request)
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
+	response, err := web.Do(f.http, request)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s (%w); check backup.s3.endpoint and the network", f.bucket.Host, err)
+		return nil, fmt.Errorf("cannot reach %s (%w); check %s.endpoint and the network", f.bucket.Host, err, f.section)
 	}
 	return response, nil
 }
@@ -251,27 +231,26 @@ func (signedHeaders) IsSigned(name string) bool {
 	return name == "host" || name == "content-md5" || strings.HasPrefix(name, "x-amz-")
 }
 
-var advice = map[string]string{
-	"NoSuchBucket":         "create the bucket, or correct backup.s3.bucket",
-	"NoSuchKey":            "`kairos-kubeadm backup list` shows what is there",
-	"RequestTimeTooSkewed": "set this machine's clock",
-}
-
 // refusal passes on only the error's code, because a server's message may quote the request with its access key.
 func (f *Folder) refusal(response *http.Response) error {
 	var answer struct{ Code string }
 	_ = xml.NewDecoder(io.LimitReader(response.Body, largestAnswer)).Decode(&answer)
-	fix, known := advice[answer.Code]
+	var fix string
 	// Amazon's servers and MinIO say it with a 503.
 	busy := response.StatusCode == http.StatusTooManyRequests || strings.HasPrefix(answer.Code, "SlowDown")
 	switch {
-	case known:
+	case answer.Code == "NoSuchKey":
+		return fmt.Errorf("%s answers %w", f.bucket.Host, ErrNotFound)
+	case answer.Code == "NoSuchBucket":
+		fix = "create the bucket, or correct " + f.section + ".bucket"
+	case answer.Code == "RequestTimeTooSkewed":
+		fix = "set this machine's clock"
 	case busy:
 		fix = "it is busy, so try again later"
 	case response.StatusCode >= http.StatusInternalServerError:
 		fix = "see the server's log"
 	default:
-		fix = "check the keys, their rights, the region and the endpoint in backup.s3"
+		fix = "check the keys, their rights, the region and the endpoint in " + f.section
 	}
 	err := fmt.Errorf("%s answers %s; %s", f.bucket.Host, strings.TrimSpace(fmt.Sprintf("%d %.60s", response.StatusCode, answer.Code)), fix)
 	if busy {

@@ -20,7 +20,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Folder {
 	t.Helper()
 	server := httptest.NewTLSServer(handler)
 	t.Cleanup(server.Close)
-	folder, err := New(linux.Network{}, domain.S3{
+	folder, err := New(linux.Network{}, "backup.s3", domain.S3{
 		Endpoint: server.URL, Bucket: "bucket", Prefix: "site/", Region: "here", AccessKeyID: "the-key", SecretAccessKey: "the-secret",
 		CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
 	}, nil)
@@ -77,7 +77,7 @@ func TestAStalledDownloadEnds(t *testing.T) {
 }
 
 func TestVirtualHostedAddress(t *testing.T) {
-	folder, err := New(linux.Network{}, domain.S3{Endpoint: "https://s3.example.com", Bucket: "bucket", Prefix: "site/", VirtualHosted: true}, nil)
+	folder, err := New(linux.Network{}, "backup.s3", domain.S3{Endpoint: "https://s3.example.com", Bucket: "bucket", Prefix: "site/", VirtualHosted: true}, nil)
 	if err != nil || folder.object("a").String() != "https://bucket.s3.example.com/site/a" {
 		t.Errorf("got %v, %v", folder.object("a"), err)
 	}
