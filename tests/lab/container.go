@@ -48,6 +48,9 @@ func (c *container) start(ctx context.Context) error {
 	}
 	c.power.begin()
 	c.pid.Store(pid)
+	if err := c.showStick(); err != nil {
+		return err
+	}
 	return Poll(ctx, 2*time.Minute, 50*time.Millisecond, func() error {
 		if !exists(c.procRoot()) {
 			return Fatal(errors.New("its first process ended"))
@@ -93,7 +96,7 @@ func (c *container) cut() error {
 
 func (c *container) shutDown(ctx context.Context) error {
 	const powerOff = syscall.Signal(38) // SIGRTMIN+4
-	if err := syscall.Kill(int(c.pid.Load()), powerOff); err != nil {
+	if err := syscall.Kill(int(c.pid.Load()), powerOff); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return err
 	}
 	return c.awaitEnd(ctx)
@@ -107,11 +110,15 @@ func (c *container) awaitEnd(ctx context.Context) error {
 		return nil
 	})
 	if err == nil {
-		c.pid.Store(0)
-		// A shutdown stops every process for a moment. nsenter then stops itself for good, and its dead child would keep the node from ending.
-		c.power.lose()
+		c.ended()
 	}
 	return err
+}
+
+func (c *container) ended() {
+	c.pid.Store(0)
+	// A shutdown stops every process for a moment. nsenter then stops itself for good, and its dead child would keep the node from ending.
+	c.power.lose()
 }
 
 func (c *container) run(ctx context.Context, input string, args []string) (string, error) {

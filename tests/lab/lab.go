@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"kairos-kubeadm/tests/lab/cache"
+	"kairos-kubeadm/tests/lab/slots"
 	"kairos-kubeadm/tests/lab/subnet"
 )
 
@@ -37,6 +40,15 @@ type Lab struct {
 	nodes  []*Node
 	log    func(format string, args ...any)
 	start  time.Time
+
+	images   catalog
+	building sync.Mutex // layers are made one at a time
+
+	// The watchers restart nodes until life ends. broken is why one could not.
+	watchers sync.WaitGroup
+	life     context.Context
+	end      context.CancelFunc
+	broken   atomic.Pointer[error]
 }
 
 // Start waits until no other lab is at work, replaces what is left of an earlier lab of this name, and makes the network.
@@ -61,14 +73,27 @@ func Start(ctx context.Context, name Name, log func(format string, args ...any))
 	if err != nil {
 		return nil, errors.Join(err, s.remove(context.WithoutCancel(ctx)))
 	}
-	return &Lab{Patience: 1, site: s, keeper: k, log: log, start: time.Now()}, nil
+	l := &Lab{Patience: 1, site: s, keeper: k, log: log, start: time.Now(), images: catalog{images: map[string]Image{}}}
+	l.life, l.end = context.WithCancel(context.WithoutCancel(ctx))
+	return l, nil
 }
 
 // Close removes the nodes, their disks and the network.
-func (l *Lab) Close() error { return l.keeper.finish() }
+func (l *Lab) Close() error {
+	l.stopWatching()
+	return l.keeper.finish()
+}
+
+func (l *Lab) stopWatching() {
+	l.end()
+	l.watchers.Wait()
+}
 
 // Keep leaves everything running after this process ends, until Remove or the next Start of the same name.
-func (l *Lab) Keep() error { return l.keeper.tell(orderKeep) }
+func (l *Lab) Keep() error {
+	l.stopWatching()
+	return l.keeper.tell(orderKeep)
+}
 
 // Remove ends a lab that was kept. There need not be one.
 func Remove(ctx context.Context, name Name) error {
@@ -91,7 +116,7 @@ func (l *Lab) AddNode(name string, image Image) (*Node, error) {
 		return nil, fmt.Errorf("a lab has room for %d nodes", len(addresses))
 	}
 	n := &Node{Name: name, Address: addresses[len(l.nodes)], Image: image, lab: l, dir: l.site.nodeDir(name)}
-	for _, dir := range []string{"root", "oem", "disk"} {
+	for _, dir := range []string{"root", "oem", "disk", filepath.Join("state", filepath.Dir(slots.Active))} {
 		if err := os.MkdirAll(filepath.Join(n.dir, dir), 0o755); err != nil {
 			return nil, err
 		}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,7 +28,8 @@ type Node struct {
 	Address netip.Addr
 	// BareNetwork has a container boot with no default route and no name server.
 	BareNetwork bool
-	// Image is what the next boot runs. Changing it is a Kairos upgrade or fallback.
+	// Image becomes the active one at the first PowerOn, and at the next after each change, as in a Kairos upgrade or fallback.
+	// What a node installs by itself shows only in Booted.
 	Image Image
 	// MayBlock lists the reasons for which the node may be Blocked without failing a Wait.
 	MayBlock []Reason
@@ -34,9 +37,14 @@ type Node struct {
 	lab        *Lab
 	dir        string
 	hardware   hardware
-	hasProduct bool
 	lastStatus string
 	observed   time.Time
+	boots      atomic.Pointer[[]Boot]
+
+	// switching is held while the power goes on or off, and guards what follows.
+	switching sync.Mutex
+	installed *Image
+	stick     *Stick
 }
 
 // hardware is a container or a virtual machine.
@@ -56,14 +64,16 @@ type hardware interface {
 func (n *Node) disk() disk   { return disk{n.dir} }
 func (n *Node) root() string { return filepath.Join(n.dir, "root") }
 
-func (n *Node) layers(ctx context.Context) ([]string, error) {
-	return n.Image.Layers(ctx, n.hardware.kind(), filepath.Join(n.lab.site.dir, "layers"))
+func (n *Node) layers(ctx context.Context, i Image) ([]string, error) {
+	n.lab.building.Lock()
+	defer n.lab.building.Unlock()
+	return i.Layers(ctx, n.hardware.kind(), filepath.Join(n.lab.site.dir, "layers"))
 }
 
 // BuildImages does ahead of time what the nodes' next PowerOn would, so that it can be timed.
 func (l *Lab) BuildImages(ctx context.Context, nodes ...*Node) error {
 	for _, n := range nodes {
-		if _, err := n.layers(ctx); err != nil {
+		if _, err := n.layers(ctx, n.Image); err != nil {
 			return err
 		}
 	}
@@ -72,30 +82,46 @@ func (l *Lab) BuildImages(ctx context.Context, nodes ...*Node) error {
 
 // PowerOn boots the nodes together, and returns once systemd runs on each.
 func (l *Lab) PowerOn(ctx context.Context, nodes ...*Node) error {
-	layers := make([][]string, len(nodes))
+	next, layers := make([]Boot, len(nodes)), make([][]string, len(nodes))
 	for i, n := range nodes {
-		var err error
-		if layers[i], err = n.layers(ctx); err != nil {
+		n.switching.Lock()
+		defer n.switching.Unlock()
+		if n.On() {
+			return fmt.Errorf("%s is already on", n.Name)
+		}
+		err := n.installImage()
+		if err == nil {
+			next[i], layers[i], err = n.prepare(ctx)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	var boots errgroup.Group
 	for i, n := range nodes {
-		l.Logf("%s: power on at %s with Kubernetes %s", n.Name, n.Address, n.Image.Kubernetes)
-		boots.Go(func() error {
-			if err := n.boot(ctx, layers[i]); err != nil {
-				return fmt.Errorf("boot %s: %w\n%s", n.Name, err, n.Console())
-			}
-			return nil
-		})
+		boots.Go(func() error { return n.boot(ctx, next[i], layers[i]) })
 	}
 	return boots.Wait()
 }
 
-func (n *Node) boot(ctx context.Context, layers []string) error {
-	if n.On() {
-		return errors.New("it is already on")
+func (n *Node) prepare(ctx context.Context) (next Boot, layers []string, err error) {
+	if next, err = n.grub(); err == nil {
+		layers, err = n.layers(ctx, next.Image)
 	}
+	return next, layers, err
+}
+
+func (n *Node) boot(ctx context.Context, next Boot, layers []string) error {
+	slot := map[bool]string{false: "active", true: "passive"}[next.Passive]
+	n.lab.Logf("%s: power on at %s with Kubernetes %s, from the %s image %s", n.Name, n.Address, next.Image.Kubernetes, slot, next.Image.KairosVersion())
+	n.noteBoot(next)
+	if err := n.startFrom(ctx, layers); err != nil {
+		return fmt.Errorf("boot %s: %w\n%s", n.Name, err, n.Console())
+	}
+	return nil
+}
+
+func (n *Node) startFrom(ctx context.Context, layers []string) error {
 	if !exists(n.disk().image()) {
 		if err := n.disk().format(ctx); err != nil {
 			return err
@@ -104,8 +130,12 @@ func (n *Node) boot(ctx context.Context, layers []string) error {
 	if err := syscall.Mount("overlay", n.root(), "overlay", syscall.MS_RDONLY, "lowerdir="+strings.Join(layers, ":")); err != nil {
 		return fmt.Errorf("mount the image: %w", err)
 	}
-	n.hasProduct, n.lastStatus = !n.Image.Bare, ""
 	return n.hardware.start(ctx)
+}
+
+func (n *Node) powerOff(ctx context.Context) error {
+	n.noteOff()
+	return n.lab.site.powerOff(ctx, n.Name)
 }
 
 // On reports whether the node has power.
@@ -121,16 +151,20 @@ func (n *Node) Console() string {
 
 // PowerCut ends every process at once. The disk keeps only what had been synced, or written back in time.
 func (n *Node) PowerCut(ctx context.Context) error {
+	n.switching.Lock()
+	defer n.switching.Unlock()
 	n.lab.Logf("%s: power cut", n.Name)
 	// Scenarios aim at short moments, so the node gets no time to react to its cable being pulled.
 	if err := n.hardware.cut(); err != nil {
 		return err
 	}
-	return n.lab.site.powerOff(ctx, n.Name)
+	return n.powerOff(ctx)
 }
 
 // Shutdown lets systemd stop its units, and powers the node off.
 func (n *Node) Shutdown(ctx context.Context) error {
+	n.switching.Lock()
+	defer n.switching.Unlock()
 	if !n.On() {
 		return nil
 	}
@@ -138,11 +172,13 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	if err := n.hardware.shutDown(ctx); err != nil {
 		return fmt.Errorf("shut %s down: %w", n.Name, err)
 	}
-	return n.lab.site.powerOff(ctx, n.Name)
+	return n.powerOff(ctx)
 }
 
-// AwaitReboot returns when a container has shut itself down to reboot. It then stays off until PowerOn.
+// AwaitReboot returns when a container has shut itself down to reboot. It then stays off until PowerOn. See also RestartByItself.
 func (n *Node) AwaitReboot(ctx context.Context) error {
+	n.switching.Lock()
+	defer n.switching.Unlock()
 	c, ok := n.hardware.(*container)
 	if !ok {
 		return fmt.Errorf("%s is no container", n.Name)
@@ -151,7 +187,7 @@ func (n *Node) AwaitReboot(ctx context.Context) error {
 	if err := c.awaitEnd(ctx); err != nil {
 		return fmt.Errorf("wait for %s to reboot: %w", n.Name, err)
 	}
-	return n.lab.site.powerOff(ctx, n.Name)
+	return n.powerOff(ctx)
 }
 
 // Reboot shuts the nodes down and boots each from its Image.
@@ -166,7 +202,7 @@ func (l *Lab) Reboot(ctx context.Context, nodes ...*Node) error {
 	return l.PowerOn(ctx, nodes...)
 }
 
-// Wipe cuts the power and empties the persistent partition. Like a Kairos reset, it keeps /oem.
+// Wipe cuts the power and empties the persistent partition. Like a Kairos reset, it keeps /oem and the images.
 func (n *Node) Wipe(ctx context.Context) error {
 	if err := n.PowerCut(ctx); err != nil {
 		return err

@@ -51,7 +51,7 @@ func (s site) remove(ctx context.Context) error {
 	for _, node := range nodes {
 		errs = append(errs, s.powerOff(ctx, node.Name()))
 	}
-	if err := errors.Join(append(errs, deleteNamespace(ctx, s.hub()))...); err != nil {
+	if err := errors.Join(append(errs, s.removeSticks(ctx), deleteNamespace(ctx, s.hub()))...); err != nil {
 		return err
 	}
 	return os.RemoveAll(s.dir)

@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/tests/lab/image"
 	"kairos-kubeadm/tests/lab/shell"
+	"kairos-kubeadm/tests/lab/slots"
 )
 
 // Left out on purpose: SYS_MODULE, SYS_TIME, SYS_RAWIO and SYS_RESOURCE, which reach the host.
@@ -25,15 +26,19 @@ func (n *Node) spec() specs.Spec {
 	mount := func(to, kind, from string, options ...string) specs.Mount {
 		return specs.Mount{Destination: to, Type: kind, Source: from, Options: options}
 	}
+	booted := n.Booted()
 	id := n.lab.site.id(n.Name)
 	return specs.Spec{
 		Version:  "1.0.2",
 		Hostname: "localhost", // agent.boot runs before the real one is set
 		Root:     &specs.Root{Path: "root"},
 		Process: &specs.Process{
-			Args:         []string{image.Agent, "init", n.Address.String()},
-			Cwd:          "/",
-			Env:          []string{"container=lab", shell.Path, "LAB_CNI=" + strconv.FormatBool(!n.Image.NoCNI), "LAB_BARE_NETWORK=" + strconv.FormatBool(n.BareNetwork)},
+			Args: []string{image.Agent, "init", n.Address.String()},
+			Cwd:  "/",
+			Env: []string{
+				"container=lab", shell.Path, "LAB_CNI=" + strconv.FormatBool(!booted.Image.NoCNI),
+				"LAB_BARE_NETWORK=" + strconv.FormatBool(n.BareNetwork), "LAB_PASSIVE=" + strconv.FormatBool(booted.Passive),
+			},
 			Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 		},
 		Mounts: []specs.Mount{
@@ -46,6 +51,7 @@ func (n *Node) spec() specs.Spec {
 			mount("/sys", "sysfs", "sysfs", "ro"),
 			mount("/sys/fs/cgroup", "cgroup", "cgroup", "rw"),
 			mount("/run", "tmpfs", "tmpfs", "mode=755"),
+			mount(slots.State, "bind", n.state(""), "bind", "ro"),
 			mount("/tmp", "tmpfs", "tmpfs", "mode=1777"),
 			mount("/oem", "bind", filepath.Join(n.dir, "oem"), "bind"),
 			mount("/usr/local", "bind", n.disk().mountPoint(), "bind"),

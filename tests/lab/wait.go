@@ -59,8 +59,15 @@ func (l *Lab) WaitEvery(ctx context.Context, what string, limit, interval time.D
 var statusPause = map[image.Hardware]time.Duration{image.Container: time.Second, image.VM: 15 * time.Second}
 
 func (l *Lab) observe(ctx context.Context) error {
+	if err := l.broken.Load(); err != nil {
+		return *err
+	}
 	for _, n := range l.nodes {
-		if !n.On() || !n.hasProduct || time.Since(n.observed) < statusPause[n.hardware.kind()] {
+		booted := n.Booted()
+		if n.observed.Before(booted.From) {
+			n.lastStatus = ""
+		}
+		if !n.On() || booted.Image.Bare || time.Since(n.observed) < statusPause[n.hardware.kind()] {
 			continue
 		}
 		// Before the boot stage has started the service, status knows nothing of this boot.

@@ -30,9 +30,13 @@ func programContainer(program string, below ...[]byte) (container, error) {
 	return container{entrypoint: "/" + path, layers: append(below, layer)}, err
 }
 
-// archive saves the image among those of a layer, in the format of docker save.
+// archive saves the image among those of a layer.
 func (c container) archive(ref, layer string) error {
-	path := filepath.Join(layer, Archives, strings.NewReplacer("/", "_", ":", "_").Replace(ref)+".tar")
+	return c.save(filepath.Join(layer, Archives, strings.NewReplacer("/", "_", ":", "_").Replace(ref)+".tar"), ref, runtime.GOARCH)
+}
+
+// save writes the image in the format of docker save.
+func (c container) save(path, ref, arch string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -48,7 +52,7 @@ func (c container) archive(ref, layer string) error {
 	for name, value := range map[string]any{
 		"manifest.json": []object{{"Config": "config.json", "RepoTags": []string{ref}, "Layers": names}},
 		"config.json": object{
-			"architecture": runtime.GOARCH,
+			"architecture": arch,
 			"os":           "linux",
 			"config":       object{"Env": []string{"PATH=/usr/local/bin:/usr/sbin:/bin"}, "Entrypoint": []string{c.entrypoint}},
 			"rootfs":       object{"type": "layers", "diff_ids": digests},

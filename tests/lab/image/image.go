@@ -16,6 +16,7 @@ import (
 // Image describes what a node boots.
 type Image struct {
 	Kubernetes  string // a version such as "1.34.3"
+	Version     string // its KAIROS_VERSION; by default such as v1.34.3-lab
 	Bare        bool   // leaves the product out
 	Files       fs.FS  // laid over the rest, if not nil
 	Product     string // a binary to install, in place of one built from the checkout
@@ -61,8 +62,9 @@ func (i Image) Layers(ctx context.Context, hardware Hardware, scratch string) ([
 		{i.GitOps, func(ctx context.Context) (string, error) { return gitOpsLayer(ctx, i.Kubernetes) }},
 		{i.Builtin, BuiltinLayer},
 		{i.Helm, local("helm", helmLayer)},
-		{own && !i.Bare, local(cache.Key("product", i.Product), func(ctx context.Context, dir string) error { return productLayer(ctx, i.Product, dir) })},
 		{i.KairosAgent, kairosAgentLayer},
+		{own, local(cache.Key("release", i.KairosVersion(), i.Kubernetes), func(_ context.Context, dir string) error { return i.releaseLayer(dir) })},
+		{own && !i.Bare, local(cache.Key("product", i.Product), func(ctx context.Context, dir string) error { return productLayer(ctx, i.Product, dir) })},
 		{hardware == Container, local("container", containerLayer)},
 		{hardware == VM, local("cni", cniLayer)},
 		{hardware == VM, modulesLayer},

@@ -3,6 +3,8 @@
 //	agent init ADDRESS   as the first process: prepare the node, then become systemd
 //	agent stage NAME     run a yip stage with its .before and .after
 //	agent shell          in a virtual machine: run the lab's commands
+//
+// Under the name kairos-agent it installs images and selects the fallback.
 package main
 
 import (
@@ -10,13 +12,23 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
 )
 
+const (
+	activeMode  = "/run/cos/active_mode"
+	passiveMode = "/run/cos/passive_mode"
+)
+
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	program := run
+	if filepath.Base(os.Args[0]) == filepath.Base(kairosAgent) {
+		program = standIn
+	}
+	if err := program(os.Args[1:]); err != nil {
 		logrus.Fatal(err)
 	}
 }
@@ -48,7 +60,11 @@ func boot(address netip.Addr) error {
 	if err := mountLayout(); err != nil {
 		return fmt.Errorf("mount the Kairos layout: %w", err)
 	}
-	if err := writeFile("/run/cos/active_mode", "1"); err != nil {
+	mode := activeMode
+	if os.Getenv("LAB_PASSIVE") == "true" {
+		mode = passiveMode
+	}
+	if err := writeFile(mode, "1"); err != nil {
 		return err
 	}
 	// On Kairos a failing provider is logged and the boot goes on.

@@ -11,9 +11,10 @@ import (
 
 const kairosAgent = "/usr/bin/kairos-agent"
 
+// hasKairosAgent is about the real one. The stand-in is a link to this program.
 func hasKairosAgent() bool {
-	_, err := os.Stat(kairosAgent)
-	return err == nil
+	info, err := os.Lstat(kairosAgent)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // fireBoot sends the merged cloud-config to every provider, and returns the hostname that it asks for.
