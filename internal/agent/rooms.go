@@ -45,6 +45,7 @@ import (
 	"kairos-kubeadm/internal/concern/site"
 	"kairos-kubeadm/internal/concern/spares"
 	"kairos-kubeadm/internal/concern/turns"
+	"kairos-kubeadm/internal/concern/update"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
 	"kairos-kubeadm/internal/engine"
@@ -93,7 +94,7 @@ func (a Agent) newHouse(beside beside) house {
 	h := house{memory: concern.NewMemory(), commands: []concern.Command{
 		resets.Command(), restores.Command(), restores.Recover(), backup.Create, membership.Remove, repair.Command(certificates.TrustClock), cloudconfig.Apply,
 		a.keeper().Command(), cloudconfig.Confirm, rotation.Command,
-		reboots.Command(), resets.Retire(),
+		reboots.Command(), resets.Retire(), update.Pause, update.Resume,
 	}}
 	for _, command := range h.commands {
 		if command.Run != nil {
@@ -134,6 +135,7 @@ func (a Agent) newHouse(beside beside) house {
 		kubelet.Fallback,
 		upgrades.Skew(),
 		health.Concern,
+		update.Trial,
 		advanceRotation,
 		rotation.Missed(),
 		joinsecrets.Concern(membership.Probe),
@@ -147,7 +149,7 @@ func (a Agent) newHouse(beside beside) house {
 		marks.Workers,
 		reset.Farewells,
 		reboot.Back,
-		turns.Concern(map[api.Purpose]turns.Need{api.ForUpgrade: upgrade.NeedsTurn, api.ForReboot: reboot.NeedsTurn}),
+		turns.Concern(map[api.Purpose]turns.Need{api.ForUpgrade: upgrade.NeedsTurn, api.ForReboot: needsRebootTurn}),
 		turns.Granting(),
 		hardening.Concern,
 		dns.Concern(),
@@ -168,6 +170,8 @@ func (a Agent) newHouse(beside beside) house {
 func (a Agent) keeper() cloudconfig.Keeper {
 	return cloudconfig.Keeper{Plan: a.Plan, Busy: rotation.UnderWay}
 }
+
+func needsRebootTurn(n *concern.Node) bool { return reboot.NeedsTurn(n) || update.NeedsTurn(n) }
 
 func forgetKeys(ctx context.Context, n *concern.Node) error {
 	return errors.Join(hardening.Forget(ctx, n), rotation.Forget(n), n.Disk.Remove(paths.Upload))

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -137,6 +138,8 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 		if n.IsControlPlane() {
 			rest = settledControlPlane
 		}
+		// A room may have asked for less.
+		rest = min(rest, cmp.Or(p.Rest, rest))
 		p.Rest = rest + s.Machine.Jitter(rest/6)
 	}
 	return p

@@ -54,10 +54,11 @@ const (
 	FloatingAddress Subject = "floating-address"
 	Addons          Subject = "addons"
 	Settings        Subject = "settings"
+	Updates         Subject = "updates"
 )
 
 // ClusterSubjects are the conditions that are not about one node.
-var ClusterSubjects = []Subject{APIWrites, Etcd, DNS, FloatingAddress, Addons, Settings}
+var ClusterSubjects = []Subject{APIWrites, Etcd, DNS, FloatingAddress, Addons, Settings, Updates}
 
 // Condition says whether one thing works. Its texts hold nothing that changes by itself, such as an age, since each change is written to the Node.
 type Condition struct {

@@ -82,6 +82,8 @@ type Preview struct {
 	Unwell string `json:"unwell,omitempty"`
 	// Refusal is why it would not store the file, or "".
 	Refusal string `json:"refusal,omitempty"`
+	// Invalid says that the refusal is for a mistake in the file, which to another release may be none.
+	Invalid bool `json:"invalid,omitempty"`
 }
 
 // LogLine is one line of a log.

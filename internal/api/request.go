@@ -21,6 +21,9 @@ const (
 	Recover      Command = "recover"
 	Reboot       Command = "reboot"
 	Retire       Command = "retire"
+
+	PauseUpdates  Command = "update pause"
+	ResumeUpdates Command = "update resume"
 )
 
 // The commands that only a workstation gives.

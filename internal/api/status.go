@@ -68,6 +68,10 @@ func (s Status) Redacted() Status {
 		s.Concerns[i] = decision(concern)
 	}
 	s.Conditions = s.Conditions.Redacted()
+	if s.Update != nil {
+		s.Update = new(*s.Update)
+		s.Update.Message = Redact(s.Update.Message)
+	}
 	return s
 }
 
@@ -146,6 +150,9 @@ func (s Status) Text(now time.Time) string {
 	}
 	if s.Hub != nil {
 		line("Hub:", s.Hub.String())
+	}
+	if s.Update != nil && s.Update.State != UpdateNone {
+		line("Update:", s.Update.Message)
 	}
 	if revisions := s.Revisions.String(); revisions != "" {
 		line("Revisions:", revisions)

@@ -41,3 +41,8 @@ type UpdateMachine struct {
 	State   string `json:"state"`
 	Problem string `json:"problem,omitempty"`
 }
+
+// Failed reports whether the newest file will not go through as it is.
+func (u UpdateSummary) Failed() bool {
+	return u.State == UpdateRefused || u.State == UpdateUndoing || u.State == UpdateUndone
+}

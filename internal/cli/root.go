@@ -71,6 +71,7 @@ func rootCommand() *cobra.Command {
 
 func updateCommand() *cobra.Command {
 	update := &cobra.Command{Use: "update", Short: "Update a fleet with one signed file"}
+	update.AddCommand(onnode.RolloutCommands()...)
 	return update
 }
 

@@ -57,6 +57,8 @@ const (
 	Healthy engine.Condition = "Healthy"
 	// Upgradable says that the image is one that the node runs or can move to.
 	Upgradable engine.Condition = "Upgradable"
+	// ImageKept says that the cluster can be read, and that no update has the image on trial.
+	ImageKept engine.Condition = "ImageKept"
 	// Backable says that a backup would be of the node's own cluster, and get in the way of nothing.
 	Backable engine.Condition = "Backable"
 )

@@ -58,7 +58,7 @@ type facts struct {
 func Concern() concern.Rule {
 	remembered := &attempts{turns: concern.WorkloadTurns(), chartTurns: chartTurns()}
 	return concern.Of[facts]{
-		Name: "add-ons", Needs: concern.ClusterReadable,
+		Name: "add-ons", Needs: concern.ImageKept,
 		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide, Judge: facts.judge,
 		Show:    func(n facts, s *api.Status) { s.Addons = n.Addons.Summary() },
 		Actions: engine.Actions[facts]{ApplyAddons: facts.apply, ApplyCharts: facts.applyCharts, RecordAddons: facts.recordAddons},

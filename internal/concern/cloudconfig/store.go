@@ -43,8 +43,8 @@ func reread(ctx context.Context, n *concern.Node, text []byte, flags ...string) 
 	return cmp.Or(read, &api.ReadConfig{}).Desired, err
 }
 
-// ownFile is the one with the node's `cluster:` block.
-func ownFile(n *concern.Node) (path string, text []byte, err error) {
+// OwnFile is the one with the node's `cluster:` block.
+func OwnFile(n *concern.Node) (path string, text []byte, err error) {
 	holders := slices.DeleteFunc(kairos.Files(n.Disk), func(path string) bool {
 		text := n.Disk.Content(path)
 		return bytes.HasPrefix(text, []byte(stages.Header)) || !edit.HasCluster(text)
@@ -65,7 +65,7 @@ type replacement struct {
 }
 
 func replace(n *concern.Node, r api.Request) (change replacement, err error) {
-	if change.path, change.former, err = ownFile(n); err != nil {
+	if change.path, change.former, err = OwnFile(n); err != nil {
 		return change, err
 	} else if r.Secrets != nil {
 		change.next, err = edit.WithSecrets(change.former, *r.Secrets)
@@ -82,7 +82,7 @@ func (k Keeper) judge(ctx context.Context, n *concern.Node, change replacement) 
 	case err != nil:
 		return preview, err
 	case len(desired.Problems) > 0:
-		return preview, errors.New(strings.Join(desired.Problems, "\n"))
+		return api.Preview{Invalid: true}, errors.New(strings.Join(desired.Problems, "\n"))
 	case desired.Cluster == nil:
 		return preview, errors.New("the file has no `cluster:` block")
 	}
@@ -92,6 +92,7 @@ func (k Keeper) judge(ctx context.Context, n *concern.Node, change replacement) 
 	}
 	for _, decision := range plan.Concerns {
 		if decision.Reason == concern.ChangeRefused || decision.Reason == api.ConfigInvalid {
+			preview.Invalid = decision.Reason == api.ConfigInvalid
 			return preview, &decision
 		} else if decision.Kind == api.KindAct {
 			preview.Actions = append(preview.Actions, decision)
@@ -131,7 +132,7 @@ func (k Keeper) Command() concern.Command {
 	return concern.Command{Name: api.StoreConfig, Check: func(ctx context.Context, n *concern.Node, r *engine.Request) error {
 		r.Settle()
 		if r.CloudConfig == "" && r.Secrets == nil {
-			return takeUp(ctx, n)
+			return TakeUp(ctx, n)
 		}
 		// A rotation itself brings new secrets.
 		if err := k.Busy(n); err != nil && r.Secrets == nil {
@@ -151,7 +152,7 @@ func (k Keeper) Command() concern.Command {
 				return err
 			}
 			r.Result(api.Outcome{Changed: true, Text: fingerprint.Short(change.next)})
-			return takeUp(ctx, n)
+			return TakeUp(ctx, n)
 		})
 	}}
 }
@@ -179,8 +180,8 @@ func (c replacement) store(n *concern.Node, open trial, undoAfter time.Duration)
 	return n.Disk.Write(c.path, c.next, 0o600)
 }
 
-// takeUp is `apply`.
-func takeUp(ctx context.Context, n *concern.Node) error {
+// TakeUp is `apply`.
+func TakeUp(ctx context.Context, n *concern.Node) error {
 	desired, err := reread(ctx, n, nil, "--"+StagesFlag)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func withTrial(ctx context.Context, n *concern.Node, work func(open trial) error
 var Confirm = concern.Command{Name: api.ConfirmConfig, Check: func(ctx context.Context, n *concern.Node, r *engine.Request) error {
 	r.Settle()
 	return withTrial(ctx, n, func(trial) error {
-		if _, text, err := ownFile(n); err != nil {
+		if _, text, err := OwnFile(n); err != nil {
 			return err
 		} else if fingerprint.Short(text) != r.Subject {
 			return errors.New("the node no longer has that file: it was not confirmed in time, or has been changed since")

@@ -46,7 +46,7 @@ type facts struct {
 func Concern() concern.Rule {
 	remembered := &memory{turns: concern.WorkloadTurns()}
 	return concern.Of[facts]{
-		Name: "gitops", Needs: concern.ClusterReadable,
+		Name: "gitops", Needs: concern.ImageKept,
 		Observe: func(ctx context.Context, n *concern.Node) facts { return observe(ctx, n, remembered) }, Decide: facts.decide,
 		Show:    func(n facts, s *api.Status) { s.GitOps = n.GitOps.Summary() },
 		Actions: engine.Actions[facts]{StartGitOps: facts.startGitOps, FinishGitOps: facts.finishGitOps, RecordGitOps: facts.recordGitOps},

@@ -37,25 +37,40 @@ func fit(n *concern.Node, request api.Request) error {
 }
 
 func (r *Room) prepare(ctx context.Context, n *concern.Node, request *engine.Request) error {
-	note := dueNote(n.Disk)
 	unchecked := request.Force || outside(n)
-	if !unchecked && n.Disk.Exists(note.Path) != machine.Yes {
-		if err := r.leaveService(ctx, n); err != nil {
+	if !unchecked && !Promised(n) {
+		if err := r.Leave(ctx, n); err != nil {
 			return fmt.Errorf("the machine was not rebooted, which --force would do without a turn or a drain: %w", err)
 		}
 	}
-	if err := note.Write(due{Since: time.Now(), Unchecked: unchecked}); err != nil {
+	if err := Promise(n, unchecked); err != nil {
 		return err
 	}
 	request.Result(api.Outcome{Changed: true, Text: n.Disk.BootID()})
 	return nil
 }
 
-func (r *Room) leaveService(ctx context.Context, n *concern.Node) error {
+// Promise has the next pass reboot the machine: unchecked, or only while the other control planes are up.
+func Promise(n *concern.Node, unchecked bool) error {
+	return dueNote(n.Disk).Write(due{Since: time.Now(), Unchecked: unchecked})
+}
+
+// Promised reports whether a reboot is known to be due.
+func Promised(n *concern.Node) bool { return n.Disk.Exists(dueNote(n.Disk).Path) == machine.Yes }
+
+// Leave drains the node in its turn. Unless a reboot is promised before the next pass, it goes back into service.
+func (r *Room) Leave(ctx context.Context, n *concern.Node) error {
 	if !n.IsControlPlane() {
 		if err := r.TakeTurn(ctx, n, api.ForReboot); err != nil {
 			return err
 		}
+	}
+	return LeaveAtOnce(ctx, n)
+}
+
+// LeaveAtOnce is Leave, but a worker takes no turn.
+func LeaveAtOnce(ctx context.Context, n *concern.Node) error {
+	if !n.IsControlPlane() {
 		return n.WithOwnAPI(func(client *kube.Client) error { return drain(ctx, n, client) })
 	}
 	return n.WithAdmin(func(admin concern.Admin) error {

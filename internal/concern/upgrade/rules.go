@@ -56,7 +56,7 @@ func (n *facts) decide(p *engine.Plan) {
 	if m.Cordoned && n.State.Member.Reboot == nil && (!kubeletBehind || !p.Holds(concern.Upgradable)) && p.Holds(concern.Healthy) {
 		p.Add(api.Act(Uncordon, "Letting pods back onto this node."))
 	}
-	if !p.Holds(concern.Upgradable) || !n.Configured() {
+	if !p.Holds(concern.Upgradable) || !p.Holds(concern.ImageKept) || !n.Configured() {
 		p.Hold()
 		return
 	}

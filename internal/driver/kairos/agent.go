@@ -27,13 +27,17 @@ type Boot struct {
 	Version string
 	// Passive says that it is the fallback image, and Trusted that the machine uses trusted boot.
 	Passive, Trusted bool
+	// Unread says that none of this is certain.
+	Unread bool
 }
 
 // Booted reads only files.
 func Booted(disk machine.Disk) Boot {
+	release, err := disk.ReadOptional(paths.KairosRelease)
+	passive, trusted := disk.Exists("/run/cos/passive_mode"), disk.Exists("/run/cos/uki_boot_mode")
 	return Boot{
-		Version: VersionIn(disk.Content(paths.KairosRelease)),
-		Passive: disk.Exists("/run/cos/passive_mode") == machine.Yes, Trusted: disk.Exists("/run/cos/uki_boot_mode") == machine.Yes,
+		Version: VersionIn(release), Passive: passive == machine.Yes, Trusted: trusted == machine.Yes,
+		Unread: err != nil || passive == machine.Unknown || trusted == machine.Unknown,
 	}
 }
 
