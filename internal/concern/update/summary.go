@@ -83,7 +83,7 @@ func sentence(text string) string {
 
 // judge never keeps a node from converging: a site whose update has failed serves as before.
 func (n *facts) judge() []engine.Verdict {
-	if n.Off || n.RecordError != "" {
+	if !n.On || n.RecordError != "" {
 		return nil
 	}
 	switch r := n.Rollout; r.State {

@@ -96,8 +96,8 @@ type Room struct {
 type facts struct {
 	*concern.Node `json:"-"`
 	room          *Room
-	// Off says that the machine takes no updates, and is in the middle of none.
-	Off         bool
+	// On says that the machine takes updates, or is in the middle of one.
+	On          bool
 	Record      record
 	RecordError string `json:",omitempty"`
 	// Rollout counts only if Known.
@@ -122,15 +122,17 @@ type facts struct {
 	nextRollout rollout
 }
 
+type trial struct{ Open bool }
+
 // Trial keeps Kubernetes and the add-ons from following an image that the site may yet give up.
-var Trial = concern.Of[bool]{
+var Trial = concern.Of[trial]{
 	Name: "image on trial", Needs: concern.ClusterReadable, Gives: concern.ImageKept,
-	Observe: func(_ context.Context, n *concern.Node) bool {
+	Observe: func(_ context.Context, n *concern.Node) trial {
 		stored, err := recordFile.Load(n.Disk)
-		return err != nil || stored.Attempt.onTrial()
+		return trial{err != nil || stored.Attempt.onTrial()}
 	},
-	Decide: func(onTrial bool, p *engine.Plan) {
-		if onTrial {
+	Decide: func(t trial, p *engine.Plan) {
+		if t.Open {
 			p.Hold()
 		}
 	},
@@ -164,7 +166,7 @@ func (r *Room) observe(ctx context.Context, node *concern.Node) *facts {
 	stored, err := recordFile.Load(n.Disk)
 	n.Record, n.RecordError = stored, concern.ErrorText(err)
 	r.demand = updatefile.Demand{Closed: stored.Closed, InUse: r.rollout.File.ID}
-	if n.Off = !n.InService() || err == nil && n.Config.Update == nil && stored.Attempt == nil && !r.rollout.active(); n.Off {
+	if n.On = n.InService() && (n.Config.Update != nil || err != nil || stored.Attempt != nil || r.rollout.active()); !n.On {
 		return n
 	}
 	n.Booted, n.BootID, n.RebootDue = kairos.Booted(n.Disk), n.Disk.BootID(), r.Reboots.Promised(node)
@@ -245,7 +247,7 @@ func (n *facts) demand() updatefile.Demand {
 
 func (n *facts) decide(p *engine.Plan) {
 	switch {
-	case n.Off:
+	case !n.On:
 		return
 	case n.RecordError != "":
 		p.Add(api.Blocked(UpdateStuck, "This machine cannot tell whether its image is on trial, so its Kubernetes stays as it is: %s.", n.RecordError))
