@@ -3,6 +3,7 @@ package kairos
 import (
 	"bytes"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/joho/godotenv"
@@ -67,6 +68,10 @@ func (a Agent) SelectFallback(ctx context.Context) error {
 }
 
 func (a Agent) run(ctx context.Context, args ...string) error {
-	_, err := a.Programs.Run(ctx, command.Command{Name: AgentProgram, Args: args, Timeout: installLimit})
+	out, err := a.Programs.Run(ctx, command.Command{Name: AgentProgram, Args: args, Timeout: installLimit})
+	if failed, ok := errors.AsType[*command.Error](err); ok {
+		// The agent says why at the end of its standard output.
+		failed.Stderr += out
+	}
 	return err
 }

@@ -24,12 +24,14 @@ const (
 )
 
 func main() {
-	program := run
-	if filepath.Base(os.Args[0]) == filepath.Base(kairosAgent) {
-		program = standIn
-	}
-	if err := program(os.Args[1:]); err != nil {
-		logrus.Fatal(err)
+	if filepath.Base(os.Args[0]) != filepath.Base(kairosAgent) {
+		if err := run(os.Args[1:]); err != nil {
+			logrus.Fatal(err)
+		}
+	} else if err := standIn(os.Args[1:]); err != nil {
+		// Not to standard error, like the real one.
+		fmt.Println(err)
+		os.Exit(1)
 	}
 }
 
