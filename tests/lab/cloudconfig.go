@@ -28,11 +28,16 @@ kubeProxyConfiguration:
 
 // Configure gives the node a cloud-config, with Settings and then each of extra merged into cluster.config.
 func (n *Node) Configure(cloudConfig string, extra ...string) error {
-	merged, err := withSections(cloudConfig, append([]string{Settings}, extra...))
+	merged, err := WithSettings(cloudConfig, extra...)
 	if err != nil {
 		return fmt.Errorf("cloud-config of %s: %w", n.Name, err)
 	}
 	return n.WriteCloudConfig(merged)
+}
+
+// WithSettings returns the text that Configure writes.
+func WithSettings(cloudConfig string, extra ...string) (string, error) {
+	return withSections(cloudConfig, append([]string{Settings}, extra...))
 }
 
 // WriteCloudConfig gives the node exactly this text, which a running node sees at once.
