@@ -33,6 +33,7 @@ linters:
             - kairos-kubeadm/internal/driver/kairos$
             - kairos-kubeadm/internal/driver/kube$
             - kairos-kubeadm/internal/driver/kubeadm$
+            - kairos-kubeadm/internal/driver/updatefile$
             - kairos-kubeadm/internal/machine/linux
             - kairos-kubeadm/internal/plugin
             - kairos-kubeadm/internal/report

@@ -16,6 +16,7 @@ import (
 	"kairos-kubeadm/internal/cli/onnode"
 	"kairos-kubeadm/internal/cli/sites"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/cli/updatefiles"
 	"kairos-kubeadm/internal/plugin"
 )
 
@@ -72,6 +73,7 @@ func rootCommand() *cobra.Command {
 func updateCommand() *cobra.Command {
 	update := &cobra.Command{Use: "update", Short: "Update a fleet with one signed file"}
 	update.AddCommand(onnode.RolloutCommands()...)
+	update.AddCommand(updatefiles.Commands()...)
 	return update
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"kairos-kubeadm/domain"
+	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/components"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/config/upstream"
@@ -136,6 +137,19 @@ func namesOf(r Result) []*reading.Entry {
 		}
 	}
 	return nil
+}
+
+// MachineName is the node's name, or "" if the file leaves that to the boot.
+func (r Result) MachineName() string {
+	if names := namesOf(r); len(names) > 0 {
+		return strings.ToLower(names[0].Text())
+	}
+	return ""
+}
+
+// PlaceOf is where the `cluster:` block has a key, or else where the block is.
+func (r Result) PlaceOf(path ...string) yamltree.Position {
+	return cmp.Or(r.block.Get(path...), r.block).Position
 }
 
 func (l *loader) checkDistinct(nodes []Result, what string, entriesOf func(Result) []*reading.Entry) {

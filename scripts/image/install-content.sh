@@ -45,3 +45,6 @@ for image in $images; do
     "$work/crane" pull --platform "linux/$arch" "$image" "$archive" || fail "cannot pull $image; check its name, or put it into image/archives/${archive##*/}"
   fi
 done
+
+# `update build` takes only an image that has this.
+"$root/usr/bin/kubeadm" version -o short >"$share/kubernetes-version"

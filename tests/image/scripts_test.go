@@ -20,6 +20,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/config/builtin"
 	"kairos-kubeadm/internal/driver/kubeadm"
 )
@@ -232,8 +233,11 @@ func TestWhichImagesArePulled(t *testing.T) {
 		{"AIR_GAP=context", nil},
 	} {
 		root := fmt.Sprint("root", i)
-		must(t, os.CopyFS(filepath.Join(b.dir, root), fstest.MapFS{"usr/bin/kubeadm": {Data: []byte("#!/bin/sh\necho " + ofKubeadm), Mode: 0o755}}))
+		must(t, os.CopyFS(filepath.Join(b.dir, root), fstest.MapFS{"usr/bin/kubeadm": {Data: []byte("#!/bin/sh\n[ $1 = version ] && echo v1.34.3 || echo " + ofKubeadm), Mode: 0o755}}))
 		b.run("install-content.sh "+root, slices.Concat(on("amd64"), strings.Fields(tt.settings), []string{"EXTRA_IMAGES=" + extra}), true)
+		if marker := read(t, filepath.Join(b.dir, root, paths.ImageKubernetes)); marker != "v1.34.3\n" {
+			t.Errorf("%s marks the image with %q", tt.settings, marker)
+		}
 		archives, _ := filepath.Glob(filepath.Join(b.dir, root, "usr/share/kairos-kubeadm/images/*"))
 		var got []string
 		for _, archive := range archives {

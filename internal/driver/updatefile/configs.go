@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"filippo.io/age"
 
@@ -121,6 +122,28 @@ func (h Head) CloudConfig(r io.ReaderAt, own domain.ClusterContext, name string)
 	}
 	return nil, fmt.Errorf("the cloud-config for %s is encrypted to another cluster_token or security.controlPlaneSecret than the machine has; "+
 		"build the file from cloud-configs with the site's present secrets, which only `rotate` changes", name)
+}
+
+// Site has the machines for which a file has a cloud-config.
+type Site struct {
+	Name     string   `json:"name"`
+	Machines []string `json:"machines"`
+}
+
+// Sites lists whose cloud-configs the file has, which is no secret.
+func (h Head) Sites(r io.ReaderAt) (sites []Site, err error) {
+	index := map[string]int{}
+	err = h.walk(r, func(name string, _ io.Reader) error {
+		if parts := strings.Split(strings.TrimSuffix(name, ".age"), "/"); len(parts) == 3 && parts[0] == "sites" {
+			i, known := index[parts[1]]
+			if !known {
+				i, index[parts[1]], sites = len(sites), len(sites), append(sites, Site{Name: parts[1]})
+			}
+			sites[i].Machines = append(sites[i].Machines, parts[2])
+		}
+		return nil
+	})
+	return sites, err
 }
 
 func unseal(sealed []byte, identity age.Identity) ([]byte, error) {

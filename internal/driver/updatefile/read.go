@@ -141,7 +141,7 @@ func checkSignature(manifest []byte, signature minisign.Signature, keys []string
 	if known {
 		return changed("its signature does not fit its manifest")
 	}
-	return refuse(UnknownKey, "the file is signed with the key %s, which is not trusted here; sign it with one of update.keys", KeyID(signature.KeyID))
+	return refuse(UnknownKey, "the file is signed with the key %s, which is not trusted here; sign it with a key that is in update.keys", KeyID(signature.KeyID))
 }
 
 func parse(signed []byte) (Head, error) {

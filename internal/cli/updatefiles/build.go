@@ -1,0 +1,92 @@
+package updatefiles
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/workstation/updatebuild"
+)
+
+const largestOnFAT = 1<<32 - 1
+
+func buildCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "build [FLEET-FILE | DIRECTORY | CLOUD-CONFIG]...",
+		Short: "Make a signed update file of OS images, cloud-configs, or both",
+		Long: `Make one signed file of OS images, cloud-configs, or both.
+
+An image is an archive as docker save writes it. Give one for each minor of
+Kubernetes that a site may have to go through, and for each architecture.
+
+A fleet file stands for the cloud-configs that generate has made of it, and a
+directory for all below it. They are checked, and each is encrypted so that only
+its own site can read it.`,
+		Example: `  kairos-kubeadm update build --fleet shops --image os-1.35.tar
+  kairos-kubeadm update build --image os-1.35.tar --image os-1.36.tar fleet.yaml
+  kairos-kubeadm update build --output /media/K8S_UPDATE/shops.update cloud-configs/`,
+	}
+	var o updatebuild.Options
+	flags := command.Flags()
+	key := flags.String("key", defaultKey, "the `file` with the private key that signs")
+	flags.StringArrayVar(&o.Images, "image", nil, "an OS image's `archive`; may be repeated")
+	flags.StringVar(&o.Output, "output", "", "the `file` to write (default: FLEET-SERIAL.update)")
+	flags.StringVar(&o.Fleet, "fleet", "", "the fleet's `name` (default: that in the cloud-configs)")
+	serial := flags.String("serial", "", "a `number` that is higher than that of any earlier file (default: the time in UTC, as YYYYMMDDhhmmss)")
+	command.RunE = func(command *cobra.Command, configs []string) (err error) {
+		if err := terminal.RefuseEmpty(command, "key", "output", "fleet", "serial"); err != nil {
+			return err
+		}
+		o.Configs, o.Created = configs, time.Now().UTC()
+		if *serial == "" {
+			*serial = o.Created.Format("20060102150405")
+		}
+		// 53 bits, since other programs read the JSON.
+		if o.Serial, err = strconv.ParseInt(*serial, 10, 54); err != nil || o.Serial < 1 {
+			return terminal.WrongCall{Err: errors.New("--serial must be a whole number above 0, of up to 15 digits")}
+		}
+		if err := checkCall(o); err != nil {
+			return terminal.WrongCall{Err: err}
+		}
+		if o.Key, err = updatebuild.ReadKey(*key, askPassword(command, "The password of "+*key+": ")); err != nil {
+			return fmt.Errorf("--key: %w", err)
+		}
+		return terminal.Interruptible(func(command *cobra.Command, _ []string) error { return build(command, o) })(command, nil)
+	}
+	return command
+}
+
+func checkCall(o updatebuild.Options) error {
+	switch {
+	case len(o.Images)+len(o.Configs) == 0:
+		return errors.New("the file would be empty; give --image, cloud-configs, or both")
+	case o.Fleet == "" && len(o.Configs) == 0:
+		return errors.New("nothing says which fleet the file is for; add --fleet, with the name that the machines have in update.fleet")
+	case o.Fleet != "" && !config.FleetName.MatchString(o.Fleet):
+		return errors.New("--fleet takes the name that the machines have in update.fleet")
+	}
+	return nil
+}
+
+func build(command *cobra.Command, o updatebuild.Options) error {
+	result, err := updatebuild.Build(command.Context(), o)
+	if terminal.PrintFindings(command, result.Problems, result.Warnings); err != nil {
+		return err
+	} else if len(result.Problems) > 0 {
+		return terminal.ExitError{Code: terminal.ExitFailure}
+	}
+	if !strings.HasSuffix(result.Path, ".update") {
+		command.PrintErrln("warning: on a stick, machines see only files whose names end in .update")
+	}
+	if result.Ref.Size > largestOnFAT {
+		command.PrintErrln("warning: the file is too large for a stick with FAT32; format one with ext4 or exFAT")
+	}
+	// Read back, so that what is shown is what a machine will find.
+	return inspect(command, result.Path, []string{updatebuild.PublicKey(o.Key)}, false)
+}
