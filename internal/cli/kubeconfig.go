@@ -24,10 +24,11 @@ import (
 const longestTTL = 30 * 24 * time.Hour
 
 type kubeconfigFlags struct {
-	secrets, user, name, path, server string
-	groups                            []string
-	ttl                               time.Duration
-	merge                             bool
+	terminal.PlaceFlags
+	user, name, path, server string
+	groups                   []string
+	ttl                      time.Duration
+	merge                    bool
 }
 
 func kubeconfigCommand() *cobra.Command {
@@ -41,12 +42,13 @@ Without --user it is for admin, in the group ` + api.AdminGroup + `. A user that
 you name has only the groups that you name.`,
 		Example: `  kairos-kubeadm kubeconfig --secrets secrets.yaml --merge
   kairos-kubeadm kubeconfig --secrets secrets.yaml --server shop7.example.com:16443
+  kairos-kubeadm kubeconfig --site harbour --merge
   kairos-kubeadm kubeconfig --user auditor --group kairos-kubeadm:viewers --ttl 1h`,
 		Args: cobra.NoArgs,
 	}
 	var f kubeconfigFlags
 	flags := command.Flags()
-	flags.StringVar(&f.secrets, "secrets", "", "the secrets file that generate made (default: this control plane's CA)")
+	f.AddPlace(command, "the secrets file that generate made (default: this control plane's CA)")
 	flags.StringVar(&f.user, "user", "admin", "the user that the certificate names")
 	flags.StringArrayVar(&f.groups, "group", nil, "a group of that user; may be repeated")
 	flags.DurationVar(&f.ttl, "ttl", 8*time.Hour, "how long the certificate lasts, up to 720h")
@@ -66,7 +68,7 @@ you name has only the groups that you name.`,
 	return command
 }
 
-func (f kubeconfigFlags) check(command *cobra.Command) error {
+func (f *kubeconfigFlags) check(command *cobra.Command) error {
 	switch {
 	case f.ttl < time.Minute || f.ttl > longestTTL:
 		return terminal.WrongCall{Err: errors.New("--ttl must be from 1m to 720h, since a certificate cannot be revoked")}
@@ -75,10 +77,10 @@ func (f kubeconfigFlags) check(command *cobra.Command) error {
 	case slices.Contains(f.groups, ""):
 		return terminal.WrongCall{Err: errors.New("--group is empty")}
 	}
-	return terminal.RefuseEmpty(command, "secrets", "user", "name", "kubeconfig", "server")
+	return terminal.RefuseEmpty(command, append([]string{"user", "name", "kubeconfig", "server"}, terminal.PlaceFlagNames...)...)
 }
 
-func (f kubeconfigFlags) run(command *cobra.Command) error {
+func (f *kubeconfigFlags) run(command *cobra.Command) error {
 	var server domain.Endpoint
 	if f.server != "" {
 		var err error
@@ -120,10 +122,14 @@ func (f kubeconfigFlags) run(command *cobra.Command) error {
 	return nil
 }
 
-func (f kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, error) {
-	if f.secrets != "" {
-		secrets, err := generate.ReadSecrets(f.secrets)
-		return kubeconfig.Cluster{Name: cmp.Or(secrets.Name, secrets.Endpoint.Host), Endpoint: secrets.Endpoint, CA: secrets.CA, FormerHashes: secrets.FormerCAHashes}, err
+func (f *kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, error) {
+	if f.Named() {
+		place, err := f.Place()
+		if err != nil {
+			return kubeconfig.Cluster{}, err
+		}
+		secrets, err := generate.ReadSecrets(place.SecretsPath, &f.Identity)
+		return kubeconfig.Cluster{Name: cmp.Or(secrets.Name, place.Name, secrets.Endpoint.Host), Endpoint: secrets.Endpoint, CA: secrets.CA, FormerHashes: secrets.FormerCAHashes}, err
 	}
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return kubeconfig.Cluster{}, errors.New("give --secrets the file that generate made, or run this as root on a control plane")
@@ -132,7 +138,7 @@ func (f kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, err
 }
 
 // mergeFiles are those that kubectl would read, in its order.
-func (f kubeconfigFlags) mergeFiles() ([]string, error) {
+func (f *kubeconfigFlags) mergeFiles() ([]string, error) {
 	if f.path != "" {
 		return []string{f.path}, nil
 	}

@@ -63,7 +63,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(files.ValidateCommand(), files.RenderCommand(), files.ImagesCommand(), files.SchemaCommand(), versionCommand())
-	root.AddCommand(files.GenerateCommand(), kubeconfigCommand(), sites.RotateCommand())
+	root.AddCommand(files.GenerateCommand(), files.CredentialCommand(), kubeconfigCommand(), sites.RotateCommand())
 	root.AddCommand(hubs.Commands()...)
 	root.AddCommand(onnode.Commands()...)
 	root.AddCommand(updateCommand())

@@ -2,7 +2,9 @@ package pki
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/tls"
@@ -25,11 +27,24 @@ func NewCANamed(name string, now time.Time) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
+	return selfSigned(name, now, key, x509.KeyUsageKeyEncipherment)
+}
+
+// NewEllipticCA is NewCA with an ECDSA P-256 key, which is made in a thousandth of the time.
+func NewEllipticCA(now time.Time) (Pair, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Pair{}, err
+	}
+	return selfSigned("kubernetes", now, key, 0)
+}
+
+func selfSigned(name string, now time.Time, key crypto.Signer, usage x509.KeyUsage) (Pair, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             now.Add(-backdating),
 		NotAfter:              now.AddDate(10, 0, 0),
-		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature | usage,
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 	}

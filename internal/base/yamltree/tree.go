@@ -46,8 +46,10 @@ type Node struct {
 	// Literal marks a `|` block: its lines are the file's lines after Position.
 	Literal bool
 	// Text is a scalar as it was written.
-	Text  string
-	Items []*Node
+	Text string
+	// Tag is that of a Tagged value, such as !vault, and Argument the scalar after it.
+	Tag, Argument string
+	Items         []*Node
 	// Pairs has each key once. Repeats has the later uses of a key.
 	Pairs, Repeats []Pair
 }
@@ -160,7 +162,7 @@ func (b *builder) node(y *yaml.Node, depth int, via *yaml.Node) *Node {
 		}
 		return b.node(y.Alias, depth+1, via)
 	case y.Style&yaml.TaggedStyle != 0 && !isCoreTag(y.Tag):
-		n.Kind = Tagged
+		n.Kind, n.Tag, n.Argument = Tagged, y.Tag, y.Value
 	case y.Kind == yaml.SequenceNode:
 		n.Kind = List
 		for _, item := range y.Content {

@@ -11,6 +11,7 @@ import (
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/inventory"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 func GenerateCommand() *cobra.Command {
@@ -19,18 +20,21 @@ func GenerateCommand() *cobra.Command {
 		Short: "Make one cloud-config for each machine of an inventory",
 		Long: `Make one cloud-config for each machine of a cluster file, or of an Ansible
 inventory in INI or YAML with Kubespray's groups. "-" is standard input.
+For a fleet file, do that for each site, into sites/NAME beside the file.
 
 The first run makes the cluster's secrets. Keep that file: later runs read it and
-never change it, and kubeconfig needs it. Nothing is written unless all the
+never change them, and kubeconfig needs it. Nothing is written unless all the
 cloud-configs pass validate as one cluster, and no running machine would refuse
 what has changed since the files that are there.`,
 		Example: `  kairos-kubeadm generate cluster.yaml
   kairos-kubeadm generate --check cluster.yaml
+  kairos-kubeadm generate fleet.yaml --site harbour
   kairos-kubeadm generate --endpoint api.example.com inventory/hosts.ini
   kairos-kubeadm generate --dir harbour --secrets harbour.secrets.yaml harbour.yaml`,
 		Args: cobra.ExactArgs(1),
 	}
-	var o generate.Options
+	o, sites := generate.Options{Identity: new(vault.Identity)}, sitesFlag(command)
+	terminal.AddIdentity(command, o.Identity)
 	flags, version := command.Flags(), terminal.KubernetesVersionFlag(command)
 	flags.StringVar(&o.Dir, "dir", "cloud-configs", "the directory for the cloud-configs")
 	flags.StringVar(&o.SecretsPath, "secrets", "secrets.yaml", "the cluster's secrets file, made if it does not exist")
@@ -42,8 +46,12 @@ what has changed since the files that are there.`,
 		if err != nil {
 			return err
 		}
-		if err := terminal.RefuseEmpty(command, "dir", "secrets", "init", "endpoint"); err != nil {
+		if err := terminal.RefuseEmpty(command, "dir", "secrets", "init", "endpoint", "secrets-identity"); err != nil {
 			return err
+		} else if inventory.IsFleetFile(inputs[0].Data) {
+			return generateFleet(command, inputs[0], *sites, version, o)
+		} else if len(*sites) > 0 {
+			return errNoFleet
 		}
 		if *endpoint != "" {
 			if o.Endpoint, err = domain.ParseEndpoint(*endpoint); err != nil {
@@ -63,8 +71,14 @@ what has changed since the files that are there.`,
 		}
 		if result.NewSecrets && o.Check {
 			command.PrintErrf("There is no %s, so this would be a new cluster, with new secrets.\n", o.SecretsPath)
+		} else if result.NewlyEncrypted {
+			command.PrintErrf("%s %s to the recipients.\n", result.SecretsFile, map[bool]string{false: "is now encrypted", true: "would be encrypted"}[o.Check])
 		} else if result.NewSecrets {
-			command.PrintErrf("Made the secrets of a new cluster in %s. Back it up, and keep it and %s out of version control.\n", o.SecretsPath, o.Dir)
+			if len(cluster.Recipients) > 0 {
+				command.PrintErrf("Made the secrets of a new cluster in %s, encrypted. Commit it, and keep %s out of version control.\n", result.SecretsFile, o.Dir)
+			} else {
+				command.PrintErrf("Made the secrets of a new cluster in %s. Back it up, and keep it and %s out of version control.\n", o.SecretsPath, o.Dir)
+			}
 			command.PrintErrf("Its CA is new, so running machines of an earlier cluster will not accept these files.\n"+
 				"To have generate refuse any other secrets from now on, add this to the cluster file:\n  caHash: %s\n", result.CAHash)
 		}
@@ -81,11 +95,7 @@ func printGenerated(command *cobra.Command, result generate.Result, check bool) 
 		if file.Schedulable && file.Role.IsControlPlane() {
 			role += ",schedulable"
 		}
-		change := string(file.Change)
-		if check && file.Change != generate.Unchanged {
-			change = "would be " + change
-		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s (%s)\n", file.Name, role, file.Host, file.Path, change)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s (%s)\n", file.Name, role, file.Host, file.Path, tense(file.Change, check))
 	}
 	_, _ = fmt.Fprintf(table, "The endpoint is %s.\n", result.Endpoint)
 	if check {

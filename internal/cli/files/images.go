@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,7 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/machine/linux"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/imagelist"
@@ -19,8 +21,8 @@ func ImagesCommand() *cobra.Command {
 		Short: "List the container images that cloud-configs need",
 		Long: `List the container images of kubeadm, the built-in add-ons, manifests, charts and
 static pods, one on each line, as the Dockerfile's EXTRA_IMAGES takes them. A file is
-a cloud-config or a cluster file, "-" is standard input, and a directory is one
-machine's /oem. Charts need helm. Kubeadm's own images need the image's kubeadm.
+a cloud-config, a cluster file or a fleet file, "-" is standard input, and a directory
+is one machine's /oem. Charts need helm. Kubeadm's own images need the image's kubeadm.
 
 Exits 1 if the list is not whole.`,
 		Example: `  kairos-kubeadm images cluster.yaml
@@ -28,14 +30,17 @@ Exits 1 if the list is not whole.`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: terminal.CompleteYAMLFiles,
 	}
-	versionFlag, output := terminal.KubernetesVersionFlag(command), terminal.OutputFlag(command)
+	versionFlag, output, flags := terminal.KubernetesVersionFlag(command), terminal.OutputFlag(command), addSubjectFlags(command)
 	context := command.Flags().String("context", "image", "the directory whose addons and charts the build copies into the image")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		inputs, err := terminal.ReadMachines(command, names)
 		if err != nil {
 			return err
 		}
-		all := sortInputs(inputs)
+		all, err := flags.sortInputs(inputs)
+		if err != nil {
+			return err
+		}
 		version := versionFlag.Resolve(command, all.nodes, all.stated...)
 		configs, err := all.configs(command, version)
 		if err != nil {
@@ -64,6 +69,17 @@ func (all subjects) configs(command *cobra.Command, version domain.Version) (con
 			configs = append(configs, *cluster)
 		}
 	}
+	takeAll := func(problems []reading.Problem, files []generate.File) {
+		if terminal.PrintFindings(command, problems, nil); len(problems) > 0 {
+			take(nil)
+			return
+		}
+		for _, machine := range files {
+			if take(machine.Config); machine.Config == nil {
+				failure = errors.New("the settings of " + machine.Name + " cannot be read without their credentials; `kairos-kubeadm generate --check` says which are missing")
+			}
+		}
+	}
 	for _, in := range all.nodes {
 		result := in.Load(config.Options{Version: version})
 		terminal.PrintFindings(command, result.Problems, nil)
@@ -72,15 +88,17 @@ func (all subjects) configs(command *cobra.Command, version domain.Version) (con
 	for _, file := range all.clusters {
 		made, err := generate.Result{Findings: file.Findings}, error(nil)
 		if len(file.Problems) == 0 {
-			if made, err = generate.Validate(file.Cluster, file.name, version); err != nil {
+			if made, err = generate.Validate(file.Cluster, generate.Options{Source: file.name, Version: version, Identity: all.identity}); err != nil {
 				return nil, err
 			}
 		}
-		if terminal.PrintFindings(command, made.Problems, nil); len(made.Problems) > 0 {
-			take(nil)
-		}
-		for _, machine := range made.Files {
-			take(machine.Config)
+		takeAll(made.Problems, made.Files)
+	}
+	for _, file := range all.fleets {
+		report := file.validate(version, all.identity)
+		takeAll(report.Problems, nil)
+		for _, outcome := range report.Outcomes {
+			takeAll(nil, outcome.Files)
 		}
 	}
 	return configs, failure

@@ -13,6 +13,7 @@ import (
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/inventory"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 // validation is what `validate -o json` prints. KubernetesVersion is the last of KubernetesVersions, which is there only for several.
@@ -39,7 +40,7 @@ func ValidateCommand() *cobra.Command {
 		Use:   "validate FILE...",
 		Short: "Check cloud-configs before the machines ship",
 		Long: `Check cloud-configs as a node would at boot. "-" is standard input, a directory
-is one machine's /oem, and a cluster file stands for all that generate makes of it.
+is one machine's /oem, and a cluster or fleet file stands for all that generate makes of it.
 
 Several files are also checked as the nodes of one cluster: one init, the same
 token, endpoint and networking, and distinct names and addresses.
@@ -54,13 +55,16 @@ Exits 0 if all is well (warnings included), 1 for a bad config, 2 for a wrong ca
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: terminal.CompleteYAMLFiles,
 	}
-	versions, output := terminal.KubernetesVersionsFlag(command), terminal.OutputFlag(command)
+	versions, output, flags := terminal.KubernetesVersionsFlag(command), terminal.OutputFlag(command), addSubjectFlags(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		inputs, err := terminal.ReadMachines(command, names)
 		if err != nil {
 			return err
 		}
-		all := sortInputs(inputs)
+		all, err := flags.sortInputs(inputs)
+		if err != nil {
+			return err
+		}
 		v, err := all.validate(versions.ResolveAll(command, all.nodes, all.stated...))
 		if err == nil && output.JSON() {
 			err = terminal.WriteJSON(command.OutOrStdout(), v)
@@ -80,6 +84,8 @@ type subjects struct {
 	names    []string
 	nodes    []terminal.Input
 	clusters []clusterFile
+	fleets   []fleetFile
+	identity *vault.Identity
 	// stated are the versions that the cluster files name.
 	stated []domain.Version
 }
@@ -90,16 +96,41 @@ type clusterFile struct {
 	inventory.Findings
 }
 
-func sortInputs(inputs []terminal.Input) (all subjects) {
+// subjectFlags are those of a command that takes inputs of any kind.
+type subjectFlags struct {
+	sites    *[]string
+	identity *vault.Identity
+}
+
+func addSubjectFlags(command *cobra.Command) subjectFlags {
+	flags := subjectFlags{sitesFlag(command), new(vault.Identity)}
+	terminal.AddIdentity(command, flags.identity)
+	return flags
+}
+
+func (f subjectFlags) sortInputs(inputs []terminal.Input) (subjects, error) {
+	all := subjects{identity: f.identity}
 	for _, in := range inputs {
-		if all.names = append(all.names, in.Name); in.Dir == "" && inventory.IsClusterFile(in.Data) {
+		switch all.names = append(all.names, in.Name); {
+		case in.Dir == "" && inventory.IsFleetFile(in.Data):
+			file, err := readFleet(in, *f.sites)
+			if all.fleets = append(all.fleets, file); err != nil {
+				return all, err
+			}
+			for _, site := range file.picked {
+				all.stated = append(all.stated, generate.StatedVersions(site.Cluster)...)
+			}
+		case in.Dir == "" && inventory.IsClusterFile(in.Data):
 			cluster, findings := inventory.Read(in.Name, in.Data)
 			all.clusters, all.stated = append(all.clusters, clusterFile{in.Name, cluster, findings}), append(all.stated, generate.StatedVersions(cluster)...)
-		} else {
+		default:
 			all.nodes = append(all.nodes, in)
 		}
 	}
-	return all
+	if len(*f.sites) > 0 && len(all.fleets) == 0 {
+		return all, errNoFleet
+	}
+	return all, nil
 }
 
 func (all subjects) validate(versions []domain.Version) (validation, error) {
@@ -110,11 +141,15 @@ func (all subjects) validate(versions []domain.Version) (validation, error) {
 	}
 	for _, version := range versions {
 		v.add(checkNodes(all.nodes, version), version)
+		for _, file := range all.fleets {
+			report := file.validate(version, all.identity)
+			v.add(inventory.Findings{Problems: report.Problems, Warnings: report.Warnings}, version)
+		}
 		for _, file := range all.clusters {
 			if v.add(file.Findings, version); len(file.Problems) > 0 {
 				continue
 			}
-			made, err := generate.Validate(file.Cluster, file.name, version)
+			made, err := generate.Validate(file.Cluster, generate.Options{Source: file.name, Version: version, Identity: all.identity})
 			if v.add(made.Findings, version); err != nil {
 				return v, err
 			}

@@ -74,7 +74,7 @@ func anywhere(command *cobra.Command, how reach) *terminal.SiteFlags {
 	command.MarkFlagsMutuallyExclusive("node", "all")
 	command.Annotations = map[string]string{guardsItself: "yes"}
 	command.RunE = terminal.Interruptible(func(command *cobra.Command, args []string) error {
-		if err := terminal.RefuseEmpty(command, "secrets", "kubeconfig", "context"); err != nil {
+		if err := terminal.RefuseEmpty(command, append([]string{"kubeconfig", "context"}, terminal.PlaceFlagNames...)...); err != nil {
 			return err
 		} else if slices.Contains(*names, "") {
 			return terminal.WrongCall{Err: errors.New("--node is empty")}
@@ -114,7 +114,7 @@ func anywhere(command *cobra.Command, how reach) *terminal.SiteFlags {
 
 func onThisNode(command *cobra.Command, args []string, run terminal.Runner) error {
 	flags := command.Flags()
-	for _, name := range []string{"secrets", "kubeconfig", "context", "via"} {
+	for _, name := range slices.Concat(terminal.PlaceFlagNames, []string{"kubeconfig", "context", "via"}) {
 		if flags.Changed(name) && flags.Lookup("cluster") != nil && (name == "kubeconfig" || name == "context") {
 			return terminal.WrongCall{Err: errors.New("--kubeconfig and --context need --cluster, --node or --all")}
 		} else if flags.Changed(name) {

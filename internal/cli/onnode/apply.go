@@ -68,7 +68,8 @@ With a cluster file, on a workstation: generate the cloud-configs, show what eac
 The exit code is 0 if every node converges, otherwise 1. A config with mistakes changes nothing.`,
 		Example: `  kairos-kubeadm plan
   kairos-kubeadm apply
-  kairos-kubeadm apply cluster.yaml`,
+  kairos-kubeadm apply cluster.yaml
+  kairos-kubeadm apply fleet.yaml --site harbour`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	output := terminal.OutputFlag(command)

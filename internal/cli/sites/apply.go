@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/workstation/fleet"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/inventory"
 	"kairos-kubeadm/internal/workstation/rollout"
@@ -64,16 +66,23 @@ func (c *ClusterFile) AddFlags(command *cobra.Command) {
 
 // Run changes nothing, here or on a machine, unless every machine that answers would take its file.
 func (c *ClusterFile) Run(command *cobra.Command, name string) error {
-	secretsPath := cmp.Or(c.Site.Secrets, terminal.DefaultSecrets)
-	secrets, err := generate.ReadSecrets(secretsPath)
-	if err != nil {
-		return fmt.Errorf("%w; name the cluster's with --secrets, or begin a new cluster with `kairos-kubeadm generate`", err)
+	cluster, found, options, err := c.read(command, name)
+	if terminal.PrintFindings(command, found.Problems, found.Warnings); err != nil {
+		return err
+	} else if len(found.Problems) > 0 {
+		return terminal.ExitError{Code: terminal.ExitFailure}
 	}
-	unfinished, err := rotate.Unfinished(secretsPath)
+	secrets, err := generate.ReadSecrets(options.SecretsPath, options.Identity)
+	if errors.Is(err, fs.ErrNotExist) && cluster.Fleet == "" {
+		return fmt.Errorf("%w; name the cluster's with --secrets, or begin a new cluster with `kairos-kubeadm generate`", err)
+	} else if err != nil {
+		return err
+	}
+	unfinished, err := rotate.Unfinished(options.SecretsPath, options.Identity)
 	if err != nil || unfinished != nil {
 		return cmp.Or(err, errors.New("the cluster's keys are being replaced; first finish that with `kairos-kubeadm rotate`"))
 	}
-	files, write, err := c.generate(command, name, secretsPath)
+	files, write, err := c.generate(command, cluster, options)
 	if err != nil {
 		return err
 	}
@@ -110,21 +119,39 @@ func (c *ClusterFile) Run(command *cobra.Command, name string) error {
 	return c.end(command, steps, resultText(steps))
 }
 
-// generate makes the files in memory. write puts them into the directory, for machines that are installed later.
-func (c *ClusterFile) generate(command *cobra.Command, name, secretsPath string) (files []generate.File, write func() error, err error) {
+// read takes a cluster file, or one site of a fleet file.
+func (c *ClusterFile) read(command *cobra.Command, name string) (cluster inventory.Cluster, found inventory.Findings, o generate.Options, err error) {
 	inputs, err := terminal.ReadInputs([]string{name}, command.InOrStdin())
 	if err != nil {
-		return nil, nil, err
+		return cluster, found, o, err
 	}
-	failed := terminal.ExitError{Code: terminal.ExitFailure}
-	cluster, findings := inventory.Read(inputs[0].Name, inputs[0].Data)
-	if terminal.PrintFindings(command, findings.Problems, findings.Warnings); len(findings.Problems) > 0 {
-		return nil, nil, failed
+	in, isFleet := inputs[0], inventory.IsFleetFile(inputs[0].Data)
+	switch {
+	case isFleet && c.Site.Site == "":
+		return cluster, found, o, terminal.WrongCall{Err: fmt.Errorf("%s is for one site of a fleet; name it with --site", command.Name())}
+	case !isFleet && (c.Site.Site != "" || c.Site.Fleet != ""):
+		return cluster, found, o, terminal.WrongCall{Err: fmt.Errorf("--site and --fleet are for a fleet, and %s is no fleet file", in.Name)}
+	case !isFleet:
+		cluster, found = inventory.Read(in.Name, in.Data)
+		return cluster, found, generate.Options{Source: in.Name, Dir: c.dir, SecretsPath: cmp.Or(c.Site.Secrets, terminal.DefaultSecrets), Identity: &c.Site.Identity}, nil
 	}
-	o := generate.Options{Source: inputs[0].Name, Dir: c.dir, SecretsPath: secretsPath, Check: true, Version: c.version.Resolve(command, nil, generate.StatedVersions(cluster)...)}
+	if err := terminal.RefuseWithFleet(command, "dir", "secrets", "fleet"); err != nil {
+		return cluster, found, o, err
+	}
+	read := fleet.Parse(in.Name, in.Data)
+	sites, err := read.Pick(c.Site.Site)
+	if len(sites) == 0 {
+		return cluster, read.Findings, o, err
+	}
+	return sites[0].Cluster, sites[0].Findings, read.OptionsFor(sites[0], &c.Site.Identity), nil
+}
+
+// generate makes the files in memory. write puts them into the directory, for machines that are installed later.
+func (c *ClusterFile) generate(command *cobra.Command, cluster inventory.Cluster, o generate.Options) (files []generate.File, write func() error, err error) {
+	o.Check, o.Version = true, c.version.Resolve(command, nil, generate.StatedVersions(cluster)...)
 	result, err := generate.Run(cluster, o)
 	if terminal.PrintFindings(command, result.Problems, result.Warnings); err == nil && len(result.Problems) > 0 {
-		err = failed
+		err = terminal.ExitError{Code: terminal.ExitFailure}
 	}
 	return result.Files, func() error {
 		o.Check = false

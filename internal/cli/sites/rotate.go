@@ -1,9 +1,10 @@
 package sites
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/remote"
 	"kairos-kubeadm/internal/workstation/rotate"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 // RotateCommand replaces a cluster's keys.
@@ -25,7 +27,8 @@ Every machine first accepts the new keys, then uses them, and then refuses the o
 It updates the secrets file and every cloud-config, waits for a machine that is off, and ends with new backups.
 If it is interrupted, run it again: it goes on from where it was.`,
 		Example: `  kairos-kubeadm rotate --all --gone cp3
-  kairos-kubeadm rotate --join-secrets`,
+  kairos-kubeadm rotate --join-secrets
+  kairos-kubeadm rotate --site harbour --all`,
 		Args: cobra.NoArgs,
 	}
 	var site terminal.SiteFlags
@@ -42,30 +45,39 @@ If it is interrupted, run it again: it goes on from where it was.`,
 	flags.StringArrayVar(&o.Gone, "gone", nil, "a `machine` that will not come back, and is removed from the cluster; may be repeated")
 	yes := flags.BoolP("yes", "y", false, "do not ask")
 	command.RunE = terminal.Interruptible(func(command *cobra.Command, _ []string) error {
-		if err := terminal.RefuseEmpty(command, "secrets", "dir"); err != nil {
+		if err := terminal.RefuseEmpty(command, append([]string{"dir"}, terminal.PlaceFlagNames...)...); err != nil {
 			return err
 		} else if *all {
 			parts = rotate.Parts{CAs: true, ServiceAccountKey: true, EncryptionKey: true, JoinSecrets: true}
 		}
-		o.SecretsPath, o.Say = cmp.Or(site.Secrets, terminal.DefaultSecrets), terminal.Progress(command)
-		secrets, err := generate.ReadSecrets(o.SecretsPath)
+		place, err := site.Place()
+		if err == nil && place.Name != "" {
+			o.Dir, err = place.Dir, terminal.RefuseWithFleet(command, "dir")
+		}
 		if err != nil {
+			return err
+		}
+		o.SecretsPath, o.Identity, o.Say = vault.Find(place.SecretsPath), &site.Identity, terminal.Progress(command)
+		secrets, err := generate.ReadSecrets(o.SecretsPath, o.Identity)
+		if err != nil && (place.Name != "" || !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("%w; name the file that generate made with --secrets, or write one as the manual says under \"A stolen machine\"", err)
 		}
-		o.Site = func(cas []pki.Pair) (*remote.Site, error) { return site.With(secrets, cas) }
+		o.Site = func(cas []pki.Pair) (*remote.Site, error) { return site.With(secrets, cas, place.Hosts()...) }
 		rotation, err := choose(command, parts, secrets, o, *yes)
 		if err != nil {
 			return err
 		}
 		result, err := rotation.Run(command.Context(), o)
-		if unfinished, _ := rotate.Unfinished(o.SecretsPath); err != nil && unfinished != nil {
+		if unfinished, _ := rotate.Unfinished(o.SecretsPath, o.Identity); err != nil && unfinished != nil {
 			return fmt.Errorf("%w\nThe cluster keeps running. Keep %s, which has the new keys, and run `kairos-kubeadm rotate` to go on", err, rotate.PathFor(o.SecretsPath))
 		} else if err != nil {
 			return err
 		} else if output.JSON() {
 			return terminal.WriteJSON(command.OutOrStdout(), result)
 		}
-		_, err = fmt.Fprint(command.OutOrStdout(), rotatedText(result, o))
+		_, err = fmt.Fprint(command.OutOrStdout(), rotatedText(result, o, place.Name))
 		return err
 	})
 	return command
@@ -73,7 +85,7 @@ If it is interrupted, run it again: it goes on from where it was.`,
 
 // choose returns the rotation that is unfinished, or else a new one, once the operator has agreed.
 func choose(command *cobra.Command, parts rotate.Parts, secrets generate.Secrets, o rotate.Options, yes bool) (*rotate.Rotation, error) {
-	rotation, err := rotate.Unfinished(o.SecretsPath)
+	rotation, err := rotate.Unfinished(o.SecretsPath, o.Identity)
 	var consequences []string
 	switch none := (parts == rotate.Parts{}); {
 	case err != nil:
@@ -104,7 +116,7 @@ func choose(command *cobra.Command, parts rotate.Parts, secrets generate.Secrets
 	return rotation, nil
 }
 
-func rotatedText(result rotate.Result, o rotate.Options) string {
+func rotatedText(result rotate.Result, o rotate.Options, site string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Replaced %s on %s.\n", result.Replaced, strings.Join(result.Machines, ", "))
 	for _, backup := range result.Backups {
@@ -112,6 +124,9 @@ func rotatedText(result rotate.Result, o rotate.Options) string {
 	}
 	if result.Replaced.CAs || result.Replaced.JoinSecrets {
 		fmt.Fprintf(&text, "%s and %s have the new secrets. Back them up. %s has the former ones, which only older backups need.\n", o.SecretsPath, o.Dir, result.FormerSecrets)
+	}
+	if site != "" && (result.Replaced.CAs || result.Replaced.JoinSecrets) {
+		fmt.Fprintf(&text, "Commit %s, so that other checkouts follow.\n", filepath.Dir(o.SecretsPath))
 	}
 	if result.Replaced.CAs {
 		fmt.Fprintf(&text, "Issue new kubeconfigs with `kairos-kubeadm kubeconfig`. If the cluster file has a caHash, write:\n  caHash: %s\n", result.CAHash)

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -16,20 +15,19 @@ import (
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/remote"
 	"kairos-kubeadm/internal/workstation/rotate"
+	"kairos-kubeadm/internal/workstation/vault"
 )
-
-// DefaultSecrets is where `generate` keeps them.
-const DefaultSecrets = "secrets.yaml"
 
 // SiteFlags say which cluster is meant, and how to get in.
 type SiteFlags struct {
-	Secrets, Kubeconfig, Context string
-	Via                          []string
+	PlaceFlags
+	Kubeconfig, Context string
+	Via                 []string
 }
 
 // AddSecrets adds the flags of a command that needs the secrets file.
 func (f *SiteFlags) AddSecrets(command *cobra.Command, usage string) {
-	command.Flags().StringVar(&f.Secrets, "secrets", "", usage)
+	f.AddPlace(command, usage)
 	command.Flags().StringArrayVar(&f.Via, "via", nil, "a `host` or host:port that leads to a control plane's node API, as through NAT; may be repeated")
 }
 
@@ -43,21 +41,24 @@ func (f *SiteFlags) Add(command *cobra.Command) {
 // Open asks nobody yet. hosts are further ones that may lead to a control plane.
 func (f *SiteFlags) Open(hosts ...string) (*remote.Site, error) {
 	named := f.Kubeconfig != "" || f.Context != ""
-	if _, err := os.Stat(DefaultSecrets); named && f.Secrets != "" {
+	if _, err := os.Stat(vault.Find(DefaultSecrets)); named && f.Named() {
 		return nil, WrongCall{Err: errors.New("give --secrets or a kubeconfig, not both")}
-	} else if named || f.Secrets == "" && err != nil {
+	} else if named || !f.Named() && err != nil {
 		return f.byKubeconfig(hosts)
 	}
-	path := cmp.Or(f.Secrets, DefaultSecrets)
-	secrets, err := generate.ReadSecrets(path)
+	place, err := f.Place()
 	if err != nil {
 		return nil, err
 	}
-	unfinished, err := rotate.Unfinished(path)
+	secrets, err := generate.ReadSecrets(place.SecretsPath, &f.Identity)
 	if err != nil {
 		return nil, err
 	}
-	return f.With(secrets, unfinished.Authorities(secrets), hosts...)
+	unfinished, err := rotate.Unfinished(place.SecretsPath, &f.Identity)
+	if err != nil {
+		return nil, err
+	}
+	return f.With(secrets, unfinished.Authorities(secrets), append(hosts, place.Hosts()...)...)
 }
 
 // With is Open for whoever has the secrets, and these of the cluster's CAs.

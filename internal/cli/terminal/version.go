@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,9 @@ var defaultKubernetes = domain.Version{Major: 1, Minor: 34, Patch: 3}
 type VersionFlag struct {
 	versions []domain.Version
 	several  bool
+	// local is this machine's kubeadm, which is asked once.
+	local    domain.Version
+	askLocal sync.Once
 }
 
 // KubernetesVersionFlag takes one version. Of several, the last counts.
@@ -80,8 +84,13 @@ func (f *VersionFlag) Resolve(command *cobra.Command, inputs []Input, stated ...
 	if len(f.versions) > 0 {
 		return f.versions[len(f.versions)-1]
 	}
-	if local, err := kubeadm.Version(command.Context(), linux.Machine); err == nil {
-		return local
+	f.askLocal.Do(func() {
+		if local, err := kubeadm.Version(command.Context(), linux.Machine); err == nil {
+			f.local = local
+		}
+	})
+	if !f.local.IsZero() {
+		return f.local
 	}
 	for _, in := range inputs {
 		stated = append(stated, in.Load(config.Options{}).StatedVersion)

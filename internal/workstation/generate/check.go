@@ -26,17 +26,24 @@ var reservedKeys = []struct{ path, fix string }{
 	{"cloudConfig.cluster.config", "write config beside cloudConfig"},
 }
 
-func allSettings(cluster inventory.Cluster) []inventory.Settings {
-	all := []inventory.Settings{cluster.Shared, cluster.ControlPlanes, cluster.Workers}
-	for _, m := range cluster.Machines {
-		all = append(all, m.Settings)
+// fleetKeys are reserved in a fleet file.
+var fleetKeys = []struct{ path, fix string }{
+	{"config.update.fleet", "write fleet at the top of the fleet file"},
+	{"config.update.site", "give the name in the list of sites"},
+	{"config.update.ring", "write ring beside the site's name"},
+}
+
+func allSettings(c *inventory.Cluster) []*inventory.Settings {
+	all := []*inventory.Settings{&c.Base.Shared, &c.Base.ControlPlanes, &c.Base.Workers, &c.Shared, &c.ControlPlanes, &c.Workers}
+	for i := range c.Machines {
+		all = append(all, &c.Machines[i].Settings)
 	}
 	return all
 }
 
 // StatedVersions are the releases that a cluster file names as its kubernetesVersion.
 func StatedVersions(cluster inventory.Cluster) (stated []domain.Version) {
-	for _, settings := range allSettings(cluster) {
+	for _, settings := range allSettings(&cluster) {
 		if pair := find(settings.Config, []string{"clusterConfiguration", "kubernetesVersion"}); pair != nil {
 			if version, err := domain.ParseVersion(reading.Trim(pair.Value.Text)); err == nil && version.Major == 1 {
 				stated = append(stated, version)
@@ -51,9 +58,13 @@ func (g *generator) checkSettings() error {
 	for _, m := range g.cluster.Machines {
 		g.checkAddresses(m)
 	}
-	for _, settings := range allSettings(g.cluster) {
+	keys := reservedKeys
+	if g.cluster.Fleet != "" {
+		keys = slices.Concat(keys, fleetKeys)
+	}
+	for _, settings := range allSettings(&g.cluster) {
 		root := yamltree.Map(yamltree.Field("config", settings.Config), yamltree.Field("cloudConfig", settings.CloudConfig))
-		for _, reserved := range reservedKeys {
+		for _, reserved := range keys {
 			if pair := find(root, strings.Split(reserved.path, ".")); pair != nil {
 				g.Refuse(pair.Position, reserved.path, "generate sets this itself", reserved.fix)
 			}
@@ -76,7 +87,7 @@ func (g *generator) findVariables(n *yamltree.Node, key string) {
 	if n == nil {
 		return
 	}
-	if config.HasVariable(n.Text) {
+	if config.HasVariable(n.Text) && !slices.ContainsFunc(g.credentials, func(c credential) bool { return c.value == n.Text }) {
 		g.Warn(n.Position, key, config.VariableMessage, config.VariableFix)
 	}
 	for _, item := range n.Items {
@@ -136,7 +147,10 @@ func (g *generator) validate() error {
 			if isSection {
 				key = "config" + key
 			}
-			add(cmp.Or(origins[p.File][p.Line], file.Position), key, p.Message, p.Fix)
+			at := cmp.Or(origins[p.File][p.Line], file.Position)
+			if p, counts := g.aboutCredentials(at, p); counts {
+				add(at, key, p.Message, p.Fix)
+			}
 		}
 	}
 	report(append(problems, config.CheckCluster(results)...), g.Refuse)

@@ -17,7 +17,7 @@ import (
 // workerSections are the shared sections that reach workers. The rest may hold credentials, or reach them through the cluster.
 var workerSections = []string{
 	"clusterConfiguration", "joinConfiguration", "upgrade", "vip", "peers", "node", "firewall", "registries", "hardening", "metrics",
-	"network", "storage", "loadBalancer", "management", "console",
+	"network", "storage", "loadBalancer", "management", "console", "update",
 }
 
 // initSections are the shared sections that only the init machine reads.
@@ -37,14 +37,14 @@ func (g *generator) compose() error {
 
 func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Machine) (File, error) {
 	own := g.ownSections(m)
-	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.managed(own), g.builtins(), own, g.fixedSections(m))
+	sections := yamltree.Merge(g.defaults(m, own, controlPlanes), g.unattended(m, own), g.managed(own), g.builtins(), g.updateDefaults(own), own, g.fixedSections(m))
 	inner, err := sections.Encode()
 	if err != nil {
 		return File{}, err
 	}
 	cloudConfig := yamltree.Merge(
 		yamltree.Map(text("hostname", m.Name)),
-		g.cluster.Shared.CloudConfig, g.ofRole(m).CloudConfig, m.CloudConfig,
+		g.sharedWith(m).CloudConfig, m.CloudConfig,
 		under(yamltree.Map(
 			yamltree.Field("role", bare(string(m.Role))), text("cluster_token", string(g.secrets.Token)),
 			text("control_plane_host", g.secrets.Endpoint.String()),
@@ -56,22 +56,27 @@ func (g *generator) composeFor(m inventory.Machine, controlPlanes []inventory.Ma
 	return File{Machine: m, Path: g.pathOf(m), Text: append([]byte(g.header()), body...), cloudConfig: cloudConfig, sections: sections}, err
 }
 
-func (g *generator) pathOf(m inventory.Machine) string { return filepath.Join(g.Dir, m.Name+".yaml") }
+// PathIn is that of a machine's cloud-config.
+func PathIn(dir string, m inventory.Machine) string { return filepath.Join(dir, m.Name+".yaml") }
 
-func (g *generator) ofRole(m inventory.Machine) inventory.Settings {
-	if m.Role.IsControlPlane() {
-		return g.cluster.ControlPlanes
+func (g *generator) pathOf(m inventory.Machine) string { return PathIn(g.Dir, m) }
+
+// sharedWith is what a machine gets of the fleet's settings, and over those of its cluster's.
+func (g *generator) sharedWith(m inventory.Machine) (all inventory.Settings) {
+	for _, layer := range []inventory.Layer{g.cluster.Base, g.cluster.Layer} {
+		shared, ofRole := layer.Shared, layer.ControlPlanes
+		if !m.Role.IsControlPlane() {
+			shared.Config, ofRole = forWorkers(shared.Config), layer.Workers
+		}
+		all.Config = yamltree.Merge(all.Config, shared.Config, ofRole.Config)
+		all.CloudConfig = yamltree.Merge(all.CloudConfig, shared.CloudConfig, ofRole.CloudConfig)
 	}
-	return g.cluster.Workers
+	return all
 }
 
 // ownSections is what the user has said of one machine's `config`.
 func (g *generator) ownSections(m inventory.Machine) *yamltree.Node {
-	shared := g.cluster.Shared.Config
-	if !m.Role.IsControlPlane() {
-		shared = filtered(shared, workerSections, true)
-	}
-	shared = yamltree.Merge(shared, g.ofRole(m).Config)
+	shared := g.sharedWith(m).Config
 	successor := m.Role == domain.RoleInit && m.Name != g.secrets.Init
 	if m.Role == domain.RoleControlPlane || successor {
 		shared = filtered(shared, initSections, false)
@@ -116,11 +121,19 @@ func (g *generator) defaults(m inventory.Machine, own *yamltree.Node, controlPla
 	}
 	return yamltree.Map(
 		yamltree.Field("clusterConfiguration", yamltree.Map(
-			text("clusterName", cmp.Or(g.cluster.Name, g.secrets.Name)), yamltree.Field("networking", under(podSubnet, "podSubnet")))),
+			text("clusterName", g.clusterName()), yamltree.Field("networking", under(podSubnet, "podSubnet")))),
 		yamltree.Field(nodeDocument, registration),
 		yamltree.Field("peers", list(peers)),
 		yamltree.Field("node", yamltree.Map(text("name", m.Name), yamltree.Field("ranges", list(ranges)), yamltree.Field("hosts", yamltree.Map(hosts...)))),
 	)
+}
+
+// clusterName stays as it was for a cluster that has been brought into a fleet.
+func (g *generator) clusterName() string {
+	if g.cluster.Fleet != "" {
+		return g.secrets.Name
+	}
+	return cmp.Or(g.cluster.Name, g.secrets.Name)
 }
 
 // unattended are further defaults: no second cluster, and a lone control plane that comes back from a damaged etcd by itself.

@@ -1,6 +1,6 @@
 // Package generate turns a list of machines into one cloud-config for each. It
-// writes nothing unless all of them are valid as one cluster. It never changes a
-// secrets file, deletes a file, or replaces one that it did not make for the same cluster.
+// writes nothing unless all of them are valid as one cluster. It never changes the secrets, but
+// for whom they are encrypted to, and replaces no file that it did not make for the same cluster.
 package generate
 
 import (
@@ -10,11 +10,13 @@ import (
 	"io/fs"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/workstation/inventory"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 // Options are the command's.
@@ -29,6 +31,14 @@ type Options struct {
 	Version domain.Version
 	// Check has it write nothing.
 	Check bool
+	// Identity opens what is encrypted. It may be nil.
+	Identity *vault.Identity
+
+	// The rest are for what the sites of a fleet share, and may be nil. Credentials is from SharedCredentials,
+	// and Prepare calls PrepareRepository. Claim refuses a CA that is another site's.
+	Credentials func() (map[string]string, error)
+	Prepare     func() (inventory.Findings, error)
+	Claim       func(caHash string) error
 }
 
 // File is one machine's cloud-config.
@@ -53,6 +63,9 @@ type Result struct {
 	Endpoint   domain.Endpoint
 	CAHash     string
 	NewSecrets bool
+	// SecretsFile is where they are. NewlyEncrypted says that secrets which were there have got other recipients, or would.
+	SecretsFile    string
+	NewlyEncrypted bool
 }
 
 type generator struct {
@@ -62,24 +75,31 @@ type generator struct {
 	secrets Secrets
 	// earlier has, by path, the cloud-configs of this cluster that are in the directory already.
 	earlier map[string][]byte
+	// credentials are those that have been filled in. withStandIns does without any that is not at hand.
+	credentials  []credential
+	withStandIns bool
 }
 
 // Run makes the cloud-configs of a cluster that was read without problems.
 func Run(cluster inventory.Cluster, o Options) (Result, error) {
 	g := newGenerator(cluster, o)
-	err := g.run(g.findSecrets, g.checkPin, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.chooseBuiltins, g.compose, g.validate, g.write)
+	err := g.run(g.findSecrets, g.checkPin, g.checkRecord, g.fillCredentials, g.readEarlier, g.chooseInit, g.chooseEndpoint, g.checkOwner, g.checkSettings, g.chooseBuiltins, g.compose, g.validate, g.write)
 	return g.Result, err
 }
 
-// Validate checks what Run would make for a new cluster. It reads and writes no file.
-func Validate(cluster inventory.Cluster, source string, version domain.Version) (Result, error) {
-	g := newGenerator(cluster, Options{Source: source, Version: version})
-	err := g.run(g.makeSecrets, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.chooseBuiltins, g.compose, g.validate)
+// Validate checks what Run would make for a new cluster. It writes no file, and needs no secret.
+func Validate(cluster inventory.Cluster, o Options) (Result, error) {
+	g := newGenerator(cluster, o)
+	g.withStandIns = true
+	err := g.run(g.makeSecrets, g.fillCredentials, g.chooseInit, g.chooseEndpoint, g.checkSettings, g.chooseBuiltins, g.compose, g.validate)
 	return g.Result, err
 }
 
 func newGenerator(cluster inventory.Cluster, o Options) *generator {
 	cluster.Machines = slices.Clone(cluster.Machines)
+	if o.Credentials == nil {
+		o.Credentials = SharedCredentials(o.Source, o.Identity)
+	}
 	return &generator{Options: o, cluster: cluster}
 }
 
@@ -93,21 +113,24 @@ func (g *generator) run(steps ...func() error) error {
 }
 
 func (g *generator) makeSecrets() (err error) {
-	g.secrets, err = newSecrets(time.Now())
+	g.secrets, err = newSecrets(time.Now(), g.cluster.Fleet != "")
+	g.secrets.File = vault.New(g.SecretsPath, nil, g.cluster.Recipients)
 	g.NewSecrets, g.secrets.Name, g.secrets.Source = true, g.cluster.Name, g.sourceFromSecrets()
 	return err
 }
 
 func (g *generator) findSecrets() (err error) {
-	g.secrets, err = ReadSecrets(g.SecretsPath)
+	g.secrets, err = ReadSecrets(g.SecretsPath, g.Identity)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = g.makeSecrets()
 	}
 	if err != nil {
 		return err
 	}
-	g.CAHash = g.secrets.caHash()
-	if g.cluster.Name != "" && g.secrets.Name != "" && g.cluster.Name != g.secrets.Name {
+	g.CAHash, g.SecretsPath, g.SecretsFile = g.secrets.caHash(), g.secrets.File.Path, g.secrets.File.Path
+	if g.cluster.Fleet != "" && g.secrets.Name != "" && !strings.EqualFold(g.cluster.Name, g.secrets.Name) {
+		return fmt.Errorf("%s belongs to the cluster %s; give the site that name, or change the name in that file too", g.SecretsPath, g.secrets.Name)
+	} else if g.cluster.Fleet == "" && g.cluster.Name != "" && g.secrets.Name != "" && g.cluster.Name != g.secrets.Name {
 		return fmt.Errorf("%s belongs to the cluster %s, and not to %s; give each cluster its own --secrets, or change the name in that file too",
 			g.SecretsPath, g.secrets.Name, g.cluster.Name)
 	}

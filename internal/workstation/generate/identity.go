@@ -28,7 +28,7 @@ func (g *generator) checkPin() error {
 // checkOwner keeps two sites with the same addresses from sharing one set of secrets.
 func (g *generator) checkOwner() error {
 	sameName := g.cluster.Name != "" && g.cluster.Name == g.secrets.Name
-	if g.NewSecrets || sameName || g.cluster.CAPin.Hash != "" {
+	if g.NewSecrets || sameName || g.cluster.Fleet != "" || g.cluster.CAPin.Hash != "" {
 		return nil
 	}
 	confirm := fmt.Sprintf("give another cluster its own --secrets, or confirm this one with `caHash: %s` in a cluster file", g.secrets.caHash())

@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,12 +13,13 @@ import (
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/edit"
+	"kairos-kubeadm/internal/workstation/vault"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
 // Rotated puts new secrets into a cluster's secrets file, and into the cloud-configs that were made of it in dir. It can be run again.
-func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
-	secrets, err := ReadSecrets(secretsPath)
+func Rotated(secretsPath, dir string, identity *vault.Identity, fresh domain.FileSecrets) error {
+	secrets, err := ReadSecrets(secretsPath, identity)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
 	if ca := fresh.CA; ca != nil && fresh.CAHash != secrets.caHash() {
 		pairs = append(pairs, yamltree.Field("ca", yamltree.Map(text("certificate", ca.Certificate), text("key", string(ca.Key)))), text("formerCAHashes", strings.Join(hashes, " ")))
 	}
-	if err := update(secretsPath, fresh.CA != nil, pairs...); err != nil {
+	if err := secrets.update(identity, fresh.CA != nil, pairs...); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(dir)
@@ -38,7 +38,7 @@ func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
 	for _, entry := range entries {
 		if entry.Type().IsRegular() && filepath.Ext(entry.Name()) == ".yaml" {
 			err = errors.Join(err, rewrite(filepath.Join(dir, entry.Name()), func(data []byte) ([]byte, error) {
-				if !slices.ContainsFunc(hashes, func(hash string) bool { return bytes.HasPrefix(data, []byte(edit.Generated+hash+"\n")) }) {
+				if !secrets.hasMade(data) {
 					return nil, nil
 				}
 				return edit.WithSecrets(data, fresh)
@@ -51,26 +51,31 @@ func Rotated(secretsPath, dir string, fresh domain.FileSecrets) error {
 const expectedKey = "expectedCAs"
 
 // Expect notes the certificate of a CA that machines are about to switch to.
-func Expect(secretsPath string, ca []byte) error {
-	secrets, err := ReadSecrets(secretsPath)
+func Expect(secretsPath string, identity *vault.Identity, ca []byte) error {
+	secrets, err := ReadSecrets(secretsPath, identity)
 	if err != nil {
 		return err
 	}
-	return update(secretsPath, false, text(expectedKey, string(pki.Joined(secrets.ExpectedCAs, ca))))
+	return secrets.update(identity, false, text(expectedKey, string(pki.Joined(secrets.ExpectedCAs, ca))))
 }
 
-// update keeps whatever else a secrets file holds. switched says that no further CA is expected.
-func update(secretsPath string, switched bool, pairs ...yamltree.Pair) error {
-	return rewrite(secretsPath, func(data []byte) ([]byte, error) {
-		documents, _ := yamltree.Parse(secretsPath, data)
-		if len(documents) == 0 {
-			return nil, errors.New("it has just been changed")
-		} else if switched {
-			documents[0] = filtered(documents[0], []string{expectedKey}, false)
-		}
-		body, err := yamltree.Merge(documents[0], yamltree.Map(pairs...)).Encode()
-		return append([]byte(secretsHeader), body...), err
-	})
+// update keeps whatever else a secrets file holds, and has a site's public record follow. switched says that no further CA is expected.
+func (s Secrets) update(identity *vault.Identity, switched bool, pairs ...yamltree.Pair) error {
+	documents, _ := yamltree.Parse(s.File.Path, s.File.Text) // It has been read before.
+	if switched {
+		documents[0] = filtered(documents[0], []string{expectedKey}, false)
+	}
+	body, err := yamltree.Merge(documents[0], yamltree.Map(pairs...)).Encode()
+	if s.File.Text = append([]byte(secretsHeader), body...); err == nil {
+		err = s.File.Write(identity)
+	}
+	if recorded, _ := RecordedCAs(s.File.Path); err != nil || !slices.ContainsFunc(recorded, s.knows) {
+		return err
+	}
+	if s, err = ReadSecrets(s.File.Path, identity); err != nil {
+		return err
+	}
+	return s.record()
 }
 
 // rewrite leaves the file alone if change returns nil. A link to it stays.
@@ -83,7 +88,7 @@ func rewrite(path string, change func([]byte) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	if data, err = change(asWritten(data)); err != nil {
+	if data, err = change(vault.AsWritten(data)); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	} else if data == nil {
 		return nil

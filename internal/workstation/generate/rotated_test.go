@@ -39,16 +39,16 @@ func TestRotatedFilesAreThoseThatGenerateThenMakes(t *testing.T) {
 
 	ca := must(pki.NewCA(time.Now()))
 	fresh := domain.FileSecrets{Token: RandomToken(), ControlPlaneSecret: RandomToken(), CA: &domain.CA{Certificate: string(ca.Cert), Key: domain.Token(ca.Key)}, CAHash: pki.Pins(ca.Cert)[0]}
-	if err := Expect(o.SecretsPath, ca.Cert); err != nil || !slices.Equal(pki.Pins(must(ReadSecrets(o.SecretsPath)).ExpectedCAs), pki.Pins(ca.Cert)) {
+	if err := Expect(o.SecretsPath, nil, ca.Cert); err != nil || !slices.Equal(pki.Pins(must(ReadSecrets(o.SecretsPath, nil)).ExpectedCAs), pki.Pins(ca.Cert)) {
 		t.Fatalf("the next CA is not noted: %v", err)
 	}
 	for range 2 {
-		if err := Rotated(o.SecretsPath, dir, fresh); err != nil {
+		if err := Rotated(o.SecretsPath, dir, nil, fresh); err != nil {
 			t.Fatal(err)
 		}
 	}
 
-	secrets := must(ReadSecrets(o.SecretsPath))
+	secrets := must(ReadSecrets(o.SecretsPath, nil))
 	if secrets.Token != fresh.Token || secrets.caHash() != fresh.CAHash || !slices.Equal(secrets.FormerCAHashes, []string{first.CAHash}) || len(secrets.ExpectedCAs) > 0 || !secrets.Managed {
 		t.Errorf("the secrets are %+v", secrets.FormerCAHashes)
 	}

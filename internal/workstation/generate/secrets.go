@@ -5,16 +5,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/base/yamltree"
-	"kairos-kubeadm/internal/config/reading"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 // Secrets are what makes a cluster that cluster. Their file is written once, and changed only by a rotation.
@@ -40,6 +37,8 @@ type Secrets struct {
 	Managed bool
 	// BuiltinNetwork and BuiltinStorage make those sections the default. See chooseBuiltins.
 	BuiltinNetwork, BuiltinStorage bool
+	// File is where they are kept, and how.
+	File vault.File
 }
 
 const (
@@ -47,8 +46,13 @@ const (
 	secretsHeader = "# The keys to one cluster, from `kairos-kubeadm generate`. Back this file up, and keep it out of version control.\n"
 )
 
-func newSecrets(now time.Time) (Secrets, error) {
-	ca, err := pki.NewCA(now)
+func newSecrets(now time.Time, inFleet bool) (Secrets, error) {
+	newCA := pki.NewCA
+	if inFleet {
+		// A thousand RSA keys take more than a minute.
+		newCA = pki.NewEllipticCA
+	}
+	ca, err := newCA(now)
 	return Secrets{Token: RandomToken(), ControlPlaneSecret: RandomToken(), CA: ca, Unattended: true, Managed: true}, err
 }
 
@@ -65,26 +69,22 @@ func (s Secrets) caSection() *yamltree.Node {
 	return yamltree.Map(text("certificate", string(s.CA.Cert)), text("key", string(s.CA.Key)))
 }
 
-// ReadSecrets reads a file that an earlier run made. An error repeats nothing that it holds.
-func ReadSecrets(path string) (Secrets, error) {
-	file, err := os.Open(path)
+// ReadSecrets reads a file that an earlier run made, or else its encrypted form. An error repeats nothing that it holds.
+func ReadSecrets(path string, identity *vault.Identity) (Secrets, error) {
+	file, err := vault.Read(path, identity)
 	if err != nil {
 		return Secrets{}, err
 	}
-	defer file.Close()
-	data, err := reading.ReadLimited(file)
+	secrets, err := parseSecrets(file.Path, file.Text)
 	if err != nil {
-		return Secrets{}, err
+		return Secrets{}, fmt.Errorf("%s is not a whole secrets file: %w; name the right one with --secrets, or restore it from your backup", file.Path, err)
 	}
-	secrets, err := parseSecrets(path, data)
-	if err != nil {
-		return Secrets{}, fmt.Errorf("%s is not a whole secrets file: %w; name the right one with --secrets, or restore it from your backup", path, err)
-	}
+	secrets.File = file
 	return secrets, nil
 }
 
 func parseSecrets(path string, data []byte) (s Secrets, err error) {
-	documents, syntax := yamltree.Parse(path, reading.UTF8(data))
+	documents, syntax := yamltree.Parse(path, data)
 	if syntax != nil {
 		return s, fmt.Errorf("line %d: %s", syntax.Line, syntax.Message)
 	}
@@ -120,8 +120,7 @@ func parseSecrets(path string, data []byte) (s Secrets, err error) {
 	return s, pki.CheckCA(s.CA)
 }
 
-// create never replaces a file, not even one that another run has made a moment ago.
-func (s Secrets) create(path string) error {
+func (s Secrets) create() error {
 	body, err := yamltree.Map(
 		yamltree.Field("format", bare(secretsFormat)), text("name", s.Name), text("endpoint", s.Endpoint.String()), text("init", s.Init),
 		text("initAddress", s.InitAddress), text("source", s.Source), flag("unattended", s.Unattended), flag("managed", s.Managed),
@@ -132,16 +131,6 @@ func (s Secrets) create(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	claim, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(claim.Close(), atomicfile.Write(path, append([]byte(secretsHeader), body...), 0o600)); err != nil {
-		// Nothing has been made from these secrets yet.
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	s.File.Text = append([]byte(secretsHeader), body...)
+	return s.File.Create()
 }

@@ -12,7 +12,8 @@ import (
 
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config/edit"
-	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/workstation/inventory"
+	"kairos-kubeadm/internal/workstation/vault"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -27,6 +28,11 @@ const (
 )
 
 func (g *generator) header() string { return edit.Generated + g.secrets.caHash() + "\n" }
+
+// hasMade also knows a cloud-config from before a rotation that someone else has run.
+func (s Secrets) hasMade(text []byte) bool {
+	return slices.ContainsFunc(append([]string{s.caHash()}, s.FormerCAHashes...), func(hash string) bool { return bytes.HasPrefix(text, []byte(edit.Generated+hash+"\n")) })
+}
 
 func (g *generator) write() error {
 	existing := maps.Clone(g.earlier)
@@ -43,8 +49,8 @@ func (g *generator) write() error {
 		return err
 	}
 	// The secrets first, so that no cloud-config ever exists without them.
-	if g.NewSecrets && !g.Check {
-		if err := g.secrets.create(g.SecretsPath); err != nil {
+	if g.NewlyEncrypted = !g.NewSecrets && !g.secrets.File.IsFor(g.cluster.Recipients); !g.Check {
+		if err := g.writeSecrets(); err != nil {
 			return err
 		}
 		// Links or letter case may have hidden that they are one of the targets.
@@ -67,6 +73,28 @@ func (g *generator) write() error {
 		g.Warn(yamltree.Position{File: path}, "", "its machine is no longer listed", "delete the file; it still lets a machine join")
 	}
 	return nil
+}
+
+func (g *generator) writeSecrets() (err error) {
+	var found inventory.Findings
+	if g.Prepare != nil {
+		found, err = g.Prepare()
+	} else if len(g.cluster.Recipients) > 0 {
+		found, err = PrepareRepository(g.Options, g.cluster.Recipients)
+	}
+	if g.Warnings = append(g.Warnings, found.Warnings...); err != nil {
+		return err
+	}
+	if g.NewSecrets {
+		err = g.secrets.create()
+	} else {
+		g.secrets.File, err = protect(g.secrets.File, g.cluster.Recipients, g.Identity, &g.Findings)
+		g.SecretsFile, g.NewlyEncrypted = g.secrets.File.Path, g.NewlyEncrypted && g.secrets.File.Encrypted
+	}
+	if err != nil || g.cluster.Fleet == "" {
+		return err
+	}
+	return g.secrets.record()
 }
 
 func (g *generator) checkTargets(own map[string][]byte) error {
@@ -94,8 +122,8 @@ func (g *generator) readEarlier() error {
 		if err != nil {
 			return err
 		}
-		switch text := asWritten(data); {
-		case bytes.HasPrefix(text, []byte(g.header())):
+		switch text := vault.AsWritten(data); {
+		case g.secrets.hasMade(text):
 			g.earlier[path] = data
 		case !bytes.HasPrefix(text, []byte(edit.Generated)):
 		case g.NewSecrets:
@@ -106,11 +134,6 @@ func (g *generator) readEarlier() error {
 		}
 	}
 	return nil
-}
-
-// asWritten undoes what an editor on Windows does to one of our files.
-func asWritten(data []byte) []byte {
-	return bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n"))
 }
 
 func (f *File) compare(before []byte) {

@@ -11,12 +11,14 @@ import (
 	"kairos-kubeadm/internal/base/yamltree"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/config/reading"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 var (
 	settingsKeys = []string{"config", "cloudConfig"}
-	clusterKeys  = append([]string{"name", "endpoint", "caHash", "machines", "inventory", "controlPlanes", "workers"}, settingsKeys...)
-	machineKeys  = append([]string{"name", "role", "address", "schedulable"}, settingsKeys...)
+	layerKeys    = append([]string{"controlPlanes", "workers"}, settingsKeys...)
+	clusterKeys  = append([]string{"name", "endpoint", "caHash", "recipients", "machines", "inventory"}, layerKeys...)
+	machineKeys  = append([]string{"name", "role", "address", "schedulable", "serial", "mac"}, settingsKeys...)
 )
 
 // IsClusterFile tells one from a cloud-config. For a file that is no YAML it goes by how the lines begin.
@@ -62,8 +64,8 @@ func (r *reader) fields(n *yamltree.Node, key string, known []string) map[string
 	return fields
 }
 
-func (r *reader) readClusterFile(root *yamltree.Node) {
-	fields, c := r.fields(root, "", clusterKeys), &r.cluster
+func (r *reader) readCluster(fields map[string]*yamltree.Node) {
+	c := &r.cluster
 	switch machines, inventory := fields["machines"], fields["inventory"]; {
 	case machines != nil && inventory != nil:
 		r.Refuse(inventory.Position, "inventory", "the file lists machines of its own", "keep one of the two")
@@ -71,13 +73,9 @@ func (r *reader) readClusterFile(root *yamltree.Node) {
 		if path := r.text(inventory, "inventory"); len(r.Problems) == 0 {
 			r.readNamed(inventory.Position, path)
 		}
-	case machines != nil && machines.Kind != yamltree.List:
-		r.Refuse(machines.Position, "machines", "wrong type: it is not a list", `write "- name: cp1" for each machine`)
-	case machines != nil:
-		for _, item := range machines.Items {
-			if item.Kind != yamltree.Null {
-				c.Machines = append(c.Machines, r.readMachine(item))
-			}
+	default:
+		for _, item := range r.items(machines, "machines", `write "- name: cp1" for each machine`) {
+			c.Machines = append(c.Machines, r.readMachine(item))
 		}
 	}
 	if c.Name = r.text(fields["name"], "name"); c.Name != "" && !nodeName.MatchString(strings.ToLower(c.Name)) {
@@ -89,9 +87,36 @@ func (r *reader) readClusterFile(root *yamltree.Node) {
 	if n := fields["caHash"]; n != nil {
 		c.CAPin = r.caPin(n)
 	}
-	c.Shared = r.settings(fields)
-	c.ControlPlanes = r.settings(r.fields(fields["controlPlanes"], "controlPlanes", settingsKeys))
-	c.Workers = r.settings(r.fields(fields["workers"], "workers", settingsKeys))
+	c.Recipients, c.Layer = r.recipients(fields["recipients"]), r.layer(fields)
+}
+
+func (r *reader) layer(fields map[string]*yamltree.Node) Layer {
+	return Layer{
+		Shared:        r.settings(fields),
+		ControlPlanes: r.settings(r.fields(fields["controlPlanes"], "controlPlanes", settingsKeys)),
+		Workers:       r.settings(r.fields(fields["workers"], "workers", settingsKeys)),
+	}
+}
+
+// recipients shows no value, since the likely mistake is to paste the private key.
+func (r *reader) recipients(n *yamltree.Node) (recipients []string) {
+	const fix, most = "list each public key, age1…, that `age-keygen` prints", 100
+	items := r.items(n, "recipients", fix)
+	if len(items) > most {
+		r.Refuse(n.Position, "recipients", "there are more than 100", "have a team share one key")
+		return nil
+	}
+	for _, item := range items {
+		text := reading.Trim(item.Text)
+		if vault.IsPrivateKey(text) {
+			r.Refuse(item.Position, "recipients", "this is a private key, which must not be committed", fix)
+		} else if err := vault.CheckRecipients(append(slices.Clone(recipients[:min(1, len(recipients))]), text)...); err != nil {
+			r.Refuse(item.Position, "recipients", err.Error(), fix)
+		} else {
+			recipients = append(recipients, text)
+		}
+	}
+	return recipients
 }
 
 func (r *reader) caPin(n *yamltree.Node) CAPin {
@@ -124,6 +149,7 @@ func (r *reader) readMachine(item *yamltree.Node) Machine {
 	if !m.Role.IsControlPlane() && m.Role != domain.RoleWorker {
 		r.Refuse(cmp.Or(fields["role"], item).Position, "role", "missing, or not a role", "write controlplane or worker")
 	}
+	m.Serial, m.MAC = r.serial(fields["serial"]), r.mac(fields["mac"])
 	m.Host = cmp.Or(r.host(fields["address"], "address"), m.Name)
 	if address, err := netip.ParseAddr(m.Host); err == nil {
 		m.Addresses = []netip.Addr{address}
@@ -163,7 +189,11 @@ func (r *reader) part(n *yamltree.Node, key string) *yamltree.Node {
 func (r *reader) checkCopyable(n *yamltree.Node, key string) {
 	switch n.Kind {
 	case yamltree.Tagged:
-		r.Refuse(n.Position, key, "the value starts with a YAML tag, which nothing resolves", "write the value itself, in quotes if it starts with !")
+		if n.Tag != FromSecrets && n.Tag != FromEnvironment {
+			r.Refuse(n.Position, key, "the value starts with a YAML tag, which nothing resolves", "write the value itself, in quotes if it starts with !")
+		} else if !vault.CredentialName.MatchString(n.Argument) {
+			r.Refuse(n.Position, key, n.Tag+" is not followed by a name", "write it like "+n.Tag+" S3_KEY, with no $")
+		}
 	case yamltree.List:
 		for _, item := range n.Items {
 			r.checkCopyable(item, key)

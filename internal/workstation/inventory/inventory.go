@@ -1,4 +1,4 @@
-// Package inventory reads a list of machines: a cluster file, or an Ansible
+// Package inventory reads a list of machines: a cluster file, a fleet file, or an Ansible
 // inventory in INI or YAML. What it cannot use it names, with the file and line.
 // No finding repeats the value of a variable, since inventories hold passwords.
 package inventory
@@ -20,14 +20,23 @@ import (
 
 // Cluster is what the files say.
 type Cluster struct {
+	// Position has a line only for a site of a fleet.
+	yamltree.Position
 	// Name, Endpoint and CAPin are zero where the files give none.
 	Name     string
 	Endpoint domain.Endpoint
 	CAPin    CAPin
 	Machines []Machine
-	// Shared is for all machines, and the other two for those of one role.
-	Shared, ControlPlanes, Workers Settings
+	// Recipients are the age public keys that its secrets are encrypted to.
+	Recipients []string
+	Layer
+	// Fleet, Ring and Base, which lies under Layer, are zero but for a site of a fleet.
+	Fleet, Ring string
+	Base        Layer
 }
+
+// Layer is the settings of a cluster or of a fleet. Shared is for all machines, and the other two for those of one role.
+type Layer struct{ Shared, ControlPlanes, Workers Settings }
 
 // CAPin is the CA that a cluster file says its cluster has.
 type CAPin struct {
@@ -48,6 +57,8 @@ type Machine struct {
 	Host string
 	// Addresses are those that it must use. With none, it chooses for itself.
 	Addresses []netip.Addr
+	// Serial and MAC tell a spare which machine it is. Either may be empty.
+	Serial, MAC string
 	// Variables is what an inventory's variables come to, as sections of `config`. It may be nil.
 	Variables *yamltree.Node
 	Settings
@@ -55,6 +66,12 @@ type Machine struct {
 
 // Settings are the user's own parts of a cloud-config. Each is a mapping or nil.
 type Settings struct{ Config, CloudConfig *yamltree.Node }
+
+// The tags of the values in Settings that stand for credentials.
+const (
+	FromSecrets     = "!secret"
+	FromEnvironment = "!env"
+)
 
 // Findings are what is wrong with the input, and what is passed over.
 type Findings struct{ Problems, Warnings []reading.Problem }
@@ -90,10 +107,11 @@ type reader struct {
 
 // Read takes a file of any of the three kinds. The cluster counts only if there are no problems.
 func Read(name string, data []byte) (Cluster, Findings) {
-	r := new(reader)
+	r := &reader{cluster: Cluster{Position: yamltree.Position{File: name}}}
 	r.readFile(name, data, true)
 	if len(r.Problems) == 0 {
-		r.checkMachines(yamltree.Position{File: name})
+		hardware{}.claim(&r.Findings, r.cluster.Machines)
+		r.checkMachines(r.cluster.Position)
 	}
 	return r.cluster, r.Findings
 }
@@ -132,7 +150,7 @@ func (r *reader) readFile(name string, data []byte, mayBeClusterFile bool) {
 	} else if root := r.onlyMapping(top, "")(yamltree.Parse(name, text)); root == nil {
 		return
 	} else if mayBeClusterFile && isClusterFile(root) {
-		r.readClusterFile(root)
+		r.readCluster(r.fields(root, "", clusterKeys))
 		return
 	} else {
 		a.readYAML(root)
@@ -190,6 +208,14 @@ func (f *Findings) pairs(n *yamltree.Node, key string) []yamltree.Pair {
 		f.Refuse(pair.Position, reading.ShowKey(pair.Key), "the key is repeated", "keep one, and move into it what the other holds")
 	}
 	return n.Pairs
+}
+
+// items returns those of a list, which may be absent.
+func (f *Findings) items(n *yamltree.Node, key, fix string) []*yamltree.Node {
+	if n != nil && n.Kind != yamltree.List {
+		f.Refuse(n.Position, key, "wrong type: it is not a list", fix)
+	}
+	return slices.DeleteFunc(yamltree.ItemsOf(n), func(item *yamltree.Node) bool { return item.Kind == yamltree.Null })
 }
 
 // text returns a single value, which may be absent.

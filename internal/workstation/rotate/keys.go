@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/workstation/generate"
-	"kairos-kubeadm/utils/atomicfile"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 // Parts say what is replaced.
@@ -56,18 +55,20 @@ type Rotation struct {
 }
 
 // PathFor is where the rotation of a secrets file is kept.
-func PathFor(secretsPath string) string { return secretsPath + ".rotation" }
+func PathFor(secretsPath string) string {
+	return strings.TrimSuffix(secretsPath, vault.Suffix) + ".rotation"
+}
 
 // Unfinished returns nil if there is none.
-func Unfinished(secretsPath string) (*Rotation, error) {
-	data, err := os.ReadFile(PathFor(secretsPath))
+func Unfinished(secretsPath string, identity *vault.Identity) (*Rotation, error) {
+	file, err := vault.Read(PathFor(secretsPath), identity)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	var r Rotation
-	if json.Unmarshal(data, &r) != nil || r.Format != 1 || r.ID == "" {
+	if json.Unmarshal(file.Text, &r) != nil || r.Format != 1 || r.ID == "" {
 		return nil, fmt.Errorf("%s is damaged, or of a newer release; restore it, since it may hold the only copy of the cluster's new CA", PathFor(secretsPath))
 	}
 	return &r, nil
@@ -111,12 +112,14 @@ func (r *Rotation) Authorities(secrets generate.Secrets) []pki.Pair {
 	return []pki.Pair{r.CAs["ca"], r.FormerCA, expected}
 }
 
-func (r *Rotation) save(secretsPath string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
+// save encrypts it as the secrets file is.
+func (r *run) save() (err error) {
+	file := r.secretsFile
+	file.Path = PathFor(r.SecretsPath)
+	if file.Text, err = json.MarshalIndent(r.Rotation, "", "  "); err != nil {
 		return err
 	}
-	return atomicfile.Write(PathFor(secretsPath), data, 0o600)
+	return file.Write(r.Identity)
 }
 
 // fileSecrets are those for a machine's cloud-config. The CA may go there only once the machine trusts it.

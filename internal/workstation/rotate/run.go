@@ -14,12 +14,14 @@ import (
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/remote"
+	"kairos-kubeadm/internal/workstation/vault"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
 // Options are the command's.
 type Options struct {
 	SecretsPath, Dir string
+	Identity         *vault.Identity
 	// Gone are the machines that will not come back.
 	Gone []string
 	// Site is the way to the machines for whoever has these CAs.
@@ -41,7 +43,8 @@ type Result struct {
 type run struct {
 	*Rotation
 	Options
-	site *remote.Site
+	site        *remote.Site
+	secretsFile vault.File
 }
 
 var stageNews = map[api.Stage]string{
@@ -54,6 +57,7 @@ var stageNews = map[api.Stage]string{
 
 // Run goes on from wherever an earlier run has stopped.
 func (rotation *Rotation) Run(ctx context.Context, o Options) (result Result, err error) {
+	o.SecretsPath = vault.Find(o.SecretsPath)
 	r := &run{Rotation: rotation, Options: o}
 	result = Result{Replaced: r.Parts, Backups: []string{}, FormerSecrets: o.SecretsPath + ".before-" + r.ID}
 	if err := r.prepare(ctx, result.FormerSecrets); err != nil {
@@ -110,11 +114,15 @@ func (r *run) prepare(ctx context.Context, formerSecrets string) error {
 			return err
 		}
 	}
-	return r.save(r.SecretsPath)
+	return r.save()
 }
 
 func (r *run) connect() error {
-	secrets, err := generate.ReadSecrets(r.SecretsPath)
+	secrets, err := generate.ReadSecrets(r.SecretsPath, r.Identity)
+	if err == nil {
+		// Before any key is replaced.
+		r.secretsFile, err = secrets.File, secrets.File.CheckWrite(r.Identity)
+	}
 	if err == nil {
 		r.site, err = r.Site(r.Authorities(secrets))
 	}
@@ -236,11 +244,11 @@ func (r *run) replaceJoinSecrets(ctx context.Context) error {
 		return r.awaitPublished(ctx, node)
 	}); err != nil {
 		return err
-	} else if err := generate.Rotated(r.SecretsPath, r.Dir, r.fileSecrets(true, false)); err != nil {
+	} else if err := generate.Rotated(r.SecretsPath, r.Dir, r.Identity, r.fileSecrets(true, false)); err != nil {
 		return err
 	}
 	r.Joined = true
-	return r.save(r.SecretsPath)
+	return r.save()
 }
 
 var errForgotten = errors.New("the machine has joined anew")
@@ -248,7 +256,7 @@ var errForgotten = errors.New("the machine has joined anew")
 func (r *run) takeAllTo(ctx context.Context, stage api.Stage) error {
 	if stage == api.Switch && r.Parts.CAs {
 		// Should the rotation's own file be lost, another rotation must still know the machines that have switched.
-		if err := generate.Expect(r.SecretsPath, r.CAs["ca"].Cert); err != nil {
+		if err := generate.Expect(r.SecretsPath, r.Identity, r.CAs["ca"].Cert); err != nil {
 			return err
 		}
 	}
@@ -261,13 +269,13 @@ func (r *run) takeAllTo(ctx context.Context, stage api.Stage) error {
 	})
 	if err == nil && stage == api.Switch {
 		// From here on, only a kubeconfig of the new CA works.
-		err = generate.Rotated(r.SecretsPath, r.Dir, r.fileSecrets(true, true))
+		err = generate.Rotated(r.SecretsPath, r.Dir, r.Identity, r.fileSecrets(true, true))
 	}
 	if err != nil {
 		return err
 	}
 	r.Done = stage
-	if err := r.save(r.SecretsPath); err != nil || stage != api.Switch {
+	if err := r.save(); err != nil || stage != api.Switch {
 		return err
 	}
 	return r.connect()
@@ -337,7 +345,7 @@ func (r *run) end(ctx context.Context, result *Result) error {
 	}); err != nil {
 		return err
 	}
-	secrets, err := generate.ReadSecrets(r.SecretsPath)
+	secrets, err := generate.ReadSecrets(r.SecretsPath, r.Identity)
 	if err != nil {
 		return err
 	}
