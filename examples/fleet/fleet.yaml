@@ -10,7 +10,7 @@ config:
   vip: {}
   update:
     # Put the public key from `kairos-kubeadm update keygen` here. Nobody has the private key of this one.
-    keys: [RWQ3bLXIg+vXr1nBv2hGm0yqJm1S0o7mO5a8u3c9Zk4xWd6tPfRyE2Hs]
+    keys: [RWRWmE90KypW0ebdoCsiLJl9M0aZMsYOPMNXnwATh50QXoMESC2vFrNb]
     window: {start: "01:00", end: "05:00", timeZone: Europe/Berlin}
     s3:
       endpoint: https://s3.example.com

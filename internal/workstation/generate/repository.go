@@ -57,7 +57,7 @@ func ignore(list, dir, secretsPath string) error {
 		}
 	}
 	// What a power cut leaves of a file that was being written.
-	wanted = append(wanted, ".*.yaml*.tmp*")
+	wanted = append(wanted, ".*.tmp")
 	path := filepath.Join(root, ".gitignore")
 	before, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
