@@ -17,6 +17,7 @@ import (
 	"kairos-kubeadm/internal/concern/certificates"
 	"kairos-kubeadm/internal/concern/cloudconfig"
 	"kairos-kubeadm/internal/concern/containerd"
+	"kairos-kubeadm/internal/concern/delivery"
 	"kairos-kubeadm/internal/concern/disk"
 	"kairos-kubeadm/internal/concern/dns"
 	"kairos-kubeadm/internal/concern/endpoint"
@@ -48,6 +49,7 @@ import (
 	"kairos-kubeadm/internal/concern/update"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
+	"kairos-kubeadm/internal/driver/updatefile"
 	"kairos-kubeadm/internal/engine"
 )
 
@@ -163,6 +165,7 @@ func (a Agent) newHouse(beside beside) house {
 		upgrades.Concern(),
 		trials.Concern(),
 		revisions.Concern(),
+		delivery.Concern(func(*concern.Node) updatefile.Demand { return updatefile.Demand{} }),
 	})
 	return h
 }

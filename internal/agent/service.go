@@ -14,6 +14,7 @@ import (
 	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/concern/cloudconfig"
+	"kairos-kubeadm/internal/concern/delivery"
 	"kairos-kubeadm/internal/concern/dns"
 	"kairos-kubeadm/internal/concern/membership"
 	"kairos-kubeadm/internal/driver/beacon"
@@ -47,6 +48,8 @@ type service struct {
 	said atomic.Pointer[statement]
 	// files is the stamp of the cloud-configs before that look.
 	files string
+	// deliveries is that of the stick and the update files, and "" on a node that takes none.
+	deliveries string
 	// stopLoop ends the loop's present run, and with it the action under way.
 	stopLoop atomic.Pointer[context.CancelFunc]
 }
@@ -111,12 +114,16 @@ func (s *service) runLoop(ctx context.Context) {
 	loop := engine.Loop{
 		Survey:     func(ctx context.Context, progress func(string)) *engine.Plan { return s.survey(ctx, h, progress) },
 		ConfigRead: func() time.Time { return concern.ConfigRead(s.Machine.Disk) },
-		Stirred:    func() bool { return kairos.Stamp(s.Machine.Disk) != s.files },
+		Stirred:    s.stirred,
 		Report:     s.report, Desk: s.desk, Log: s.Log,
 		// The machines are small, and the runtime would keep a pass's memory for minutes.
 		BeforeRest: FreeMemory,
 	}
 	loop.Run(ctx)
+}
+
+func (s *service) stirred() bool {
+	return kairos.Stamp(s.Machine.Disk) != s.files || s.deliveries != "" && delivery.Stamp(s.Machine.Disk) != s.deliveries
 }
 
 // FreeMemory is called before a long pause. A simulation of many nodes does without it.
@@ -126,6 +133,9 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 	s.files = kairos.Stamp(s.Machine.Disk)
 	n := s.look(ctx, h.memory, s.Desired())
 	n.Desk, n.Progress = s.desk, progress
+	if s.deliveries = ""; n.Config.Update != nil {
+		s.deliveries = delivery.Stamp(s.Machine.Disk)
+	}
 	s.said.Store(&statement{n.Keys(), n.Word()})
 	p := h.survey(ctx, n)
 	s.screen.Configure(n.Config)

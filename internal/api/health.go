@@ -44,6 +44,7 @@ const (
 	ControlPlane Subject = "control-plane"
 	JoinSecrets  Subject = "join-secrets"
 	Backups      Subject = "backups"
+	Delivery     Subject = "update-files"
 )
 
 // Those of the cluster, as a node sees it.

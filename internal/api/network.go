@@ -19,6 +19,9 @@ const (
 	BackupPath   = "/v1/backups/"
 	UploadPath   = "/v1/upload"
 	PreviewPath  = "/v1/preview"
+	// UpdatesPath takes the start of an update file and gives a PushPlace. UpdatePath, with a file's ID, takes the rest, and gives a held one.
+	UpdatesPath = "/v1/updates"
+	UpdatePath  = "/v1/updates/"
 	// RequestsPath takes a Request, and then carries what the socket does. RelayPath then carries a connection to another node.
 	RequestsPath = "/v1/requests"
 	RelayPath    = "/v1/relay/"

@@ -154,6 +154,9 @@ func (s Status) Text(now time.Time) string {
 	if s.Update != nil && s.Update.State != UpdateNone {
 		line("Update:", s.Update.Message)
 	}
+	if s.Delivery != nil {
+		line("Delivery:", s.Delivery.String())
+	}
 	if revisions := s.Revisions.String(); revisions != "" {
 		line("Revisions:", revisions)
 	}

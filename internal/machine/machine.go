@@ -46,6 +46,8 @@ type Files interface {
 
 	// CreateTemp makes a private file in dir, with a random text for the "*" in pattern.
 	CreateTemp(dir, pattern string) (file File, path string, err error)
+	// Append opens a file that exists, to write at its end.
+	Append(path string) (File, error)
 	// Overwrite writes in place, as the kernel's files need.
 	Overwrite(path string, data []byte, mode fs.FileMode) error
 	Mkdir(path string, mode fs.FileMode) error

@@ -82,6 +82,8 @@ func (f files) Open(path string) (machine.File, error) {
 	return inspect(f, "open", path, func(file *disk.File) machine.File { return &handle{f, file, bytes.NewReader(file.Content())} })
 }
 
+func (f files) Append(path string) (machine.File, error) { return f.Open(path) }
+
 func (f files) Space(string) (machine.Space, error) {
 	return machine.Space{Free: f.free, Total: 64 << 30}, nil
 }

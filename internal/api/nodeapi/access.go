@@ -14,11 +14,12 @@ import (
 	"kairos-kubeadm/internal/api"
 )
 
-// role is what a certificate allows. Each has the rights of those before it.
+// role is what a certificate allows. An administrator has a viewer's rights, and a kubelet only the routes that are forKubelets.
 type role int
 
 const (
 	nobody role = iota
+	kubelet
 	viewer
 	administrator
 )
@@ -27,7 +28,7 @@ func roleOf(r *http.Request) role {
 	subject := r.TLS.PeerCertificates[0].Subject
 	switch in := func(group string) bool { return slices.Contains(subject.Organization, group) }; {
 	case in("system:nodes"):
-		return nobody
+		return kubelet
 	case in(api.AdminGroup), in("system:masters"):
 		return administrator
 	case in(api.ViewerGroup):
@@ -48,7 +49,8 @@ func refuse(code int, format string, args ...any) error {
 
 // route is one thing that can be asked.
 type route struct {
-	needs role
+	needs       role
+	forKubelets bool
 	// costly says that it takes much of a small machine. lasting says that it sets its own limits of time and size.
 	costly, lasting bool
 	answer          func(steady, *http.Request) error
@@ -87,7 +89,7 @@ func (s *Server) admit(ctx context.Context, to route, r *http.Request) error {
 	switch meant := r.Header.Get(api.NodeHeader); {
 	case !allowed.rate.Allow() || !take(ctx, allowed.all):
 		return refuse(http.StatusTooManyRequests, "there are too many requests; try again")
-	case has < to.needs:
+	case has < to.needs && (has != kubelet || !to.forKubelets):
 		s.record(r, "was refused "+r.Method+" "+r.Pattern[strings.IndexByte(r.Pattern, '/'):])
 		groups := map[role]string{viewer: api.ViewerGroup + " or " + api.AdminGroup, administrator: api.AdminGroup}
 		return refuse(http.StatusForbidden, "%.100q may not do this; it needs a user's certificate of the group %s", r.TLS.PeerCertificates[0].Subject.CommonName, groups[to.needs])
@@ -110,6 +112,10 @@ func codeOf(err error) int {
 		return http.StatusRequestTimeout
 	case isRefusal:
 		return refused.code
+	case errors.Is(err, api.ErrTryAgain):
+		return http.StatusTooManyRequests
+	case errors.As(err, new(*api.Decision)):
+		return http.StatusUnprocessableEntity
 	case errors.Is(err, fs.ErrNotExist):
 		return http.StatusNotFound
 	}

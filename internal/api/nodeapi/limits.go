@@ -29,7 +29,7 @@ const (
 
 	mostConnections = 128
 	mostFromOne     = 32
-	// The rest is for each role, so that viewers cannot keep an administrator out.
+	// The rest is for each role, so that viewers and kubelets cannot keep an administrator out.
 	mostAtOnce   = 24
 	perSecond    = 20
 	burst        = 60
@@ -50,7 +50,7 @@ type limits struct {
 func (l *limits) of(r role) allowance {
 	l.once.Do(func() {
 		l.byRole = map[role]allowance{}
-		for _, r := range []role{nobody, viewer, administrator} {
+		for _, r := range []role{nobody, kubelet, viewer, administrator} {
 			l.byRole[r] = allowance{rate.NewLimiter(perSecond, burst), make(chan struct{}, mostAtOnce), make(chan struct{}, costlyAtOnce)}
 		}
 	})

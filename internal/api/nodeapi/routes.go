@@ -34,6 +34,10 @@ func (s *Server) routes() http.Handler {
 		"PUT " + api.UploadPath:            {needs: administrator, lasting: true, costly: true, answer: s.upload},
 		"POST " + api.PreviewPath:          {needs: administrator, costly: true, answer: s.preview},
 		"POST " + api.RequestsPath:         {needs: administrator, answer: s.request},
+
+		"POST " + api.UpdatesPath:        {needs: administrator, answer: s.announceUpdate},
+		"PUT " + api.UpdatePath + "{id}": {needs: administrator, lasting: true, answer: s.receiveUpdate},
+		"GET " + api.UpdatePath + "{id}": {needs: administrator, forKubelets: true, lasting: true, costly: true, answer: s.update},
 	} {
 		mux.Handle(pattern, s.guard(to))
 	}

@@ -35,6 +35,10 @@ type Backend interface {
 	Bundle(context.Context) ([]byte, error)
 	OpenBackup(name string) (io.ReadSeekCloser, error)
 	Upload(content io.Reader, size int64) error
+	// OpenUpdate opens a held update file. AnnounceUpdate and ReceiveUpdate are the two steps of a push.
+	OpenUpdate(id string) (io.ReadSeekCloser, error)
+	AnnounceUpdate(ctx context.Context, start []byte, size int64) (api.PushPlace, error)
+	ReceiveUpdate(place api.PushPlace, rest io.Reader) error
 	Submit(api.Request) api.Session
 	// Dial connects to the node API of one of the cluster's machines.
 	Dial(ctx context.Context, name string) (net.Conn, error)

@@ -90,6 +90,19 @@ func Decrypt(files map[string][]byte, hexKey string) (map[string][]byte, error) 
 	return opened, nil
 }
 
+// VerifyChain is nil if the first of the certificates that a machine has shown is valid under one of the CAs, whatever its names and its use.
+func VerifyChain(shown []*x509.Certificate, ca []byte) error {
+	roots, between := x509.NewCertPool(), x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+	for _, certificate := range shown[1:] {
+		between.AddCert(certificate)
+	}
+	if _, err := shown[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: between, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}); err != nil {
+		return fmt.Errorf("its certificate is not a valid one of this cluster (%w)", err)
+	}
+	return nil
+}
+
 // Pins are the "sha256:…" hashes by which kubeadm knows the CAs in a PEM bundle.
 func Pins(bundle []byte) []string {
 	certificates, _ := parseBundle(bundle)

@@ -63,6 +63,14 @@ func (f Files) CreateTemp(dir, pattern string) (machine.File, string, error) {
 	return file, filepath.Join(dir, filepath.Base(file.Name())), nil
 }
 
+func (f Files) Append(path string) (machine.File, error) {
+	file, err := os.OpenFile(f.at(path), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
 func (f Files) Overwrite(path string, data []byte, mode fs.FileMode) error {
 	return os.WriteFile(f.at(path), data, mode)
 }

@@ -30,8 +30,23 @@ func text(s api.Status, addresses []netip.Addr) string {
 		row("Address:", cmp.Or(few(addresses), "none")) +
 		row("State:", advice.state) +
 		row("What to do:", advice.todo) +
+		stickRow(s.Delivery) +
 		row("Code:", few(codes)) +
 		strings.Repeat("=", width) + "\n\n"
+}
+
+func stickRow(d *api.DeliverySummary) string {
+	if d == nil || d.Stick == "" {
+		return ""
+	} else if d.Stick == api.StickReading {
+		return row("USB stick:", "It is being read. Leave it in.")
+	}
+	for _, problem := range d.Problems {
+		if problem.Way == api.ByStick {
+			return row("USB stick:", "It could not be used ("+string(problem.Reason)+"). Take it out. "+call)
+		}
+	}
+	return row("USB stick:", "It has been read. You can take it out.")
 }
 
 func few[T any](items []T) string {

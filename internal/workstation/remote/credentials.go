@@ -3,7 +3,6 @@ package remote
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,17 +65,12 @@ func Administrator(user string, cas ...pki.Pair) (c Credentials, err error) {
 // in any name, so what takes a control plane's secrets must show an API server's.
 func (c Credentials) tlsFor(name string, controlPlane bool) (*tls.Config, error) {
 	certificates, err := c.certificates()
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(c.CA)
 	// The check below takes the place of the usual one, since a kubelet's certificate names no host.
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: certificates, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		shown, between := state.PeerCertificates[0], x509.NewCertPool()
-		for _, certificate := range state.PeerCertificates[1:] {
-			between.AddCert(certificate)
+		if err := pki.VerifyChain(state.PeerCertificates, c.CA); err != nil {
+			return fmt.Errorf("%w; after `rotate`, use the new secrets or a new kubeconfig", err)
 		}
-		if _, err := shown.Verify(x509.VerifyOptions{Roots: roots, Intermediates: between, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}); err != nil {
-			return fmt.Errorf("its certificate is not a valid one of this cluster (%w); after `rotate`, use the new secrets or a new kubeconfig", err)
-		}
+		shown := state.PeerCertificates[0]
 		isAPIServer := shown.Subject.CommonName == "kube-apiserver" && (name == "" || shown.VerifyHostname(name) == nil)
 		isKubelet := slices.Contains(shown.Subject.Organization, "system:nodes") && (name == "" || shown.Subject.CommonName == "system:node:"+name)
 		if isKubelet && controlPlane {
