@@ -73,6 +73,7 @@ func rootCommand() *cobra.Command {
 func updateCommand() *cobra.Command {
 	update := &cobra.Command{Use: "update", Short: "Update a fleet with one signed file"}
 	update.AddCommand(onnode.RolloutCommands()...)
+	update.AddCommand(onnode.PushCommand())
 	update.AddCommand(updatefiles.Commands()...)
 	return update
 }

@@ -43,7 +43,7 @@ func (u *updateSection) settings() *domain.Update {
 	}
 	update := &domain.Update{
 		Keys: u.Keys, Fleet: u.Fleet, Site: u.Site, Ring: u.Ring, URL: strings.TrimRight(u.URL, "/"), CA: u.CA, S3: u.S3.settings(),
-		Interval: time.Duration(u.Interval), BytesPerSecond: parseRate(u.RateLimit), HealthTimeout: time.Duration(u.HealthTimeout),
+		Interval: time.Duration(u.Interval), BytesPerSecond: ParseRate(u.RateLimit), HealthTimeout: time.Duration(u.HealthTimeout),
 		Workloads: u.Workloads, IgnoredWorkloads: u.Ignored,
 	}
 	if w := u.Window; w != nil {
@@ -62,8 +62,11 @@ var (
 	rate         = regexp.MustCompile(`^[0-9]{1,9}(\.[0-9]{1,3})?(k|M|G|Ki|Mi|Gi)?$`)
 )
 
-// parseRate is zero for what is none.
-func parseRate(text string) int64 {
+// LeastRate is the lowest limit on a transfer, in bytes a second.
+const LeastRate = 1000
+
+// ParseRate is zero for what is none.
+func ParseRate(text string) int64 {
 	if !rate.MatchString(text) {
 		return 0
 	}
@@ -145,7 +148,7 @@ func (l *loader) checkUpdateSource(section *reading.Entry) {
 	if u, err := url.Parse(address.Text()); address.Text() != "" && (err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address.Text(), "?#")) {
 		l.Refuse(address, "it is not the HTTPS address of a folder", "write one such as https://updates.example.com/shops, with no password or query")
 	}
-	if e := section.Get("rateLimit"); e.Text() != "" && parseRate(e.Text()) < 1000 {
+	if e := section.Get("rateLimit"); e.Text() != "" && ParseRate(e.Text()) < LeastRate {
 		l.Refuse(e, l.Quote(e.Text())+" is not a rate of 1k or more", "write bytes a second, such as 500k or 2M")
 	}
 	switch polls := address.Text() != "" || s3 != nil; {

@@ -62,11 +62,7 @@ func (in Inbox) Receive(ctx context.Context, place api.PushPlace, rest io.Reader
 		}
 		t := pushed(s, head.Ref)
 		t.open = func(context.Context, int64) (io.ReadCloser, error) { return io.NopCloser(rest), nil }
-		if err := t.run(ctx); err != nil {
-			return err
-		}
-		in.Node.Log.Infof("The update file %d has been pushed, and is verified.", ref.Serial)
-		return nil
+		return t.run(ctx)
 	})
 }
 
@@ -96,7 +92,6 @@ func (in Inbox) attend(ctx context.Context, work func(shelf) error) error {
 		return err
 	default:
 		err = problem("The pushed file", err)
-		n.Log.Warn(err.Error())
 		return errors.Join(err, note.Write(engine.Tries{}.Then(pushGoal, err)))
 	}
 }
