@@ -49,7 +49,6 @@ import (
 	"kairos-kubeadm/internal/concern/update"
 	"kairos-kubeadm/internal/concern/upgrade"
 	"kairos-kubeadm/internal/concern/vip"
-	"kairos-kubeadm/internal/driver/updatefile"
 	"kairos-kubeadm/internal/engine"
 )
 
@@ -90,6 +89,11 @@ func (a Agent) newHouse(beside beside) house {
 	}
 	resets := &reset.Room{StartRuntime: containerd.Start, StopRuntime: containerd.Stop, StopVIP: vip.Stop, ForgetEncryption: forgetKeys, UndoSite: site.Undo}
 	reboots := &reboot.Room{TakeTurn: turns.Take}
+	updates := &update.Room{
+		Files:   update.Files{Held: delivery.Held, Trouble: delivery.Trouble, Discard: delivery.Discard},
+		Configs: update.Configs{Preview: a.keeper().Preview, OwnFile: cloudconfig.OwnFile, TakeUp: cloudconfig.TakeUp},
+		Reboots: update.Reboots{Leave: reboots.Leave, LeaveAtOnce: reboot.LeaveAtOnce, Promise: reboot.Promise, Promised: reboot.Promised},
+	}
 
 	mendFiles, keepSpares := spares.Concerns()
 	writeKeys, advanceRotation := rotation.Concerns()
@@ -165,7 +169,8 @@ func (a Agent) newHouse(beside beside) house {
 		upgrades.Concern(),
 		trials.Concern(),
 		revisions.Concern(),
-		delivery.Concern(func(*concern.Node) updatefile.Demand { return updatefile.Demand{} }),
+		updates.Concern(),
+		delivery.Concern(updates.Demand),
 	})
 	return h
 }

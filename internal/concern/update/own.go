@@ -250,6 +250,8 @@ func (n *facts) trouble(p *engine.Plan, a *attempt) string {
 		return "its Node is not Ready: " + kube.NotReady(*node)
 	case a.Stage == installed && n.State.Member.Reboot != nil:
 		return "it is not back in service"
+	case a.Stage == installing && n.File == nil:
+		return "it no longer has the file, or no longer trusts its key"
 	case a.Stage != installing && a.swapsImage() && (!next || n.Version != a.To.Kubernetes):
 		return fmt.Sprintf("it has booted the image %q with Kubernetes %s, which is not the file's", n.Booted.Version, n.Version)
 	}
