@@ -64,6 +64,7 @@ func (w *world) checkAlways() {
 	w.checkLosses()
 	w.checkTrust(current)
 	w.checkDrains(current)
+	w.checkUpdates()
 	for _, c := range w.clusters {
 		if c != current && c.served && !c.replaced {
 			w.violate(oneCluster, "clusters %d and %d have both served", current.id, c.id)

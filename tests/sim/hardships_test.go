@@ -11,11 +11,13 @@ import (
 	"kairos-kubeadm/tests/sim/disk"
 )
 
-// hardships each put one safety rule to the test, with faults of their own.
-var hardships = []struct {
+// hardship puts one safety rule to the test, with faults of its own.
+type hardship struct {
 	scenario
 	size
-}{
+}
+
+var hardships = []hardship{
 	{scenario{name: "tempted-init", blank: true, start: func(w *world) {
 		form.start(w)
 		w.once(tempted.strike, "after Init: kubeadm: create the token")
@@ -213,7 +215,7 @@ var hardships = []struct {
 
 func TestHardships(t *testing.T) {
 	t.Parallel()
-	for _, h := range hardships {
+	for _, h := range slices.Concat(hardships, updateHardships) {
 		t.Run(h.name, func(t *testing.T) {
 			w := run(t, h.scenario, h.size, 1, undisturbed)
 			if mustHold(t, w, h.name); w.scripted != nil || w.beyondLimit {

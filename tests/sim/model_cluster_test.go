@@ -116,13 +116,14 @@ func (c *cluster) hear(h *host) {
 		address = h.kubeletIP
 	}
 	c.heard[h.index], c.renewed[h.index] = time.Now(), time.Now()
-	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() || address != "" && node.Status.Addresses[0].Address != address {
+	if node := c.node(h.name); !isReady(node) || node.Status.NodeInfo.KubeletVersion != h.kubelet.String() || node.Status.NodeInfo.BootID != h.slots.bootID ||
+		address != "" && node.Status.Addresses[0].Address != address {
 		c.changeNode(h.name, func(node *corev1.Node) {
 			node.Name, node.UID = h.name, cmp.Or(node.UID, types.UID(fmt.Sprint("node-", h.world.next())))
 			node.Status = corev1.NodeStatus{
 				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 				Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: cmp.Or(address, "192.0.2.254")}},
-				NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: h.kubelet.String()},
+				NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: h.kubelet.String(), BootID: h.slots.bootID},
 			}
 		})
 	}
@@ -162,6 +163,7 @@ func (w *world) control(c *cluster) {
 			ready = append(ready, h.name)
 		}
 	}
+	w.runTill(c)
 	if writes := c.api.Writes(); c.controlled != writes {
 		c.controlled = writes
 		c.signClusterInfo()

@@ -46,11 +46,19 @@ func (c cloudConfig) text() string {
 
 // desired is what the plugin makes of the file.
 func (c cloudConfig) desired(version domain.Version, member bool) domain.Desired {
-	key := fmt.Sprint(c, version, member)
+	return desiredIn(c.text(), version, member)
+}
+
+func desiredIn(text string, version domain.Version, member bool) domain.Desired {
+	key := fmt.Sprint(text, version, member)
 	if known, found := loaded.Load(key); found {
 		return known.(domain.Desired)
 	}
-	desired := config.Load(oemFile, []byte(c.text()), config.Options{Version: version, Member: member}).Desired()
+	desired := config.Load(oemFile, []byte(text), config.Options{Version: version, Member: member}).Desired()
+	if desired.Cluster != nil {
+		// The node API would listen on the real machine.
+		desired.Cluster.Management = false
+	}
 	loaded.Store(key, desired)
 	return desired
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/netip"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/domain"
@@ -21,6 +22,10 @@ type host struct {
 	// controlPlane is the operator's intention, whatever the file says now.
 	controlPlane bool
 	image        image
+	slots        slots
+	// provenImage is the newest sound one that it has booted, and stick the file on its USB stick.
+	provenImage image
+	stick       []byte
 	// file is the cloud-config in /oem.
 	file cloudConfig
 
@@ -87,7 +92,9 @@ func (h *host) clone(w *world) *host {
 	return &twin
 }
 
-func (h *host) reaches(other *host) bool { return other.on && h.side == other.side }
+func (h *host) reaches(other *host) bool {
+	return other.on && h.side == other.side && (h == other || !h.suffers(h.image, hasNoNetwork) && !other.suffers(other.image, hasNoNetwork))
+}
 
 func (h *host) apiAddress() string { return h.ip + ":6443" }
 
@@ -106,7 +113,10 @@ func (h *host) boot() {
 	if h.on || h.retired {
 		return
 	}
-	h.world.log(h.name, "boots "+h.image.String())
+	if h.hasSlots() {
+		h.chooseImage()
+	}
+	h.world.log(h.name, strings.TrimSpace("boots "+h.image.String()+" "+h.image.release))
 	h.on, h.units, h.sockets, h.mounts, h.firewall = true, map[string]*unit{}, map[string]*socket{}, nil, ""
 	for _, path := range ephemeral {
 		h.disk.Remove(path)
@@ -119,7 +129,9 @@ func (h *host) boot() {
 	if !h.bare {
 		h.disk.Put(resolver, []byte("nameserver 192.0.2.53\n"))
 	}
-	h.image.install(h.disk)
+	if h.image.install(h.disk); h.hasSlots() {
+		h.describeBoot()
+	}
 	var member bool
 	h.spawn("agent.boot", func(_ context.Context, p *process) error { member = isMember(p); return nil }, func(error) {
 		for _, file := range must(stages.Files(h.desired(member))) {

@@ -17,6 +17,9 @@ type image struct {
 	version domain.Version
 	// brokenKubelet says that its kubelet takes its flags, and then exits.
 	brokenKubelet bool
+	// release is its KAIROS_VERSION, in a scenario of updates. A flaw shows on one host.
+	release, flawedOn string
+	flaw              flaw
 }
 
 func (i image) String() string {

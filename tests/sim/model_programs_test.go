@@ -15,6 +15,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -76,6 +77,10 @@ func (p programs) run(ctx context.Context, c command.Command) (out string, err e
 		return p.kubeadm(ctx, c)
 	case name == "helm":
 		return p.helm(ctx, c)
+	case name == kairos.AgentProgram:
+		err = p.kairosAgent(ctx, line)
+	case name == "mount":
+		err = p.mountStick(ctx, c.Args[len(c.Args)-1])
 	case name == "ctr":
 		return p.ctr(ctx, c.Args[4:], c.Stdin)
 	case name == "kubelet":

@@ -155,6 +155,21 @@ var mutants = []mutant{
 		"SyncTree(dir string) error {", "SyncTree(dir string) error {\nif MUTATED {\nreturn nil\n}",
 		"Hardships/cut-after-restore", converges,
 	},
+	{
+		"Kubernetes waits until the image is kept", "concern/update/update.go",
+		"if t.Open {", "if t.Open && !MUTATED {",
+		"Hardships/update-breaks-a-workload", imageFirst,
+	},
+	{
+		"kairos-agent runs once in a boot", "concern/update/own.go",
+		"case a.Leave == n.BootID:", "case a.Leave == n.BootID && (!MUTATED || a.Stage != installing):",
+		"Hardships/kill-after-the-swap", wayBack,
+	},
+	{
+		"the former image is installed again", "concern/update/back.go",
+		"former && n.Booted.Passive && !a.Reinstalled", "former && n.Booted.Passive && !a.Reinstalled && !MUTATED",
+		"Hardships/update-does-not-boot", converges,
+	},
 }
 
 const mutantVariable = "SIM_MUTANT"

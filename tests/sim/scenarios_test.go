@@ -103,7 +103,7 @@ var (
 	// The new image's kubelet does not work, and the power fails just after the switch to it. Then the image is mended.
 	brokenKubelet = scenario{name: "broken-kubelet", reached: upgraded, start: func(w *world) {
 		first, mended := w.hosts[0], image{version: domain.Version{Major: 1, Minor: 34, Patch: 2}}
-		first.reboot(image{newImage.version, true})
+		first.reboot(image{version: newImage.version, brokenKubelet: true})
 		w.once(func(h *host) {
 			h.cutPower(time.Second, always(disk.Kept))
 			w.when(func() bool { return h.kubelet == oldImage.version }, func() { h.reboot(mended) })

@@ -13,7 +13,6 @@ import (
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/utils/command"
 )
 
@@ -30,7 +29,7 @@ const (
 // desired is what the plugin makes of the host's file. Only a workstation's scenarios have that on the disk.
 func (h *host) desired(member bool) domain.Desired {
 	if h.disk.Has(oemFile) {
-		return config.Load(oemFile, h.disk.Content(oemFile), config.Options{Version: h.image.version, Member: member}).Desired()
+		return desiredIn(string(h.disk.Content(oemFile)), h.image.version, member)
 	}
 	return h.file.desired(h.image.version, member)
 }
@@ -38,7 +37,7 @@ func (h *host) desired(member bool) domain.Desired {
 func (p programs) readConfig(c command.Command) string {
 	desired := p.desired(true)
 	if slices.Contains(c.Args, "--in-place-of") {
-		desired = config.Load(oemFile, must(io.ReadAll(c.Stdin)), config.Options{Version: p.image.version, Member: true}).Desired()
+		desired = desiredIn(string(must(io.ReadAll(c.Stdin))), p.image.version, true)
 	}
 	return string(must(json.Marshal(api.ReadConfig{Desired: desired})))
 }
