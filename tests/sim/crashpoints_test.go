@@ -142,7 +142,7 @@ func (p crashPoint) action() string {
 }
 
 // particulars do not make a point one of another kind. Nothing runs from a spare, so one of them stands for all.
-var particulars = regexp.MustCompile(`[0-9]+|` + paths.Spares + `/\S+`)
+var particulars = regexp.MustCompile(`[0-9a-f]{32}|[0-9]+|` + paths.Spares + `/\S+`)
 
 // TestCrashPoints plays each scenario once to list its crash points, and then again for each of them.
 // Unless it is thorough, a point that several hosts or scenarios pass is interrupted in the first, and in one way.

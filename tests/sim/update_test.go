@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,17 +64,22 @@ func (u update) file(w *world, serial int64) []byte {
 			Image: updatefile.Image{Arch: runtime.GOARCH, Version: i.release, Kubernetes: i.version}, Archive: bytes.NewReader(i.archive()),
 		})
 	}
+	which := fmt.Sprintf("%d %#v", serial, u)
 	if u.bringsConfigs() {
 		var configs []updatefile.Config
 		for _, h := range w.hosts {
-			configs = append(configs, updatefile.Config{Cluster: *h.desired(true).Cluster, Name: h.name, Content: []byte(u.configOf(h))})
+			configs, which = append(configs, updatefile.Config{Cluster: *h.desired(true).Cluster, Name: h.name, Content: []byte(u.configOf(h))}), which+u.configOf(h)
 		}
 		contents.Configs = must(updatefile.Seal(configs...))
 	}
 	var file bytes.Buffer
 	must(updatefile.Write(&file, updateSecret, contents))
-	return file.Bytes()
+	first, _ := builtFiles.LoadOrStore(which, file.Bytes())
+	return first.([]byte)
 }
+
+// builtFiles makes runs repeat, although no two encryptions are alike.
+var builtFiles sync.Map
 
 // start gives a settled site its `update` section, and then the stick.
 func (u update) start(w *world) {

@@ -86,9 +86,8 @@ type Room struct {
 	rollout rollout
 	read    time.Time
 	// reported is what the Node was last known to say.
-	reported    report
-	examination examination
-	demand      updatefile.Demand
+	reported report
+	demand   updatefile.Demand
 	// own times the machine's trouble, site the site's, and still how long nothing has happened.
 	own, site, still stopwatch
 }
@@ -182,7 +181,7 @@ func (r *Room) observe(ctx context.Context, node *concern.Node) *facts {
 		r.reported = annotated[report](*n.Cluster.Node, reportKey)
 	}
 	if n.Reported = r.reported; n.Rollout.active() {
-		n.Undelivered, n.Examination = r.Files.Trouble(node), r.examination.of(n)
+		n.Undelivered, n.Examination = r.Files.Trouble(node), n.lastExamination()
 		n.KubeletKept = n.Kept().Has(n.State.Member.Version) == machine.Yes
 	}
 	if stored.Attempt != nil {

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/base/paths"
 	"kairos-kubeadm/internal/driver/kairos"
 	"kairos-kubeadm/internal/driver/updatefile"
+	"kairos-kubeadm/internal/machine"
+	"kairos-kubeadm/internal/store"
 )
 
 // refusalAge is how long a refusal stands before it is checked again, since its cause may pass.
@@ -27,7 +30,13 @@ type examination struct {
 
 func subject(n *facts) string { return n.Rollout.File.ID + kairos.Stamp(n.Disk) + n.Goal() }
 
-func (e examination) of(n *facts) examination {
+// examined is on the disk, so that `plan` comes to the same as the service.
+func examined(disk machine.Disk) store.Note[examination] {
+	return store.Note[examination]{Disk: disk, Path: paths.Run + "/update-examination.json"}
+}
+
+func (n *facts) lastExamination() examination {
+	e, _ := examined(n.Disk).Read()
 	if e.Of != subject(n) || e.Refusal != "" && time.Since(e.At) > refusalAge {
 		return examination{}
 	}
@@ -116,6 +125,8 @@ func (n *facts) examine(ctx context.Context) error {
 	if _, err := n.Programs.Find(kairos.AgentProgram); err != nil && n.bringsImage() {
 		found.Refusal = "its image has no " + kairos.AgentProgram + ", which installs the next"
 	}
-	n.room.examination = found
-	return ctx.Err()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return examined(n.Disk).Write(found)
 }
