@@ -66,9 +66,6 @@ func (d DeliverySummary) String() string {
 	if len(parts) == 0 {
 		parts = append(parts, "holds no file")
 	}
-	for _, problem := range d.Problems {
-		parts = append(parts, fmt.Sprintf("%s: %s", problem.Way, problem.Reason))
-	}
 	if d.Stick != "" {
 		parts = append(parts, d.Stick.Advice())
 	}

@@ -44,9 +44,12 @@ The exit code is 1 if that file is refused or undone, otherwise 0.`,
 		if update == nil {
 			return fmt.Errorf("this machine takes no updates: it has no `update` section, or is in no cluster. It is %s: %s", status.Kind, api.Printable(status.Message))
 		} else if output.JSON() {
-			err = terminal.WriteJSON(command.OutOrStdout(), update)
+			err = terminal.WriteJSON(command.OutOrStdout(), struct {
+				*api.UpdateSummary
+				Delivery *api.DeliverySummary `json:"delivery,omitempty"`
+			}{update, status.Delivery})
 		} else {
-			err = show(command, updateText(*update))
+			err = show(command, updateText(*update, status.Delivery))
 		}
 		if err == nil && update.Failed() {
 			return terminal.ExitError{Code: terminal.ExitFailure}
@@ -57,7 +60,7 @@ The exit code is 1 if that file is refused or undone, otherwise 0.`,
 	return command
 }
 
-func updateText(update api.UpdateSummary) string {
+func updateText(update api.UpdateSummary, delivery *api.DeliverySummary) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintf(table, "State:\t%s\n\t%s\n", update.State, update.Message)
@@ -65,6 +68,12 @@ func updateText(update api.UpdateSummary) string {
 		_, _ = fmt.Fprintf(table, "Applied:\t%d\n", update.Applied)
 	}
 	_, _ = fmt.Fprintf(table, "Image:\t%s\n", cmp.Or(update.Image, "unknown"))
+	if delivery != nil {
+		_, _ = fmt.Fprintf(table, "Files:\tThis machine %s.\n", delivery)
+		for _, problem := range delivery.Problems {
+			_, _ = fmt.Fprintf(table, "\t%s\n", problem.Message)
+		}
+	}
 	if len(update.Machines) > 0 {
 		_, _ = fmt.Fprintln(table, "\nMACHINE\tIMAGE\tSTATE")
 	}
