@@ -39,6 +39,7 @@ import (
 	"kairos-kubeadm/internal/concern/reconfigure"
 	"kairos-kubeadm/internal/concern/rejoin"
 	"kairos-kubeadm/internal/concern/repair"
+	"kairos-kubeadm/internal/concern/reporting"
 	"kairos-kubeadm/internal/concern/reset"
 	"kairos-kubeadm/internal/concern/restore"
 	"kairos-kubeadm/internal/concern/revisions"
@@ -64,10 +65,11 @@ type house struct {
 type beside struct {
 	metrics func(domain.Metrics) error
 	nodeAPI func(on bool) error
+	reports func() error
 }
 
 // nothingBeside is for a house that only looks.
-var nothingBeside = beside{func(domain.Metrics) error { return nil }, func(bool) error { return nil }}
+var nothingBeside = beside{func(domain.Metrics) error { return nil }, func(bool) error { return nil }, func() error { return nil }}
 
 // newHouse lists the rules in the order of need. One that is stuck holds up only those that need what it gives.
 func (a Agent) newHouse(beside beside) house {
@@ -107,7 +109,7 @@ func (a Agent) newHouse(beside beside) house {
 			h.first = append(h.first, command.Concern())
 		}
 	}
-	h.first = append(h.first, reboot.Down, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), disk.Concern())
+	h.first = append(h.first, reboot.Down, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), reporting.Concern(beside.reports), disk.Concern())
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
 		cloudconfig.Concern,

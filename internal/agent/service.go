@@ -23,6 +23,7 @@ import (
 	"kairos-kubeadm/internal/driver/kubeadm"
 	"kairos-kubeadm/internal/engine"
 	"kairos-kubeadm/internal/report/console"
+	"kairos-kubeadm/internal/report/fleetreport"
 	"kairos-kubeadm/internal/report/metrics"
 	"kairos-kubeadm/internal/report/publish"
 	"kairos-kubeadm/internal/state"
@@ -40,6 +41,7 @@ type service struct {
 	desk      *engine.Desk
 	publisher *publish.Publisher
 	exporter  *metrics.Exporter
+	reporter  *fleetreport.Reporter
 	remote    *remote
 	screen    console.Screen
 	// joining says that the last look found a machine that is out to join a cluster.
@@ -72,7 +74,7 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 		a.Log.WithError(err).Warn("A change outside `cluster:` will go unnoticed.")
 	}
 	s := &service{Agent: a, release: release, desk: a.openDesk(), publisher: publish.New(a.asKubelet, a.Machine.Disk.BootID(), a.Log), exporter: metrics.NewExporter(a.Machine.Disk)}
-	s.remote = newRemote(ctx, s)
+	s.remote, s.reporter = newRemote(ctx, s), fleetreport.New(a.onDisk, a.Log)
 	if listener, err := a.Machine.Network.Listen(ctx, paths.Socket); err != nil {
 		// The node matters more than its commands.
 		a.Log.WithError(err).Error("Commands cannot reach the service.")
@@ -83,6 +85,7 @@ func (a Agent) Serve(ctx context.Context, release string) error {
 	go s.publisher.Run(ctx)
 	go s.publisher.Announce(ctx, s.joining.Load, a.asJoiner)
 	go s.exporter.Run(ctx)
+	go s.reporter.Run(ctx)
 	go s.answerNeighbours(ctx)
 	defer concern.InBackground(ctx, s.keepScreen)()
 	for ctx.Err() == nil {
@@ -107,7 +110,7 @@ func (s *service) runLoop(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.stopLoop.Store(&stop)
-	h := s.newHouse(beside{nodeAPI: s.remote.listen, metrics: func(settings domain.Metrics) error {
+	h := s.newHouse(beside{nodeAPI: s.remote.listen, reports: s.reporter.Problem, metrics: func(settings domain.Metrics) error {
 		defer s.exporter.Configure(settings)
 		return s.exporter.Problem()
 	}})
@@ -189,6 +192,7 @@ func (s *service) submit(ctx context.Context, request api.Request) api.Session {
 func (s *service) report(status api.Status) error {
 	s.publisher.Offer(status)
 	s.screen.Offer(status)
+	s.reporter.Offer(status)
 	s.exporter.Offer(metrics.Text(status, s.release))
 	return statusNote(s.Machine.Disk).Write(status.Redacted())
 }

@@ -108,10 +108,15 @@ func Pins(bundle []byte) []string {
 	certificates, _ := parseBundle(bundle)
 	pins := make([]string, len(certificates))
 	for i, certificate := range certificates {
-		sum := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
-		pins[i] = "sha256:" + hex.EncodeToString(sum[:])
+		pins[i] = Pin(certificate)
 	}
 	return pins
+}
+
+// Pin is that of one CA.
+func Pin(ca *x509.Certificate) string {
+	sum := sha256.Sum256(ca.RawSubjectPublicKeyInfo)
+	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
 // HasPin reports whether a CA in a PEM bundle has any of the pins.

@@ -7,11 +7,13 @@
 package depot
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -22,8 +24,11 @@ import (
 	"kairos-kubeadm/internal/machine"
 )
 
-// largestObject bounds an offer and a status, which have a few kilobytes.
-const largestObject = 64 << 10
+// An offer and a status have a few kilobytes.
+const (
+	largestObject = 64 << 10
+	objectLimit   = 2 * time.Minute
+)
 
 // FileName is where a file lies in a depot.
 func FileName(serial int64) string { return fmt.Sprintf("files/%d.update", serial) }
@@ -36,12 +41,20 @@ type source interface {
 	GetFrom(ctx context.Context, name string, offset int64) (web.Tail, error)
 }
 
+// sink shows no object before it is whole.
+type sink interface {
+	PutLarge(ctx context.Context, name string, content *io.SectionReader, progress func(sent int64)) error
+	Delete(ctx context.Context, name string) error
+}
+
+var errReadOnly = errors.New("nothing can be written to update.url")
+
 // Depot is one fleet's.
 type Depot struct {
 	settings domain.Update
 	source   source
-	// bucket is nil for a web server.
-	bucket *s3.Folder
+	// sink is nil for a web server.
+	sink sink
 }
 
 // Open does not connect. env may name a proxy.
@@ -52,7 +65,7 @@ func Open(network machine.Network, settings domain.Update, env map[string]string
 		if err != nil {
 			return nil, err
 		}
-		return &Depot{settings: settings, source: bucket, bucket: bucket}, nil
+		return &Depot{settings: settings, source: bucket, sink: bucket}, nil
 	case settings.URL != "":
 		folder, err := newWebFolder(network, settings, env)
 		if err != nil {
@@ -71,13 +84,13 @@ func (d *Depot) Fetch(ctx context.Context, ref updatefile.Ref, offset int64) (io
 	name := FileName(ref.Serial)
 	tail, err := d.source.GetFrom(ctx, name, offset)
 	if errors.Is(err, s3.ErrNotFound) {
-		return nil, fmt.Errorf("%s is offered, but is not there; run `kairos-kubeadm fleet promote` with that file again", name)
+		return nil, fmt.Errorf("%s is offered, but is not there; upload it again with `kairos-kubeadm fleet promote --ring %s`", name, d.settings.Ring)
 	} else if err != nil {
 		return nil, err
 	}
 	switch {
 	case tail.Size >= 0 && tail.Size != ref.Size:
-		err = fmt.Errorf("%s has %d bytes on the server, and %d by its offer; run `kairos-kubeadm fleet promote` with that file again", name, tail.Size, ref.Size)
+		err = fmt.Errorf("%s has %d bytes on the server, and %d by its offer; upload it again with `kairos-kubeadm fleet promote --ring %s`", name, tail.Size, ref.Size, d.settings.Ring)
 	case tail.Offset > offset:
 		err = fmt.Errorf("the server sends %s from byte %d, and was asked for byte %d", name, tail.Offset, offset)
 	default:
@@ -114,6 +127,8 @@ func (d *Depot) skip(ctx context.Context, r io.Reader, count int64) error {
 
 // read gives nil for an object that is not there, and one byte too many of one that is too large.
 func (d *Depot) read(ctx context.Context, name string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, objectLimit)
+	defer cancel()
 	tail, err := d.source.GetFrom(ctx, name, 0)
 	if errors.Is(err, s3.ErrNotFound) {
 		return nil, nil
@@ -126,4 +141,17 @@ func (d *Depot) read(ctx context.Context, name string) ([]byte, error) {
 		return nil, fmt.Errorf("the download of %s has broken off (%w); check the network", name, err)
 	}
 	return content, nil
+}
+
+func (d *Depot) write(ctx context.Context, name string, content []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, objectLimit)
+	defer cancel()
+	return d.put(ctx, name, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), func(int64) {})
+}
+
+func (d *Depot) put(ctx context.Context, name string, content *io.SectionReader, progress func(sent int64)) error {
+	if d.sink == nil {
+		return errReadOnly
+	}
+	return d.sink.PutLarge(ctx, name, content, progress)
 }

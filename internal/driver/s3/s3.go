@@ -39,11 +39,13 @@ var ErrNotFound = errors.New("404 NoSuchKey")
 
 // Folder is the objects directly under a prefix. Names are without the prefix.
 type Folder struct {
-	section  string
-	settings domain.S3
-	bucket   *url.URL
-	http     *http.Client
-	silence  time.Duration
+	section   string
+	settings  domain.S3
+	bucket    *url.URL
+	http      *http.Client
+	silence   time.Duration
+	partSize  int64
+	partPause time.Duration
 }
 
 // New does not connect. section is where the settings are written, such as backup.s3. env may name a proxy.
@@ -55,7 +57,7 @@ func New(network machine.Network, section string, settings domain.S3, env map[st
 	if bucket.Path = "/" + settings.Bucket; settings.VirtualHosted {
 		bucket.Host, bucket.Path = settings.Bucket+"."+bucket.Host, "/"
 	}
-	f := &Folder{section: section, settings: settings, bucket: bucket, silence: web.LongestSilence}
+	f := &Folder{section: section, settings: settings, bucket: bucket, silence: web.LongestSilence, partSize: usualPart, partPause: 2 * time.Second}
 	transport := web.Transport(settings.CA, env, func() time.Duration { return f.silence })
 	transport.ExpectContinueTimeout = consentTimeout
 	f.http = &http.Client{
