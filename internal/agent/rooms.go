@@ -21,6 +21,7 @@ import (
 	"kairos-kubeadm/internal/concern/disk"
 	"kairos-kubeadm/internal/concern/dns"
 	"kairos-kubeadm/internal/concern/endpoint"
+	"kairos-kubeadm/internal/concern/enrol"
 	"kairos-kubeadm/internal/concern/etcddata"
 	"kairos-kubeadm/internal/concern/gitops"
 	"kairos-kubeadm/internal/concern/hardening"
@@ -112,6 +113,7 @@ func (a Agent) newHouse(beside beside) house {
 	h.first = append(h.first, reboot.Down, cloudconfig.Warnings, metrics.Concern(beside.metrics), management.Concern(beside.nodeAPI), reporting.Concern(beside.reports), disk.Concern())
 	h.all = slices.Concat(h.first, []concern.Rule{
 		resets.Concern(),
+		(&enrol.Room{Replace: cloudconfig.Replace}).Concern(),
 		cloudconfig.Concern,
 		cloudconfig.Edits(),
 		host.Concern,

@@ -30,7 +30,10 @@ const WasReset Reason = "WasReset"
 
 // Unusable says what is wrong with a desired state that has no Cluster.
 func Unusable(desired domain.Desired) *Decision {
-	if len(desired.Problems) == 0 {
+	if desired.Spare != nil {
+		return Blocked(ConfigMissing, "The cloud-config is a spare's, and only a machine that has never been in a cluster enrols. "+
+			"Give it its own cloud-config and run `kairos-kubeadm apply`, or install it anew.")
+	} else if len(desired.Problems) == 0 {
 		return Blocked(ConfigMissing, "The cloud-config has no `cluster:` block. Add one, then reboot or run `kairos-kubeadm apply`.")
 	}
 	details := append(slices.Clone(desired.Problems[1:]), "Correct it, then reboot or run `kairos-kubeadm apply`.")

@@ -47,6 +47,8 @@ type Status struct {
 	// Update and Delivery are nil on a node that takes no updates.
 	Update   *UpdateSummary   `json:"update,omitempty"`
 	Delivery *DeliverySummary `json:"delivery,omitempty"`
+	// Spare is nil on a machine that has a role.
+	Spare *SpareSummary `json:"spare,omitempty"`
 	// BootID is set only in an answer of the node API.
 	BootID string `json:"bootID,omitempty"`
 }

@@ -34,8 +34,9 @@ type Options struct {
 
 // Result is what one reading came to.
 type Result struct {
-	// Cluster is nil if there are Problems, or no `cluster:` block.
+	// Cluster is nil if there are Problems, or no `cluster:` block. Spare takes its place for a machine that has no role yet.
 	Cluster *domain.ClusterContext
+	Spare   *domain.Spare
 	// StagesPath is cluster_config_path if that is valid, even beside Problems.
 	StagesPath string
 	// StatedVersion is the config's own kubernetesVersion, if it names a release.
@@ -48,7 +49,7 @@ type Result struct {
 
 // Desired is the result as the node stores it.
 func (r Result) Desired() domain.Desired {
-	desired := domain.Desired{Cluster: r.Cluster}
+	desired := domain.Desired{Cluster: r.Cluster, Spare: r.Spare}
 	if provider := r.block.Get("providerConfig"); r.Cluster == nil {
 		desired.RootPath, desired.SpectroContainerd = provider.Get("cluster_root_path").Text(), provider.Get("spectro-containerd-service-name") != nil
 	}
@@ -60,6 +61,9 @@ func (r Result) Desired() domain.Desired {
 	}
 	return desired
 }
+
+// HasBlock reports whether there is a `cluster:` block, or a mistake that may hide one.
+func (r Result) HasBlock() bool { return r.Cluster != nil || r.Spare != nil || len(r.Problems) > 0 }
 
 // BringsOwnNetwork reports whether the file, even one with mistakes, is for a CNI other than the built-in one.
 func (r Result) BringsOwnNetwork() bool { return workloads.BringsOwnNetwork(r.block.Get("config")) }
@@ -145,14 +149,18 @@ func (l *loader) load(root *yamltree.Node) Result {
 	var result Result
 	if l.DecodeBlock(root) {
 		l.root, l.Config = root, l.Block.Get("config")
-		for _, check := range checks {
-			check(l)
+		if l.isSpare() {
+			result.Spare = l.loadSpare()
+		} else {
+			for _, check := range checks {
+				check(l)
+			}
 		}
-		result = Result{StagesPath: l.Block.Get("cluster_config_path").Text(), StatedVersion: l.Stated, block: l.Block}
+		result.StagesPath, result.StatedVersion, result.block = l.Block.Get("cluster_config_path").Text(), l.Stated, l.Block
 		if name := root.Get("hostname"); name != nil {
 			result.hostname = &reading.Entry{Position: name.Position, Name: "hostname", Value: reading.Trim(name.Text)}
 		}
-		if len(l.Problems.List) == 0 {
+		if len(l.Problems.List) == 0 && result.Spare == nil {
 			result.Cluster = l.context()
 		}
 	}

@@ -28,6 +28,7 @@ type updateSection struct {
 	HealthTimeout duration       `json:"healthTimeout" doc:"How long a machine or a workload may stay unwell before the update is undone, at least 1m. Default: 10m."`
 	Workloads     []string       `json:"workloads" doc:"Workloads that must be available on the new image even if they were not before, each like shop/deployment/till."`
 	Ignored       []string       `json:"ignoreWorkloads" doc:"Workloads whose failure does not undo an update, in the same form."`
+	SpareKey      string         `json:"spareKey" doc:"Only on the install medium of spare machines, which has no role, cluster_token or control_plane_host: the age private key that opens their cloud-configs."`
 }
 
 type windowSection struct {
@@ -98,11 +99,9 @@ func (l *loader) checkUpdate() {
 	if section == nil || section.Kind != reading.MappingEntry {
 		return
 	}
-	l.checkUpdateKeys(section.Get("keys"))
-	for _, key := range []string{"fleet", "site", "ring"} {
-		if e := section.Get(key); e.Text() != "" && !FleetName.MatchString(e.Text()) {
-			l.Refuse(e, l.Quote(e.Text())+" is not a plain name", "use up to 63 lower-case letters, digits, dots and hyphens")
-		}
+	l.checkUpdateNames(section)
+	if e := section.Get("spareKey"); e != nil {
+		l.Refuse(e, "it opens the cloud-configs of every site's spares, and only a spare may hold it", "remove it, or for a spare remove role, cluster_token and control_plane_host")
 	}
 	if e := section.Get("site"); e == nil || !e.Refused && e.Text() == "" {
 		l.Refuse(section, "it does not say which site this is", "add site, with the cluster's name")
@@ -122,6 +121,15 @@ func (l *loader) checkUpdate() {
 	}
 	l.checkUpdateSource(section)
 	l.checkWindow(section.Get("window"))
+}
+
+func (l *loader) checkUpdateNames(section *reading.Entry) {
+	l.checkUpdateKeys(section.Get("keys"))
+	for _, key := range []string{"fleet", "site", "ring"} {
+		if e := section.Get(key); e.Text() != "" && !FleetName.MatchString(e.Text()) {
+			l.Refuse(e, l.Quote(e.Text())+" is not a plain name", "use up to 63 lower-case letters, digits, dots and hyphens")
+		}
+	}
 }
 
 // checkUpdateKeys shows no value, since the likely mistake is to paste the private key.

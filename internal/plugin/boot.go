@@ -71,7 +71,7 @@ func loadFor(version domain.Version, merged []byte, dirs []string) config.Result
 // WriteStages writes the stages file, even for a bad config: the service must start in order to say what is wrong.
 func WriteStages(loaded config.Result) error {
 	path, member := filepath.Clean(cmp.Or(loaded.StagesPath, paths.Stages)), thisNode.IsMember()
-	if loaded.Cluster == nil && len(loaded.Problems) == 0 && !member && !thisNode.HasUnfinishedWork() {
+	if !loaded.HasBlock() && !member && !thisNode.HasUnfinishedWork() {
 		// This machine is not meant for a cluster.
 		return removeStagesExcept("")
 	}

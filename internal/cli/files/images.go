@@ -83,7 +83,9 @@ func (all subjects) configs(command *cobra.Command, version domain.Version) (con
 	for _, in := range all.nodes {
 		result := in.Load(config.Options{Version: version})
 		terminal.PrintFindings(command, result.Problems, nil)
-		take(result.Cluster)
+		if result.Spare == nil {
+			take(result.Cluster)
+		}
 	}
 	for _, file := range all.clusters {
 		made, err := generate.Result{Findings: file.Findings}, error(nil)

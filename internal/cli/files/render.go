@@ -34,7 +34,9 @@ Secrets are hidden unless asked for.`,
 		version := versionFlag.Resolve(command, inputs)
 		result := inputs[0].Load(config.Options{Version: version})
 		terminal.PrintFindings(command, result.Problems, result.Warnings)
-		if result.Cluster == nil {
+		if result.Spare != nil {
+			return errors.New("it is the cloud-config of a spare machine, which gives kubeadm nothing")
+		} else if result.Cluster == nil {
 			return terminal.ExitError{Code: terminal.ExitFailure}
 		}
 		var text []byte

@@ -84,7 +84,7 @@ The exit code is 0 if every node converges, otherwise 1. A config with mistakes 
 			loaded, err := collect(command)
 			if request = (api.Request{Command: api.Apply, Desired: loaded.Desired()}); err != nil {
 				return err
-			} else if request.Desired.Cluster == nil {
+			} else if loaded.Cluster == nil && loaded.Spare == nil {
 				return printStatus(command, api.Status{Decision: *api.Unusable(request.Desired)}, false, output)
 			} else if err := plugin.WriteStages(loaded); err != nil {
 				return err

@@ -41,7 +41,7 @@ func ReadMachines(command *cobra.Command, names []string) ([]Input, error) {
 		if in.Data = []byte(merged); err != nil {
 			in.problems = []reading.Problem{{File: name, Message: "Kairos cannot " + err.Error(), Fix: "give each key the same type in all files"}}
 		}
-		if result := in.Load(config.Options{}); result.Cluster == nil && len(result.Problems) == 0 {
+		if !in.Load(config.Options{}).HasBlock() {
 			return in, errors.New(name + " is a directory in which no .yaml or .yml file has a cluster block")
 		}
 		return in, nil
@@ -104,7 +104,7 @@ func (in Input) Load(o config.Options) config.Result {
 		return result
 	}
 	result := config.Load(in.Name, in.Data, o)
-	if result.Cluster == nil && len(result.Problems) == 0 {
+	if !result.HasBlock() {
 		result.Problems = []reading.Problem{{
 			File: in.Name, Line: 1, Key: "cluster", Message: "the file has no cluster block",
 			Fix: "add one at the top level, with cluster_token, control_plane_host and role",

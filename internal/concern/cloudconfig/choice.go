@@ -22,6 +22,7 @@ type choice struct{ *concern.Facts }
 func Choose(facts *concern.Facts) {
 	n, chosen, intent := choice{facts}, facts.Desired.Cluster, facts.State.Intent
 	switch n.Problem = nil; {
+	case n.Desired.Spare != nil && n.untouched():
 	case chosen == nil:
 		n.Problem = api.Unusable(n.Desired)
 	case n.Joined():
@@ -38,6 +39,11 @@ func Choose(facts *concern.Facts) {
 	// All that is known where there has never been a good one.
 	bare := domain.ClusterContext{RootPath: n.Desired.RootPath, SpectroContainerd: n.Desired.SpectroContainerd}
 	n.Config, n.FromFile = *cmp.Or(chosen, &bare), chosen != nil && chosen == n.Desired.Cluster
+}
+
+// untouched reports whether the machine is known never to have been in a cluster. A reset leaves a state.
+func (n choice) untouched() bool {
+	return n.State.Format == 0 && n.StateError == "" && n.Found.Kubeconfig == machine.No && n.Found.KubeletCertificate == machine.No && !n.HoldsData()
 }
 
 // unfitForMember is why a member cannot take file, or nil.

@@ -27,6 +27,10 @@ var Concern = concern.Of[facts]{
 }
 
 func (n facts) decide(p *engine.Plan) {
+	if n.Desired.Spare != nil && n.Problem == nil {
+		p.Hold()
+		return
+	}
 	file, refused := n.Desired.Cluster, n.Problem != nil && n.Problem.Reason == concern.ChangeRefused
 	if file != nil && n.Joined() && !refused && file.NodeDocument().Text("nodeRegistration", "name") == "" && n.Found.NodeName != "" && !strings.EqualFold(n.Hostname, n.Found.NodeName) {
 		p.Note("The hostname is now %s, but a node name cannot change: this node stays %s.", n.Hostname, n.Found.NodeName)

@@ -75,6 +75,15 @@ func replace(n *concern.Node, r api.Request) (change replacement, err error) {
 	return change, err
 }
 
+// Replace checks a cloud-config in place of that of a machine which is in no cluster. Nothing changes until store is called.
+func Replace(ctx context.Context, n *concern.Node, text []byte) (desired domain.Desired, store func() error, err error) {
+	change, err := replace(n, api.Request{CloudConfig: string(text)})
+	if err == nil {
+		desired, err = reread(ctx, n, change.next, "--"+InPlaceOfFlag, change.path)
+	}
+	return desired, func() error { return n.Disk.Write(change.path, change.next, 0o600) }, err
+}
+
 // judge returns what the node would do with a file, or why it would not take it.
 func (k Keeper) judge(ctx context.Context, n *concern.Node, change replacement) (preview api.Preview, err error) {
 	desired, err := reread(ctx, n, change.next, "--"+InPlaceOfFlag, change.path)

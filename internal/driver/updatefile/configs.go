@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"filippo.io/age"
 
@@ -134,13 +133,17 @@ type Site struct {
 func (h Head) Sites(r io.ReaderAt) (sites []Site, err error) {
 	index := map[string]int{}
 	err = h.walk(r, func(name string, _ io.Reader) error {
-		if parts := strings.Split(strings.TrimSuffix(name, ".age"), "/"); len(parts) == 3 && parts[0] == "sites" {
-			i, known := index[parts[1]]
-			if !known {
-				i, index[parts[1]], sites = len(sites), len(sites), append(sites, Site{Name: parts[1]})
-			}
-			sites[i].Machines = append(sites[i].Machines, parts[2])
+		site, machine, mark := splitName(name)
+		if site == "" {
+			return nil
+		} else if mark != "" {
+			machine += " (" + string(mark) + ")"
 		}
+		i, known := index[site]
+		if !known {
+			i, index[site], sites = len(sites), len(sites), append(sites, Site{Name: site})
+		}
+		sites[i].Machines = append(sites[i].Machines, machine)
 		return nil
 	})
 	return sites, err

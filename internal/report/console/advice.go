@@ -25,6 +25,12 @@ var causes = []struct {
 	{[]api.Reason{api.ConfigInvalid, api.ConfigMissing}, advice{"This machine's settings have a mistake.", "Restarting will not help. " + call}},
 	{[]api.Reason{"DiskFull"}, advice{"This machine's disk is full.", "Leave it switched on. " + call}},
 	{[]api.Reason{"DiskReadOnly"}, advice{"This machine cannot write to its disk.", "Switch it off and on again, once. " + callLater}},
+	{[]api.Reason{"SpareWaiting"}, advice{"This is a spare machine. It waits for a USB stick that says which machine it is to be.",
+		"Plug in the stick from your support, and leave it in. If you have none, call your support and read this out."}},
+	{[]api.Reason{"EnrolmentRefused"}, advice{"This is a spare machine. It cannot use the USB stick that is plugged in.", "Check that it is the right stick. " + call}},
+	{[]api.Reason{"PredecessorAlive"}, advice{"The machine that this one is to replace is still running.", "Switch that machine off. If it is not broken, pull the stick out of this one."}},
+	{[]api.Reason{"Enrol", "RebootToEnrol"}, advice{"This machine is setting itself up from the USB stick, and restarts up to twice.",
+		"Leave it switched on, with the stick in. If the same code stays for 30 minutes, call your support and read this out."}},
 	{[]api.Reason{noNetwork}, advice{"This machine has no network.", "Check that its network cable is plugged in at both ends, and that the switch and the router are on. " + callLater}},
 	{[]api.Reason{"ClockImplausible"}, advice{"This machine's clock is wrong.", "Check that the router is on and online, so that the clock can be set. " + callLater}},
 	{[]api.Reason{"AddressMissing", "NetworkNotReady"}, advice{"This machine's network is not ready.", "Check that its network cables are in the right sockets, and that the router is on. " + callLater}},
@@ -53,6 +59,9 @@ func advise(s api.Status, connected bool) (advice, []api.Reason) {
 	}
 	if s.Kind != api.KindConverged {
 		codes = append(codes, s.Reason)
+	}
+	if s.Spare != nil && s.Spare.Refusal != "" {
+		codes = append(codes, s.Spare.Refusal)
 	}
 	for _, concern := range s.Concerns {
 		// The steps that are still to come would only make the text change more often.

@@ -56,7 +56,7 @@ func (s *Screen) wanted(addresses Addresses) string {
 	s.mu.Unlock()
 	// A file that cannot be read cannot ask for the screen, and a new machine has no other way to say so.
 	stranded := config.Role == "" && status.Reason == api.ConfigInvalid && status.KubernetesVersion.IsZero()
-	if status.Kind == "" || !config.Console && !stranded {
+	if status.Kind == "" || !config.Console && !stranded && status.Spare == nil {
 		return ""
 	}
 	return text(status, addresses(config))

@@ -28,6 +28,7 @@ func text(s api.Status, addresses []netip.Addr) string {
 	return heading + strings.Repeat("=", width-len(heading)) + "\n" +
 		row("Name:", cmp.Or(s.Node, "none")) +
 		row("Address:", cmp.Or(few(addresses), "none")) +
+		spareRows(s.Spare) +
 		row("State:", advice.state) +
 		row("What to do:", advice.todo) +
 		stickRow(s.Delivery) +
@@ -47,6 +48,14 @@ func stickRow(d *api.DeliverySummary) string {
 		}
 	}
 	return row("USB stick:", "It has been read. You can take it out.")
+}
+
+// spareRows have what support needs in order to make the stick.
+func spareRows(spare *api.SpareSummary) string {
+	if spare == nil {
+		return ""
+	}
+	return row("Fleet:", spare.Fleet) + row("Serial no.:", cmp.Or(spare.SerialNumber, "none")) + row("MAC:", cmp.Or(few(spare.MACs), "none"))
 }
 
 func few[T any](items []T) string {

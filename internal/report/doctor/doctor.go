@@ -116,7 +116,9 @@ func found(result Result, message, fix string) Finding {
 }
 
 func (m Machine) config(context.Context) Finding {
-	if m.Desired.Cluster == nil {
+	if m.Status.Spare != nil {
+		return fine("valid, for a spare machine")
+	} else if m.Desired.Cluster == nil {
 		return found(Fail, api.Unusable(m.Desired).Message, "`kairos-kubeadm validate` on the file lists every mistake")
 	}
 	if c := m.Status.Conditions.Of(api.Config); c.Health.Worse(api.Good) {
