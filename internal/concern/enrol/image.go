@@ -2,6 +2,7 @@ package enrol
 
 import (
 	"context"
+	"errors"
 	"path"
 	"runtime"
 
