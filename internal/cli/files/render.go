@@ -1,6 +1,8 @@
 package files
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"kairos-kubeadm/domain"
