@@ -24,8 +24,10 @@ var (
 	idleMemory      = figure{"idle-rss-mb", false, 35}
 	binarySize      = figure{"binary-mb", false, 32}
 	workerRequests  = figure{"worker-requests-per-minute", false, 1}
+	fleetTime       = figure{"fleet-generate-s", false, 60}
+	fleetCPU        = figure{"fleet-generate-cpu-s", false, 120}
 
-	figures = []figure{firstBoot, clusterBoot, reboot, bootBlocked, pluginTime, firstPluginTime, idleMemory, binarySize, workerRequests}
+	figures = []figure{firstBoot, clusterBoot, reboot, bootBlocked, pluginTime, firstPluginTime, idleMemory, binarySize, workerRequests, fleetTime, fleetCPU}
 )
 
 type series struct {

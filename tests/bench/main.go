@@ -14,7 +14,7 @@ import (
 
 var (
 	rounds  = flag.Int("rounds", 3, "how often each side runs")
-	only    = flag.String("only", "", "single or cluster, to leave out the other")
+	only    = flag.String("only", "", "single, cluster or fleet, to leave out the others")
 	side    = flag.String("side", "", "product or baseline, to run that alone and print no ratio")
 	journal = flag.String("journal", "", "a directory for each run's journals and pod logs, to see where the time goes")
 )
@@ -33,6 +33,11 @@ func main() {
 }
 
 func measure(ctx context.Context, measured samples) error {
+	if (*only == "" || *only == fleetTrial) && *side != baseline.name {
+		if err := measureFleet(ctx, measured); err != nil {
+			return fmt.Errorf("%s: %w", fleetTrial, err)
+		}
+	}
 	for round := range *rounds {
 		for _, kind := range []trial{singleNode, wholeCluster} {
 			for _, who := range []contender{product, baseline} {
