@@ -12,6 +12,7 @@ import (
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
 	"kairos-kubeadm/internal/workstation/updatebuild"
+	"kairos-kubeadm/internal/workstation/vault"
 )
 
 const largestOnFAT = 1<<32 - 1
@@ -25,22 +26,24 @@ func buildCommand() *cobra.Command {
 An image is an archive as docker save writes it. Give one for each minor of
 Kubernetes that a site may have to go through, and for each architecture.
 
-A fleet file stands for the cloud-configs that generate has made of it, and a
-directory for all below it. They are checked, and each is encrypted so that only
-its own site can read it.`,
+A fleet file stands for the cloud-configs that generate has made of it, which
+must be up to date, and a directory for all below it. They are checked, and each
+is encrypted so that only its own site can read it.`,
 		Example: `  kairos-kubeadm update build --fleet shops --image os-1.35.tar
   kairos-kubeadm update build --image os-1.35.tar --image os-1.36.tar fleet.yaml
   kairos-kubeadm update build --output /media/K8S_UPDATE/shops.update cloud-configs/`,
 	}
-	var o updatebuild.Options
+	o := updatebuild.Options{Identity: new(vault.Identity)}
+	terminal.AddIdentity(command, o.Identity)
 	flags := command.Flags()
+	flags.StringArrayVar(&o.Sites, "site", nil, "of a fleet file: only the cloud-configs of the site with this `name`; may be repeated")
 	key := flags.String("key", defaultKey, "the `file` with the private key that signs")
 	flags.StringArrayVar(&o.Images, "image", nil, "an OS image's `archive`; may be repeated")
 	flags.StringVar(&o.Output, "output", "", "the `file` to write (default: FLEET-SERIAL.update)")
 	flags.StringVar(&o.Fleet, "fleet", "", "the fleet's `name` (default: that in the cloud-configs)")
 	serial := flags.String("serial", "", "a `number` that is higher than that of any earlier file (default: the time in UTC, as YYYYMMDDhhmmss)")
 	command.RunE = func(command *cobra.Command, configs []string) (err error) {
-		if err := terminal.RefuseEmpty(command, "key", "output", "fleet", "serial"); err != nil {
+		if err := terminal.RefuseEmpty(command, "key", "output", "fleet", "serial", "secrets-identity"); err != nil {
 			return err
 		}
 		o.Configs, o.Created = configs, time.Now().UTC()
@@ -66,6 +69,8 @@ func checkCall(o updatebuild.Options) error {
 	switch {
 	case len(o.Images)+len(o.Configs) == 0:
 		return errors.New("the file would be empty; give --image, cloud-configs, or both")
+	case len(o.Sites) > 0 && len(o.Configs) == 0:
+		return updatebuild.ErrSitesWithoutFleet
 	case o.Fleet == "" && len(o.Configs) == 0:
 		return errors.New("nothing says which fleet the file is for; add --fleet, with the name that the machines have in update.fleet")
 	case o.Fleet != "" && !config.FleetName.MatchString(o.Fleet):
@@ -76,7 +81,9 @@ func checkCall(o updatebuild.Options) error {
 
 func build(command *cobra.Command, o updatebuild.Options) error {
 	result, err := updatebuild.Build(command.Context(), o)
-	if terminal.PrintFindings(command, result.Problems, result.Warnings); err != nil {
+	if terminal.PrintFindings(command, result.Problems, result.Warnings); errors.Is(err, updatebuild.ErrSitesWithoutFleet) {
+		return terminal.WrongCall{Err: err}
+	} else if err != nil {
 		return err
 	} else if len(result.Problems) > 0 {
 		return terminal.ExitError{Code: terminal.ExitFailure}

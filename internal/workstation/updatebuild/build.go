@@ -16,6 +16,8 @@ import (
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/config/reading"
 	"kairos-kubeadm/internal/driver/updatefile"
+	"kairos-kubeadm/internal/workstation/inventory"
+	"kairos-kubeadm/internal/workstation/vault"
 	"kairos-kubeadm/utils/atomicfile"
 )
 
@@ -28,6 +30,9 @@ type Options struct {
 	Created time.Time
 	// Images are archives. Configs are cloud-configs, directories of them, or fleet files.
 	Images, Configs []string
+	// Sites, if there are any, are the only ones of a fleet file that count. Identity opens their secrets, and may be nil.
+	Sites    []string
+	Identity *vault.Identity
 	// Output is FLEET-SERIAL.update by default.
 	Output string
 }
@@ -117,17 +122,34 @@ func (b *builder) spool(ctx context.Context) (_ source, err error) {
 
 func (b *builder) listConfigs() (files []configFile, err error) {
 	for _, path := range b.Configs {
-		more := []configFile{{path: path}}
-		info, err := os.Stat(path)
-		if err == nil && info.IsDir() {
-			more, err = filesIn(path)
-		}
+		more, err := b.filesAt(path)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, more...)
 	}
 	return files, nil
+}
+
+func (b *builder) filesAt(path string) ([]configFile, error) {
+	info, err := os.Stat(path)
+	var text []byte
+	if err == nil && !info.IsDir() {
+		text, err = readText(path)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case inventory.IsFleetFile(text):
+		return b.filesOfFleet(path, text)
+	case len(b.Sites) > 0:
+		return nil, ErrSitesWithoutFleet
+	case info.IsDir():
+		return filesIn(path)
+	case inventory.IsClusterFile(text):
+		return nil, fmt.Errorf("%s is a cluster file; give the directory of the cloud-configs that `kairos-kubeadm generate` makes of it", path)
+	}
+	return []configFile{{path: path}}, nil
 }
 
 func (b *builder) write(contents updatefile.Contents) (held updatefile.Held, err error) {

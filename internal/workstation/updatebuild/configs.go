@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -66,9 +65,6 @@ type loaded struct {
 
 func (f configFile) load(version domain.Version) (loaded, error) {
 	text, err := readText(f.path)
-	if os.IsNotExist(err) && f.site != "" {
-		err = fmt.Errorf("%w; run `kairos-kubeadm generate` on the fleet file first", err)
-	}
 	if err != nil || f.found && !edit.HasCluster(text) {
 		return loaded{}, err
 	}
@@ -76,7 +72,10 @@ func (f configFile) load(version domain.Version) (loaded, error) {
 	if l.Cluster == nil && len(l.Problems) == 0 {
 		l.Problems = []reading.Problem{{File: f.path, Line: 1, Key: reading.ClusterKey, Message: "the file has no cluster block", Fix: "give cloud-configs, directories of them, or a fleet file"}}
 	}
-	if l.name == "" {
+	if f.name != "" {
+		// They have been given once, with the lines of the fleet file.
+		l.Warnings = nil
+	} else {
 		l.name = l.MachineName()
 	}
 	return l, nil
@@ -126,10 +125,18 @@ type register struct {
 	byToken map[[sha256.Size]byte]owner
 	// bySite has a site's first file, and byMachine the file of each site/name.
 	bySite, byMachine map[string]string
+	warned            map[string]bool
+}
+
+// once keeps a warning from being repeated for each of a fleet's machines.
+func (r register) once(about string) bool {
+	first := !r.warned[about]
+	r.warned[about] = true
+	return first
 }
 
 func newRegister() register {
-	return register{map[[sha256.Size]byte]owner{}, map[string]string{}, map[string]string{}}
+	return register{map[[sha256.Size]byte]owner{}, map[string]string{}, map[string]string{}, map[string]bool{}}
 }
 
 func tokenOf(l loaded) [sha256.Size]byte { return sha256.Sum256([]byte(l.Cluster.Token)) }
@@ -167,7 +174,9 @@ func (b *builder) sealConfigs(ctx context.Context, files []configFile, sealer up
 // admit reports whether a cloud-config belongs into the file, and fills in its site.
 func (b *builder) admit(l *loaded) bool {
 	if update := l.Cluster.Update; update == nil {
-		b.warnings.Add(l.PlaceOf(), updateKey, "the section is missing, so with this cloud-config the machine takes no further update", "add it, unless that is meant")
+		if b.once("section " + l.site) {
+			b.warnings.Add(l.PlaceOf(), updateKey, "the section is missing, so with this cloud-config the machine takes no further update", "add it, unless that is meant")
+		}
 	} else if !b.checkSection(l, *update) {
 		return false
 	}
@@ -191,22 +200,15 @@ func (b *builder) checkSection(l *loaded, update domain.Update) bool {
 	if b.Fleet == "" {
 		b.Fleet = update.Fleet
 	}
-	if l.site == "" {
-		l.site = update.Site
-	}
-	if !slices.Contains(update.Keys, b.publicKey) {
+	l.site = update.Site
+	if !slices.Contains(update.Keys, b.publicKey) && b.once("keys "+strings.Join(update.Keys, " ")) {
 		b.warnings.Add(l.PlaceOf("config", "update", "keys"), updateKey+".keys", "the signing key is not among them, so with this cloud-config the machine takes no further file that it signs",
 			"add "+b.publicKey+", unless the key is being retired")
 	}
-	switch {
-	case update.Fleet != b.Fleet:
+	if update.Fleet != b.Fleet {
 		b.problems.Add(l.PlaceOf("config", "update", "fleet"), updateKey+".fleet", fmt.Sprintf("it is %s, and the update is for %s", update.Fleet, b.Fleet), "build one file for each fleet")
-	case update.Site != l.site:
-		b.problems.Add(l.PlaceOf("config", "update", "site"), updateKey+".site", fmt.Sprintf("it is %s, and the fleet file has the machine in %s", update.Site, l.site), "run `kairos-kubeadm generate` again")
-	default:
-		return true
 	}
-	return false
+	return update.Fleet == b.Fleet
 }
 
 func (b *builder) checkToken(l loaded) bool {
