@@ -12,6 +12,7 @@ import (
 
 	"kairos-kubeadm/internal/base/release"
 	"kairos-kubeadm/internal/cli/files"
+	"kairos-kubeadm/internal/cli/fleets"
 	"kairos-kubeadm/internal/cli/hubs"
 	"kairos-kubeadm/internal/cli/onnode"
 	"kairos-kubeadm/internal/cli/sites"
@@ -66,7 +67,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(files.GenerateCommand(), files.CredentialCommand(), kubeconfigCommand(), sites.RotateCommand())
 	root.AddCommand(hubs.Commands()...)
 	root.AddCommand(onnode.Commands()...)
-	root.AddCommand(updateCommand())
+	root.AddCommand(updateCommand(), fleets.Command())
 	return root
 }
 

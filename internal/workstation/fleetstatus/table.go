@@ -3,6 +3,7 @@ package fleetstatus
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -82,8 +83,8 @@ func (r Ring) String() string {
 
 func (v View) total() string { return fmt.Sprintf("Well: %d of %d sites.", v.countWell(), len(v.Sites)) }
 
-// Text is a table, and below it what is not well, and the rings.
-func (v View) Text() string {
+// WriteTable writes one, and below it what is not well, and the rings.
+func (v View) WriteTable(w io.Writer) error {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.ToUpper(strings.Join(headings, "\t")))
@@ -100,5 +101,6 @@ func (v View) Text() string {
 	for _, ring := range v.Rings {
 		fmt.Fprintln(&text, ring)
 	}
-	return text.String() + v.total() + "\n"
+	_, err := fmt.Fprintln(w, text.String()+v.total())
+	return err
 }

@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"aead.dev/minisign"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/driver/depot"
 	"kairos-kubeadm/internal/driver/updatefile"
+	"kairos-kubeadm/internal/machine"
 	"kairos-kubeadm/internal/workstation/fleet"
 	"kairos-kubeadm/internal/workstation/fleetstatus"
 )
@@ -29,6 +32,12 @@ type Rings struct {
 	Blind bool
 	// Say tells a person what goes on.
 	Say func(format string, args ...any)
+}
+
+// InFolder are the rings of a fleet whose sites ask a web server, which serves this folder.
+func InFolder(disk machine.Disk, f fleet.Fleet, path string) (Rings, error) {
+	path, err := filepath.Abs(path)
+	return Rings{Fleet: f, Depot: depot.OpenDirectory(disk, path, domain.Update{Fleet: f.Name, Keys: f.Keys}), Blind: true}, err
 }
 
 // Request is what to offer.
