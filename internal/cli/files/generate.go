@@ -41,6 +41,7 @@ what has changed since the files that are there.`,
 	flags.StringVar(&o.Init, "init", "", "the control plane with the role init (default: as before, else the first)")
 	flags.BoolVar(&o.Check, "check", false, "show what would change, and write nothing")
 	endpoint := flags.String("endpoint", "", "where nodes reach the API (default: the file's, else as before, else the init machine)")
+	spare := flags.Bool("spare", false, "of a fleet file: make only spare/cloud-config.yaml, with which spare machines are installed")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		inputs, err := terminal.ReadInputs(names, command.InOrStdin())
 		if err != nil {
@@ -48,6 +49,8 @@ what has changed since the files that are there.`,
 		}
 		if err := terminal.RefuseEmpty(command, "dir", "secrets", "init", "endpoint", "secrets-identity"); err != nil {
 			return err
+		} else if *spare {
+			return generateSpare(command, inputs[0], o)
 		} else if inventory.IsFleetFile(inputs[0].Data) {
 			return generateFleet(command, inputs[0], *sites, version, o)
 		} else if len(*sites) > 0 {

@@ -31,6 +31,7 @@ must be up to date, and a directory for all below it. They are checked, and each
 is encrypted so that only its own site can read it.`,
 		Example: `  kairos-kubeadm update build --fleet shops --image os-1.35.tar
   kairos-kubeadm update build --image os-1.35.tar --image os-1.36.tar fleet.yaml
+  kairos-kubeadm update build --site harbour --replace cp2 fleet.yaml
   kairos-kubeadm update build --output /media/K8S_UPDATE/shops.update cloud-configs/`,
 	}
 	o := updatebuild.Options{Identity: new(vault.Identity)}
@@ -42,6 +43,7 @@ is encrypted so that only its own site can read it.`,
 	flags.StringVar(&o.Output, "output", "", "the `file` to write (default: FLEET-SERIAL.update)")
 	flags.StringVar(&o.Fleet, "fleet", "", "the fleet's `name` (default: that in the cloud-configs)")
 	serial := flags.String("serial", "", "a `number` that is higher than that of any earlier file (default: the time in UTC, as YYYYMMDDhhmmss)")
+	checkSpares := sparesFlags(command, &o)
 	command.RunE = func(command *cobra.Command, configs []string) (err error) {
 		if err := terminal.RefuseEmpty(command, "key", "output", "fleet", "serial", "secrets-identity"); err != nil {
 			return err
@@ -56,6 +58,8 @@ is encrypted so that only its own site can read it.`,
 		}
 		if err := checkCall(o); err != nil {
 			return terminal.WrongCall{Err: err}
+		} else if err := checkSpares(); err != nil {
+			return err
 		}
 		if o.Key, err = updatebuild.ReadKey(*key, askPassword(command, "The password of "+*key+": ")); err != nil {
 			return fmt.Errorf("--key: %w", err)

@@ -124,6 +124,9 @@ func (found inspection) print(w io.Writer) error {
 	row("Fleet:", "%s", m.Fleet)
 	row("Serial:", "%d", m.Serial)
 	row("Built:", "%s", m.Created.UTC().Format(time.RFC3339))
+	if m.Enrols {
+		row("For:", "spare machines")
+	}
 	for _, image := range m.Images {
 		row("Image:", "%v for %s, %s", image, image.Arch, archive.Size(image.Size))
 	}

@@ -33,6 +33,7 @@ type Options struct {
 	// Sites, if there are any, are the only ones of a fleet file that count. Identity opens their secrets, and may be nil.
 	Sites    []string
 	Identity *vault.Identity
+	Spares   Spares
 	// Output is FLEET-SERIAL.update by default.
 	Output string
 }
@@ -47,6 +48,8 @@ type builder struct {
 	Options
 	register
 	publicKey string
+	// fleetFile is the path of one, if any was given.
+	fleetFile string
 	// version is the Kubernetes that the cloud-configs are checked for, or zero for any.
 	version            domain.Version
 	problems, warnings reading.Findings
@@ -60,7 +63,7 @@ func Build(ctx context.Context, o Options) (Result, error) {
 }
 
 func (b *builder) build(ctx context.Context) (held updatefile.Held, err error) {
-	contents := updatefile.Contents{Serial: b.Serial, Created: b.Created}
+	contents := updatefile.Contents{Serial: b.Serial, Created: b.Created, Enrols: b.Spares.Wanted()}
 	var images []updatefile.Image
 	for _, path := range b.Images {
 		archive, err := openSource(ctx, path)
@@ -107,8 +110,11 @@ func (b *builder) spool(ctx context.Context) (_ source, err error) {
 	}
 	_ = os.Remove(file.Name())
 	buffered := bufio.NewWriter(file)
-	sealer := updatefile.NewSealer(buffered)
-	if err = b.sealConfigs(ctx, files, sealer); err == nil {
+	sealer, seal := updatefile.NewSealer(buffered), b.sealConfigs
+	if b.Spares.Wanted() {
+		seal = b.sealForSpares
+	}
+	if err = seal(ctx, files, sealer); err == nil {
 		err = errors.Join(sealer.Close(), buffered.Flush())
 	}
 	if err == nil && len(b.byMachine) == 0 && len(b.problems.List) == 0 {

@@ -34,6 +34,8 @@ type configFile struct {
 	path string
 	// site and name are known beforehand only from a fleet file.
 	site, name string
+	// marks are those of the spare that is to take it.
+	marks []updatefile.Mark
 	// found says that it was in a directory, where other YAML may be too.
 	found bool
 }
@@ -69,7 +71,11 @@ func (f configFile) load(version domain.Version) (loaded, error) {
 		return loaded{}, err
 	}
 	l := loaded{f, text, config.Load(f.path, text, config.Options{Version: version})}
-	if l.Cluster == nil && len(l.Problems) == 0 {
+	if l.Spare != nil && f.found {
+		return loaded{}, nil
+	} else if l.Spare != nil {
+		l.Problems = []reading.Problem{{File: f.path, Line: 1, Key: reading.ClusterKey, Message: "it is for the spares' install medium, and goes into no update file", Fix: "give the fleet file"}}
+	} else if l.Cluster == nil && len(l.Problems) == 0 {
 		l.Problems = []reading.Problem{{File: f.path, Line: 1, Key: reading.ClusterKey, Message: "the file has no cluster block", Fix: "give cloud-configs, directories of them, or a fleet file"}}
 	}
 	if f.name != "" {

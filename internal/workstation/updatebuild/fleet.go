@@ -24,7 +24,7 @@ func (b *builder) filesOfFleet(path string, text []byte) (files []configFile, er
 	} else if len(f.Problems) == 0 && b.Fleet != "" && b.Fleet != f.Name {
 		return nil, fmt.Errorf("%s is of the fleet %s, and the update is for %s; build one file for each fleet", path, f.Name, b.Fleet)
 	}
-	b.Fleet = f.Name
+	b.Fleet, b.fleetFile = f.Name, path
 	report := f.Generate(sites, fleet.Options{Check: true, Identity: b.Identity, Version: func(inventory.Cluster) domain.Version { return b.version }})
 	addAll(&b.problems, report.Problems)
 	addAll(&b.warnings, report.Warnings)
@@ -34,7 +34,7 @@ func (b *builder) filesOfFleet(path string, text []byte) (files []configFile, er
 			outdated = append(outdated, site)
 		}
 		for _, file := range site.Files {
-			files = append(files, configFile{path: file.Path, site: site.Name, name: file.Name})
+			files = append(files, configFile{path: file.Path, site: site.Name, name: file.Name, marks: marksOf(file.Machine)})
 		}
 	}
 	if len(outdated) > 0 {
