@@ -150,7 +150,7 @@ func TestCrashPoints(t *testing.T) {
 	t.Parallel()
 	tried, actions := map[string]bool{}, map[string]bool{}
 	runs := 0
-	for _, c := range slices.Concat(crashTests, turnTests, updateTests) {
+	for _, c := range slices.Concat(crashTests, turnTests, updateTests, enrolTests) {
 		t.Run(c.String(), func(t *testing.T) {
 			var points []crashPoint
 			for _, point := range listPoints(t, c) {
