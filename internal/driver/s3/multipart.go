@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"kairos-kubeadm/internal/base/delay"
@@ -39,7 +40,7 @@ func (f *Folder) PutLarge(ctx context.Context, name string, content *io.SectionR
 		target.RawQuery = query.Encode()
 		return target
 	}
-	id, err := f.post(ctx, at(url.Values{"uploads": {""}}), nil, "InitiateMultipartUploadResult")
+	id, err := f.post(ctx, at(url.Values{"uploads": {""}}), nil, "InitiateMultipartUpload")
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (f *Folder) PutLarge(ctx context.Context, name string, content *io.SectionR
 	}
 	body, err := xml.Marshal(list)
 	if err == nil {
-		_, err = f.post(ctx, upload, io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body))), "CompleteMultipartUploadResult")
+		_, err = f.post(ctx, upload, io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body))), "CompleteMultipartUpload")
 	}
 	return err
 }
@@ -89,7 +90,8 @@ func (f *Folder) post(ctx context.Context, target *url.URL, content *io.SectionR
 		ID      string `xml:"UploadId"`
 		Code    string
 	}
-	if err := errors.Join(xml.NewDecoder(io.LimitReader(body, largestAnswer)).Decode(&answer), body.Close()); err != nil || answer.XMLName.Local != wanted {
+	// Amazon's names end in Result, and not all of rclone's do.
+	if err := errors.Join(xml.NewDecoder(io.LimitReader(body, largestAnswer)).Decode(&answer), body.Close()); err != nil || !strings.HasPrefix(answer.XMLName.Local, wanted) {
 		return "", fmt.Errorf("%s has not taken an upload in parts (%.60q); try again, and see the server's log", f.bucket.Host, answer.Code)
 	}
 	return answer.ID, nil
