@@ -67,6 +67,7 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash
 	go test -run='^$$' -fuzz=FuzzAnswer -fuzztime=1m ./internal/driver/beacon
 	go test -run='^$$' -fuzz=FuzzLargestIn -fuzztime=1m ./internal/concern/disk
+	go test -run='^$$' -fuzz=FuzzReadStatus -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/depot
 
 demo: bin/lab
 	bin/lab demo
