@@ -80,7 +80,7 @@ func (s StickState) Advice() string {
 	return "the stick is being read, so leave it in"
 }
 
-// PushHeadSize is how much of an update file a push shows first. That holds its manifest and its signature.
+// PushHeadSize is the most of an update file that a push shows first. That holds its manifest and its signature.
 const PushHeadSize = 68 << 10
 
 // PushPlace is a node's answer to that, if it does not refuse the file.

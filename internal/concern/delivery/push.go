@@ -24,7 +24,7 @@ type Inbox struct {
 	Status api.Status
 }
 
-// Announce judges a file of this size by its first api.PushHeadSize bytes, and says how much of it the machine has.
+// Announce judges a file of this size by its start, and says how much of it the machine has.
 func (in Inbox) Announce(ctx context.Context, start []byte, size int64) (place api.PushPlace, err error) {
 	err = in.attend(ctx, func(s shelf) error {
 		head, err := updatefile.ReadHead(bytes.NewReader(start), s.settings.Keys)

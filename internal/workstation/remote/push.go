@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,16 +11,22 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/throttle"
+	"kairos-kubeadm/internal/driver/updatefile"
 )
 
 // PushUpdate returns once the node holds an update file. from gives the file from an offset on.
 // If the link drops it goes on from what the node has, as a later call does too.
 func (n *Node) PushUpdate(ctx context.Context, size int64, from func(offset int64) io.Reader) (api.PushPlace, error) {
+	// Only as much as the node needs for its verdict, since a slow link could not bring more within a request's time.
+	var start bytes.Buffer
+	if _, err := updatefile.ReadClaims(io.TeeReader(from(0), &start)); err != nil && !errors.As(err, new(*updatefile.Refused)) {
+		return api.PushPlace{}, err
+	}
 	var reached int64
 	for heard := time.Now(); ; {
 		place, err := decoded[api.PushPlace](n.read(ctx, 0, func() *http.Request {
-			request := newRequest(http.MethodPost, api.UpdatesPath, io.LimitReader(from(0), api.PushHeadSize))
-			request.URL.RawQuery, request.ContentLength = fmt.Sprint("size=", size), min(size, api.PushHeadSize)
+			request := newRequest(http.MethodPost, api.UpdatesPath, bytes.NewReader(start.Bytes()))
+			request.URL.RawQuery = fmt.Sprint("size=", size)
 			return request
 		}))
 		if err == nil && place.Held {

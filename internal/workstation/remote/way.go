@@ -179,6 +179,9 @@ func exchange(ctx context.Context, connection net.Conn, request *http.Request) (
 	err = errors.New(cmp.Or(api.Printable(strings.TrimSpace(string(text))), response.Status))
 	if response.StatusCode == http.StatusTooManyRequests {
 		return answer{}, throttle.Busy(err, response.Header)
+	} else if response.StatusCode == http.StatusRequestTimeout {
+		// The link has stalled, which says nothing of the machine's will.
+		return answer{}, err
 	}
 	return answer{}, Refusal{err}
 }
