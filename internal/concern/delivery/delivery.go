@@ -111,7 +111,8 @@ func (n *facts) look(s shelf) {
 	n.Summary.Arriving = s.arriving()
 	// Without the cluster, the demand may leave out what is still needed.
 	if n.Cluster.APIError == "" {
-		n.Surplus = s.surplus(n.Now, func(way api.Way) bool { return work[way].Running })
+		// The download always runs, if only to wait. It gives up a part that is surplus by itself.
+		n.Surplus = s.surplus(n.Now, func(way api.Way) bool { return work[way].Running && way != api.ByDownload })
 		if peer := work[api.ByPeer]; peer.Error != "" && !peer.Running && peer.Goal != stem(n.Demand.Wanted) {
 			// So that Trouble does not speak of another file.
 			n.Surplus = append(n.Surplus, noteOf(n.Disk, api.ByPeer).Path)

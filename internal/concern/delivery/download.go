@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	quietFailures = 2
 )
 
+// port is what differs between two errors of one cause.
+var port = regexp.MustCompile(`:[0-9]+`)
+
 // watchGoal is "" unless this is the site's one machine that asks the depot. It changes with the settings for that.
 func watchGoal(n *concern.Node) string {
 	ready := slices.IndexFunc(n.Cluster.APIServers, func(server concern.APIServer) bool { return !server.Version.IsZero() })
@@ -34,7 +38,7 @@ func watchGoal(n *concern.Node) string {
 
 // watch asks the depot for as long as this machine is to, and writes only when the outcome changes. So a settled node stays settled.
 func (n *facts) watch(ctx context.Context) error {
-	task, every := n.task(api.ByDownload), n.Config.Update.Every()
+	goal, every := n.Goals[api.ByDownload], n.Config.Update.Every()
 	var tries engine.Tries
 	for ctx.Err() == nil {
 		before := n.room.shelf().arriving()
@@ -42,22 +46,31 @@ func (n *facts) watch(ctx context.Context) error {
 		if err != nil && !slices.Equal(before, n.room.shelf().arriving()) {
 			tries.Failures = 0
 		}
-		tries = tries.Then(task.Goal, err)
-		pause, noted := every, task.Look().Tries
+		tries = tries.Then(goal, err)
+		pause := every
 		if tries.Reason == TransferFailed {
 			pause = engine.Backoff{First: firstRetry, Longest: every}.After(tries.Failures)
 		}
-		// A link's errors differ in their ports and the like.
-		same := noted.Reason == tries.Reason && (tries.Reason == TransferFailed || noted.Error == tries.Error)
-		quiet := tries.Reason == TransferFailed && tries.Failures <= quietFailures
-		if ctx.Err() == nil && !quiet && (!same || err != nil && noted.Goal != tries.Goal) {
-			if n.log(err); task.Note.Write(tries) != nil {
-				n.Log.Warn("The outcome of the look for an update file cannot be noted.")
-			}
+		if quiet := tries.Reason == TransferFailed && tries.Failures <= quietFailures; ctx.Err() == nil && !quiet {
+			n.noteDownload(tries)
 		}
 		delay.For(ctx, pause)
 	}
 	return engine.ErrNoAttempt
+}
+
+// noteDownload writes only what is news.
+func (n *facts) noteDownload(tries engine.Tries) {
+	note := noteOf(n.Disk, api.ByDownload)
+	noted, _ := note.Read()
+	if port.ReplaceAllString(noted.Error, "") == port.ReplaceAllString(tries.Error, "") && (tries.Error == "" || noted.Goal == tries.Goal) {
+		return
+	} else if tries.Error != "" {
+		n.Log.Warn(tries.Error)
+	}
+	if note.Write(tries) != nil {
+		n.Log.Warn("The outcome of the look for an update file cannot be noted.")
+	}
 }
 
 func (n *facts) download(ctx context.Context) error {
@@ -90,6 +103,8 @@ func (n *facts) download(ctx context.Context) error {
 	}
 	asked := time.Now()
 	t.goOn = func(ctx context.Context) bool {
+		// What had failed works again, and the rest may take days.
+		n.noteDownload(engine.Tries{})
 		if time.Since(asked) >= settings.Every() {
 			if latest, err := from.Offer(ctx); err == nil && latest != offer {
 				return false

@@ -67,6 +67,9 @@ func (t transfer) persist(ctx context.Context) error {
 		err := t.run(ctx)
 		if err == nil || reasonOf(err) != TransferFailed || errors.Is(err, errNeedless) || t.have() <= before || !delay.For(ctx, resumePause) {
 			return err
+		} else if t.needless(ctx) {
+			// A link may never last until a review.
+			return errNeedless
 		}
 	}
 }

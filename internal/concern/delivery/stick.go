@@ -17,10 +17,10 @@ import (
 // onStick is one of a stick's files.
 type onStick struct {
 	path string
-	ref  updatefile.Ref
-	// err is why it is not taken. genuine says that it is signed for this machine all the same.
-	err     error
-	genuine bool
+	// err is why it is not taken. Then ref and fleet are only what it claims, and zero if not even that can be read.
+	err   error
+	ref   updatefile.Ref
+	fleet string
 }
 
 func (f onStick) problem() error {
@@ -36,7 +36,8 @@ func (n *facts) readStick(ctx context.Context) error {
 	return cmp.Or(problem("The stick", err), verdict)
 }
 
-// takeNewest says nothing of files that are not meant for this machine if one is, since a stick may serve several fleets.
+// takeNewest says nothing of other fleets' files if there is one for this, since a stick may serve several.
+// But the last update's file must not hide a new one that is bad.
 func (n *facts) takeNewest(ctx context.Context, paths []string) error {
 	if len(paths) == 0 {
 		return problem("The stick", refuse(updatefile.NotAnUpdate, "no file at its top has a name that ends in %s; copy the update file there", stick.Extension))
@@ -48,24 +49,33 @@ func (n *facts) takeNewest(ctx context.Context, paths []string) error {
 		}
 	}
 	slices.SortStableFunc(files, func(a, b onStick) int { return cmp.Compare(b.ref.Serial, a.ref.Serial) })
-	var foreign, damaged error
+	var own []onStick
+	var refused, unreadable, foreign error
 	for _, file := range files {
-		if file.err == nil && file.ref.Serial > n.Demand.Closed {
+		switch file.fleet {
+		case n.Config.Update.Fleet:
+			own = append(own, file)
+		case "":
+			unreadable = cmp.Or(unreadable, file.problem())
+		default:
+			foreign = cmp.Or(foreign, file.problem())
+		}
+	}
+	for _, file := range own {
+		if file.ref.Serial <= n.Demand.Closed {
+			return cmp.Or(refused, unreadable, file.problem())
+		} else if file.err == nil {
 			file.err = n.copyFromStick(ctx, file)
 		}
-		switch {
-		case file.err == nil:
-			return damaged
-		case !file.genuine:
-			foreign = cmp.Or(foreign, file.problem())
-		case isRefused(file.err):
-			damaged = cmp.Or(damaged, file.problem())
-		default:
+		if file.err == nil {
+			return refused
+		} else if !isRefused(file.err) {
 			// It is tried again, so an older file must not take its place.
 			return file.problem()
 		}
+		refused = cmp.Or(refused, file.problem())
 	}
-	return cmp.Or(damaged, foreign)
+	return cmp.Or(refused, unreadable, foreign)
 }
 
 func (n *facts) copyFromStick(ctx context.Context, file onStick) error {
@@ -82,12 +92,21 @@ func (n *facts) copyFromStick(ctx context.Context, file onStick) error {
 func (s shelf) judgeOnStick(path string) onStick {
 	head, size, err := s.headAt(path)
 	if err != nil {
-		return onStick{path: path, err: err}
+		claims := s.claimsAt(path)
+		return onStick{path: path, err: err, ref: claims.Ref, fleet: claims.Manifest.Fleet}
 	}
 	if head.Ref.Serial == s.demand.Closed {
 		// The stick that has brought the last update is still in. That is no fault.
 		s.demand = updatefile.Demand{Wanted: head.Ref}
 	}
-	err = s.refusal(head)
-	return onStick{path: path, ref: head.Ref, err: cmp.Or(err, checkSize(head.Ref, size)), genuine: err == nil}
+	return onStick{path: path, err: cmp.Or(s.refusal(head), checkSize(head.Ref, size)), ref: head.Ref, fleet: head.Manifest.Fleet}
+}
+
+// claimsAt only decides whether a refusal is worth a word.
+func (s shelf) claimsAt(path string) (claims updatefile.Claims) {
+	if file, err := s.disk.Open(path); err == nil {
+		defer func() { _ = file.Close() }()
+		claims, _ = updatefile.ReadClaims(file)
+	}
+	return claims
 }

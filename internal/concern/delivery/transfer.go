@@ -36,7 +36,7 @@ type transfer struct {
 	way   api.Way
 	ref   updatefile.Ref
 	open  source
-	// goOn, if set, may end it early.
+	// goOn, if set, is asked now and then while it gets on, and may end it early.
 	goOn func(context.Context) bool
 }
 
@@ -136,11 +136,14 @@ func (t transfer) extend(ctx context.Context, head updatefile.Head, have int64, 
 }
 
 func (t transfer) review(ctx context.Context, file machine.File, head updatefile.Head, have int64) error {
-	s := t.shelf()
-	if !s.needs(t.ref) || t.goOn != nil && !t.goOn(ctx) {
+	if t.needless(ctx) {
 		return errNeedless
 	}
-	return cmp.Or(file.Sync(), s.checkRoom(head, have))
+	return cmp.Or(file.Sync(), t.shelf().checkRoom(head, have))
+}
+
+func (t transfer) needless(ctx context.Context) bool {
+	return !t.shelf().needs(t.ref) || t.goOn != nil && !t.goOn(ctx)
 }
 
 // keep verifies what is on our own disk, which a source can no longer change.
