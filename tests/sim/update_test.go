@@ -143,6 +143,9 @@ func (u update) fails(name string) scenario {
 var (
 	goodUpdate   = update{images: []image{nextImage}, section: label}
 	brokenUpdate = update{images: []image{nextImage.with(breaksWorkload, "cp1")}, section: label}
+
+	goodSettings     = strings.Join(changedSettings("good"), "\n")
+	imageAndSettings = update{images: []image{nextImage}, section: goodSettings}
 )
 
 var updateTests = []crashTest{
@@ -198,6 +201,12 @@ var updateHardships = []hardship{
 	{update{images: []image{nextImage}, section: "mistake: true"}.fails("update-with-a-mistake"), size{1, 1}},
 	{update{section: changedSettings("bad")[0]}.fails("update-with-a-bad-setting"), size{1, 1}},
 
+	// The cluster takes these settings before the update fails, and must give them up again.
+	{scenario{name: "update-with-settings-is-undone", reached: func(h *host) bool { return h.isUndone() && h.runsWith("") },
+		start: update{section: goodSettings, settings: ", workloads: [shop/deployment/missing]"}.start}, size{1, 1}},
+	{scenario{name: "update-with-an-image-and-settings", reached: func(h *host) bool { return imageAndSettings.applied(h) && h.runsWith("good") },
+		start: imageAndSettings.start}, size{3, 0}},
+
 	{scenario{name: "update-with-a-deaf-grub", reached: (*host).isUndone, start: func(w *world) {
 		brokenUpdate.start(w)
 		w.hosts[0].slots.deaf = true
@@ -207,7 +216,7 @@ var updateHardships = []hardship{
 	{scenario{name: "kill-after-the-swap", reached: (*host).isUndone, start: brokenUpdate.struck(kill.strike, "after InstallUpdate: make the new image active")}, size{1, 0}},
 
 	// The site keeps the update while a machine is cut off, which then gives it up. It has only the way forward.
-	{scenario{name: "cut-off-as-it-is-kept", reached: goodUpdate.applied, start: func(w *world) {
+	{scenario{name: "cut-off-as-it-is-kept", reached: func(h *host) bool { return goodUpdate.applied(h) && (h.controlPlane || h.reboots > 2) }, start: func(w *world) {
 		goodUpdate.start(w)
 		w.when(func() bool {
 			return w.hosts[0].image == nextImage && w.hosts[0].status() != nil && w.hosts[0].status().Update != nil && strings.Contains(w.hosts[0].status().Update.Message, "must stay so")
