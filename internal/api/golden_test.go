@@ -36,3 +36,22 @@ func TestEveryFormStaysTheSame(t *testing.T) {
 }
 
 func init() { time.Local = time.UTC }
+
+func TestTheFormsOfAnUpdateStayTheSame(t *testing.T) {
+	s := Status{
+		Decision: Headline(nil),
+		Update: &UpdateSummary{
+			State: UpdateTrying, Serial: 21, Applied: 20, Paused: true, Message: "The update 21 is paused.", Image: "v20",
+			Machines: []UpdateMachine{{Name: "till", Image: "v20", State: "Due", Problem: "it is not back in service"}},
+		},
+		Delivery: &DeliverySummary{
+			Held: []int64{21}, Closed: 20, Stick: StickDone, Arriving: []Arrival{{Way: ByDownload, Serial: 22, Bytes: 250, Size: 1000}},
+			Problems: []DeliveryProblem{{Way: ByStick, Reason: "CutShort", Message: "The file is cut short."}},
+		},
+	}
+	encoded, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		t.Fatal(err)
+	}
+	golden.Compare(t, "update.txt", fmt.Sprintf("$ status\n%s\n$ status -o json\n%s\n", s.Text(time.Time{}), encoded))
+}
