@@ -148,7 +148,7 @@ type outcome struct {
 }
 
 func (w *world) next() outcome {
-	h := Agent{}.newHouse(beside{nodeAPI: nothingBeside.nodeAPI, metrics: func(domain.Metrics) error {
+	h := Agent{}.newHouse(beside{nodeAPI: nothingBeside.nodeAPI, reports: nothingBeside.reports, metrics: func(domain.Metrics) error {
 		if w.MetricsError != "" {
 			return errors.New(w.MetricsError)
 		}
