@@ -62,6 +62,8 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzLoad -fuzztime=5m -fuzzminimizetime=2s ./internal/config
 	go test -run='^$$' -fuzz=FuzzParseAddressRange -fuzztime=1m ./domain
 	go test -run='^$$' -fuzz=FuzzEdit -fuzztime=1m -fuzzminimizetime=2s ./internal/config/edit
+	go test -run='^$$' -fuzz=FuzzForSuccessor -fuzztime=1m -fuzzminimizetime=2s ./internal/config/edit
+	go test -run='^$$' -fuzz=FuzzEnrolment -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/updatefile
 	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
 	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
 	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash

@@ -76,7 +76,7 @@ func TestEnrol(t *testing.T) {
 		for _, n := range []*node{spare, cp2, cp3} {
 			n.waitStatus(lab.Converged, "")
 		}
-		// Of cp1 only the name counts.
+		// The spare goes by cp1's name now.
 		w.waitNodeAt(cp2, cp1, spare.Address)
 		w.checkEtcd(cp2, cp3, cp1)
 		checkData(spare)

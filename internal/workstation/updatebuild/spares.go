@@ -139,7 +139,8 @@ func (b *builder) findDead(ctx context.Context, files []configFile) (dead loaded
 		return dead, fmt.Errorf("--replace: no machine is called %q; give the name that `kubectl get nodes` shows", name)
 	}
 	// Only a fleet file lists the whole site.
-	if dead.Cluster.Role.IsControlPlane() && b.fleetFile != "" && controlPlanes[dead.site] < 3 {
+	ownEtcd := dead.Cluster.Role.IsControlPlane() && dead.Cluster.Kubeadm.Cluster.Get("etcd", "external") == nil
+	if ownEtcd && b.fleetFile != "" && controlPlanes[dead.site] < 3 {
 		fix := map[int]string{
 			1: "the spare will wait; restore a backup on it with `kairos-kubeadm restore`",
 			2: "run `kairos-kubeadm recover` on the other control plane, and the spare then joins",
