@@ -70,6 +70,7 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzAnswer -fuzztime=1m ./internal/driver/beacon
 	go test -run='^$$' -fuzz=FuzzLargestIn -fuzztime=1m ./internal/concern/disk
 	go test -run='^$$' -fuzz=FuzzReadStatus -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/depot
+	go test -run='^$$' -fuzz=FuzzReadOffer -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/depot
 
 demo: bin/lab
 	bin/lab demo

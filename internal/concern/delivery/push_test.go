@@ -178,7 +178,8 @@ func TestWhoMayPushAndFetch(t *testing.T) {
 			},
 		}}}
 		forbidden := func(method, path string) bool {
-			response := must(client.Do(must(http.NewRequestWithContext(t.Context(), method, "https://"+d.address+path, http.NoBody))))
+			response, err := client.Do(must(http.NewRequestWithContext(t.Context(), method, "https://"+d.address+path, http.NoBody)))
+			check(err)
 			defer response.Body.Close()
 			return response.StatusCode == http.StatusForbidden
 		}

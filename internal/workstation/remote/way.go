@@ -177,9 +177,10 @@ func exchange(ctx context.Context, connection net.Conn, request *http.Request) (
 	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10))
 	err = errors.New(cmp.Or(api.Printable(strings.TrimSpace(string(text))), response.Status))
-	if response.StatusCode == http.StatusTooManyRequests {
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
 		return answer{}, throttle.Busy(err, response.Header)
-	} else if response.StatusCode == http.StatusRequestTimeout {
+	case http.StatusRequestTimeout:
 		// The link has stalled, which says nothing of the machine's will.
 		return answer{}, err
 	}
