@@ -49,7 +49,7 @@ soak:
 	go test -v -timeout 0 -run '^TestSoak$$' ./tests/sim -soak $(FOR)
 
 e2e: bin/lab
-	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/driver/etcd ./internal/driver/containerd)
+	$(if $(RUN),,go test -tags e2e -count=1 -timeout 60m ./internal/driver/etcd ./internal/driver/containerd ./internal/workstation/updatebuild)
 	scripts/e2e.sh $(RUN)
 
 kubeadm-compat: bin/lab
@@ -65,6 +65,9 @@ fuzz:
 	go test -run='^$$' -fuzz=FuzzForSuccessor -fuzztime=1m -fuzzminimizetime=2s ./internal/config/edit
 	go test -run='^$$' -fuzz=FuzzEnrolment -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/updatefile
 	go test -run='^$$' -fuzz=FuzzRead -fuzztime=1m ./internal/workstation/inventory
+	go test -run='^$$' -fuzz=FuzzParse -fuzztime=1m -fuzzminimizetime=2s ./internal/workstation/fleet
+	go test -run='^$$' -fuzz=FuzzReadImage -fuzztime=1m -fuzzminimizetime=2s ./internal/workstation/updatebuild
+	go test -run='^$$' -fuzz=FuzzVerify -fuzztime=1m -fuzzminimizetime=2s ./internal/driver/updatefile
 	go test -run='^$$' -fuzz=FuzzUnborn -fuzztime=1m ./internal/driver/etcd
 	go test -run='^$$' -fuzz=FuzzFatalLine -fuzztime=1m ./internal/driver/crash
 	go test -run='^$$' -fuzz=FuzzAnswer -fuzztime=1m ./internal/driver/beacon

@@ -29,7 +29,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("PATH", filepath.SplitList(env.Getenv("PATH"))[0])
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "capture": capture, "edit": edit},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "capture": capture, "edit": edit, "agekey": ageKey, "crlf": crlf},
 	})
 }
 
