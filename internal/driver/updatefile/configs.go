@@ -189,7 +189,7 @@ func (h Head) walk(r io.ReaderAt, visit func(name string, content io.Reader) err
 	if _, damage := io.Copy(io.Discard, part); damage != nil {
 		return damage
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return fmt.Errorf("read the file's cloud-configs: %w", err)
 	}
 	return nil

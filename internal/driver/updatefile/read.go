@@ -230,7 +230,7 @@ func (c *checkedReader) Read(b []byte) (int, error) {
 	n, err := c.rest.Read(b)
 	c.hash.Write(b[:n])
 	switch {
-	case err != io.EOF:
+	case err != io.EOF: //nolint:errorlint // A wrapped one is a link that has dropped, and not the file's end.
 	case c.rest.N > 0:
 		err = cutShort()
 	case hex.EncodeToString(c.hash.Sum(nil)) != c.part.SHA256:

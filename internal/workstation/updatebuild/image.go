@@ -148,7 +148,7 @@ func (m markers) apply(layer *tar.Reader) error {
 	own := markers{}
 	for {
 		header, err := layer.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			maps.Copy(m, own)
 			return nil
 		} else if err != nil {
