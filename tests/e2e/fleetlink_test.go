@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"io"
 	"log"
@@ -11,16 +10,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"path"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"testing/iotest"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"kairos-kubeadm/tests/lab"
 )
@@ -45,7 +40,7 @@ func (c *cluster) newDroppingLink(bucket string, after int64) *droppingLink {
 	target, err := url.Parse(bucket)
 	c.must(err)
 	address := net.JoinHostPort(lab.BalancerHost, "9001")
-	listener, err := listenInLab(c.ctx, address)
+	listener, err := c.lab.Listen(c.ctx, address)
 	c.must(err)
 	link := &droppingLink{url: "http://" + address, after: after, asked: map[string][]objectRequest{}}
 	proxy := &httputil.ReverseProxy{
@@ -62,29 +57,6 @@ func (c *cluster) newDroppingLink(bucket string, after int64) *droppingLink {
 	go func() { _ = server.Serve(listener) }()
 	c.t.Cleanup(func() { _ = server.Close() })
 	return link
-}
-
-// listenInLab makes a socket in the lab's network, which alone can reach it.
-func listenInLab(ctx context.Context, address string) (listener net.Listener, err error) {
-	hub, err := os.Open("/run/netns/kairos-" + string(lab.Test))
-	if err != nil {
-		return nil, err
-	}
-	defer hub.Close()
-	runtime.LockOSThread()
-	home, err := os.Open("/proc/thread-self/ns/net")
-	if err != nil {
-		return nil, err
-	}
-	defer home.Close()
-	if err = unix.Setns(int(hub.Fd()), unix.CLONE_NEWNET); err == nil {
-		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)
-	}
-	if stuck := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); stuck != nil {
-		return nil, errors.Join(err, stuck) // The thread stays locked, so nothing else runs on it.
-	}
-	runtime.UnlockOSThread()
-	return listener, err
 }
 
 func (l *droppingLink) pass(response *http.Response) error {

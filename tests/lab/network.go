@@ -110,14 +110,23 @@ func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, erro
 	return l.site.dial(ctx, network, address)
 }
 
+// Listen serves TCP on one of the lab's own addresses.
+func (l *Lab) Listen(ctx context.Context, address string) (net.Listener, error) {
+	return openInHub(l.site, address, func() (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", address) })
+}
+
 func (s site) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return openInHub(s, address, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) })
+}
+
+func openInHub[Socket any](s site, address string, open func() (Socket, error)) (socket Socket, err error) {
 	// A name would be resolved, and then dialled, on other threads, outside the lab.
 	if _, err := netip.ParseAddrPort(address); err != nil {
-		return nil, err
+		return socket, err
 	}
 	hub, err := os.Open(namespacePath(s.hub()))
 	if err != nil {
-		return nil, err
+		return socket, err
 	}
 	defer hub.Close()
 
@@ -125,16 +134,15 @@ func (s site) dial(ctx context.Context, network, address string) (net.Conn, erro
 	home, err := os.Open("/proc/thread-self/ns/net")
 	if err != nil {
 		runtime.UnlockOSThread()
-		return nil, err
+		return socket, err
 	}
 	defer home.Close()
-	var conn net.Conn
 	if err = unix.Setns(int(hub.Fd()), unix.CLONE_NEWNET); err == nil {
-		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		socket, err = open()
 	}
 	if stuck := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); stuck != nil {
-		return nil, errors.Join(err, stuck) // the thread stays locked, so nothing else runs on it
+		return socket, errors.Join(err, stuck) // the thread stays locked, so nothing else runs on it
 	}
 	runtime.UnlockOSThread()
-	return conn, err
+	return socket, err
 }

@@ -130,10 +130,6 @@ func (f *Folder) GetFrom(ctx context.Context, name string, offset int64) (web.Ta
 	if err != nil {
 		return web.Tail{}, err
 	}
-	if response.Header.Get("Content-Range") != "" {
-		// rclone sends a part with 200.
-		response.StatusCode = http.StatusPartialContent
-	}
 	return web.TailOf(response)
 }
 

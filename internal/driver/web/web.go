@@ -92,7 +92,8 @@ type Tail struct {
 // TailOf takes over the body of a successful answer to a GET.
 func TailOf(response *http.Response) (Tail, error) {
 	tail := Tail{ReadCloser: response.Body, Size: response.ContentLength}
-	if response.StatusCode != http.StatusPartialContent {
+	// rclone sends a part with 200.
+	if response.StatusCode != http.StatusPartialContent && response.Header.Get("Content-Range") == "" {
 		return tail, nil
 	}
 	var last int64
