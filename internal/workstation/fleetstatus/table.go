@@ -81,7 +81,9 @@ func (r Ring) String() string {
 	return fmt.Sprintf("Ring %s: offered %d, applied at %d of %d.", r.Name, r.Offered, r.Applied, r.Sites)
 }
 
-func (v View) total() string { return fmt.Sprintf("Well: %d of %d sites.", v.countWell(), len(v.Sites)) }
+func (v View) total() string {
+	return fmt.Sprintf("Well: %d of %d sites.", v.countWell(), len(v.Sites))
+}
 
 // WriteTable writes one, and below it what is not well, and the rings.
 func (v View) WriteTable(w io.Writer) error {
