@@ -7,6 +7,7 @@ import (
 )
 
 const (
+	kibibyte = 1 << 10
 	mebibyte = 1 << 20
 	gibibyte = 1 << 30
 	// leastFree is what etcd needs in order to go on writing its log.
@@ -62,8 +63,13 @@ func CheckFits(disk machine.Disk, path string, need int64) error {
 
 // Size is a number of bytes for a person.
 func Size(bytes int64) string {
-	if bytes >= gibibyte {
+	switch {
+	case bytes >= gibibyte:
 		return fmt.Sprintf("%.1f GiB", float64(bytes)/gibibyte)
+	case bytes >= mebibyte:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/mebibyte)
+	case bytes >= kibibyte:
+		return fmt.Sprintf("%.1f KiB", float64(bytes)/kibibyte)
 	}
-	return fmt.Sprintf("%.1f MiB", float64(bytes)/mebibyte)
+	return fmt.Sprintf("%d B", bytes)
 }
