@@ -131,7 +131,9 @@ func (f *kubeconfigFlags) issuer(command *cobra.Command) (kubeconfig.Cluster, er
 		secrets, err := generate.ReadSecrets(place.SecretsPath, &f.Identity)
 		return kubeconfig.Cluster{Name: cmp.Or(secrets.Name, place.Name, secrets.Endpoint.Host), Endpoint: secrets.Endpoint, CA: secrets.CA, FormerHashes: secrets.FormerCAHashes}, err
 	}
-	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+	if err := f.NeedsSite(); err != nil {
+		return kubeconfig.Cluster{}, err
+	} else if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return kubeconfig.Cluster{}, errors.New("give --secrets the file that generate made, or run this as root on a control plane")
 	}
 	return onnode.ThisNode(command).Issuer(command.Context())

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -38,13 +39,21 @@ func (f *PlaceFlags) AddPlace(command *cobra.Command, usage string) {
 // Named reports whether any of them says which cluster is meant.
 func (f *PlaceFlags) Named() bool { return f.Secrets != "" || f.Site != "" || f.Fleet != "" }
 
+// NeedsSite refuses a call in a fleet's directory that names no cluster. The current kubeconfig could be any site's.
+func (f *PlaceFlags) NeedsSite() error {
+	if _, err := os.Stat(vault.Find(DefaultSecrets)); f.Named() || err == nil || !fleet.IsAt(fleet.DefaultPath) {
+		return nil
+	}
+	return WrongCall{Err: errors.New("this is the directory of a fleet; add --site with the name of a site in " + fleet.DefaultPath)}
+}
+
 // Place is the site that is meant. Without --site it has only the path of the secrets.
 func (f *PlaceFlags) Place() (fleet.Site, error) {
 	switch {
 	case f.Site == "" && f.Fleet != "":
 		return fleet.Site{}, WrongCall{Err: errors.New("--fleet needs --site")}
 	case f.Site == "":
-		return fleet.Site{SecretsPath: cmp.Or(f.Secrets, DefaultSecrets)}, nil
+		return fleet.Site{SecretsPath: cmp.Or(f.Secrets, DefaultSecrets)}, f.NeedsSite()
 	case f.Secrets != "":
 		return fleet.Site{}, WrongCall{Err: errors.New("give --secrets or --site, not both")}
 	}

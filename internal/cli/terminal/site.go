@@ -43,7 +43,7 @@ func (f *SiteFlags) Open(hosts ...string) (*remote.Site, error) {
 	named := f.Kubeconfig != "" || f.Context != ""
 	if _, err := os.Stat(vault.Find(DefaultSecrets)); named && f.Named() {
 		return nil, WrongCall{Err: errors.New("give --secrets or a kubeconfig, not both")}
-	} else if named || !f.Named() && err != nil {
+	} else if named || !f.Named() && err != nil && f.NeedsSite() == nil {
 		return f.byKubeconfig(hosts)
 	}
 	place, err := f.Place()

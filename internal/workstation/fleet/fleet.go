@@ -57,6 +57,17 @@ type Machine struct {
 	File string
 }
 
+// IsAt reports whether path is a fleet file, sound or not. Other programs have a fleet.yaml too.
+func IsAt(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	data, err := reading.ReadLimited(file)
+	return err == nil && inventory.IsFleetFile(data)
+}
+
 // Read fails for any problem in the file, with each on a line.
 func Read(path string) (Fleet, error) { return ReadFor(path) }
 
