@@ -3,6 +3,7 @@ package updatefiles
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"kairos-kubeadm/internal/cli/terminal"
 	"kairos-kubeadm/internal/config"
+	"kairos-kubeadm/internal/workstation/fleet"
 	"kairos-kubeadm/internal/workstation/updatebuild"
 	"kairos-kubeadm/internal/workstation/vault"
 )
@@ -77,6 +79,9 @@ func checkCall(o updatebuild.Options) error {
 		return updatebuild.ErrSitesWithoutFleet
 	case o.Fleet == "" && len(o.Configs) == 0:
 		return errors.New("nothing says which fleet the file is for; add --fleet, with the name that the machines have in update.fleet")
+	case filepath.Ext(o.Fleet) != "" && fleet.IsAt(o.Fleet):
+		// Other commands' --fleet takes the file, and its name would pass for a fleet's.
+		return fmt.Errorf("here --fleet takes the fleet's name, and not its file; give the name, or %s without --fleet to include its cloud-configs", o.Fleet)
 	case o.Fleet != "" && !config.FleetName.MatchString(o.Fleet):
 		return errors.New("--fleet takes the name that the machines have in update.fleet")
 	}
