@@ -49,12 +49,12 @@ func TestGitTakesNoSecretOfTheExampleFleet(t *testing.T) {
 				t.Fatalf("%s: exit code %d\n%s", call, code, stderr)
 			}
 		}
-		git := exec.CommandContext(t.Context(), "sh", "-c", "git init --quiet && git ls-files --others --exclude-per-directory=.gitignore")
-		git.Env = []string{"PATH=" + os.Getenv("PATH")}
-		listed, err := git.Output()
-		files := strings.Fields(string(listed))
-		if err != nil || strings.Join(files, " ") != want {
-			t.Errorf("git would take %v (%v)", files, err)
+		if err := os.WriteFile("shops-v2.tar", nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		files := gitWouldTake(t)
+		if strings.Join(files, " ") != want {
+			t.Errorf("git would take %v", files)
 		}
 		for _, file := range append(files, glob(t, "*.update")...) {
 			if secret := regexp.MustCompile(`from-the-environment|from-standard-input|PRIVATE KEY|clusterToken|cluster_token`).FindString(read(t, file)); secret != "" {
@@ -62,4 +62,29 @@ func TestGitTakesNoSecretOfTheExampleFleet(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestGitTakesNoSigningKeyBeforeThereIsAFleet(t *testing.T) {
+	t.Chdir(t.TempDir())
+	gitWouldTake(t)
+	for _, key := range []string{"update.key", "signing[1]"} {
+		if code, _, stderr := run("", "update", "keygen", "--key", key); code != 0 {
+			t.Fatal(stderr)
+		}
+	}
+	if files := strings.Join(gitWouldTake(t), " "); files != ".gitignore signing[1].pub update.pub" {
+		t.Errorf("git would take %s", files)
+	}
+}
+
+// gitWouldTake makes the current directory a checkout, if it is none.
+func gitWouldTake(t *testing.T) []string {
+	t.Helper()
+	git := exec.CommandContext(t.Context(), "sh", "-c", "git init --quiet && git ls-files --others --exclude-per-directory=.gitignore")
+	git.Env = []string{"PATH=" + os.Getenv("PATH")}
+	listed, err := git.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Fields(string(listed))
 }

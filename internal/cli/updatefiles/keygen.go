@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"kairos-kubeadm/internal/cli/terminal"
+	"kairos-kubeadm/internal/workstation/generate"
 	"kairos-kubeadm/internal/workstation/updatebuild"
 )
 
@@ -27,7 +28,8 @@ func keygenCommand() *cobra.Command {
 		Use:   "keygen",
 		Short: "Make the key that signs a fleet's update files",
 		Long: `Make a minisign key pair, and print the public key for update.keys. That is also
-written beside the private key, with the ending .pub. No file is overwritten.`,
+written beside the private key, with the ending .pub. No file is overwritten.
+In a git checkout, the private key is added to .gitignore.`,
 		Example: `  kairos-kubeadm update keygen --password
   kairos-kubeadm update keygen --key ~/keys/shops.key`,
 		Args: cobra.NoArgs,
@@ -45,6 +47,9 @@ written beside the private key, with the ending .pub. No file is overwritten.`,
 		public, err := updatebuild.NewKey(*path, password)
 		if err != nil {
 			return err
+		}
+		if err := generate.IgnoreKey(*path); err != nil {
+			command.PrintErrf("warning: git does not ignore %s: %v; add it to .gitignore yourself\n", *path, err)
 		}
 		command.PrintErrf("Made %s and %s. Whoever has the first can run anything on the fleet: back it up, and keep it out of version control.\n"+
 			"This is the public key, for update.keys:\n", *path, updatebuild.PublicPath(*path))

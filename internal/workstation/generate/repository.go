@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 	"kairos-kubeadm/internal/workstation/vault"
 )
 
-const ignoreHeader = "# From `kairos-kubeadm generate`: secrets that are not encrypted, and update files."
+const ignoreHeader = "# From kairos-kubeadm: secrets that are not encrypted, images and update files."
 
 // PrepareRepository makes the directory of o.Source fit to be committed. o.Dir and o.SecretsPath may be patterns, or empty.
 func PrepareRepository(o Options, recipients []string) (found inventory.Findings, err error) {
@@ -42,13 +43,13 @@ func protect(file vault.File, recipients []string, identity *vault.Identity, fou
 	return protected, err
 }
 
-// ignore adds to the .gitignore beside the list what it lacks. It changes no line that is there, and respects one that is negated.
+// ignore has git leave out what is secret or large beside the list.
 func ignore(list, dir, secretsPath string) error {
 	root, err := filepath.Abs(filepath.Dir(list))
 	if err != nil {
 		return err
 	}
-	wanted, plain := []string{"*.update", "*.key"}, strings.TrimSuffix(secretsPath, vault.Suffix)
+	wanted, plain := []string{"*.update", "*.tar", "*.key"}, strings.TrimSuffix(secretsPath, vault.Suffix)
 	for _, ignored := range [][2]string{{dir, "/*.yaml"}, {plain, ""}, {plain, ".rotation"}, {plain, ".before-*"}, {vault.CredentialsBeside(list), ""}} {
 		absolute, _ := filepath.Abs(ignored[0])
 		// The directory of the list itself holds what is to be committed.
@@ -57,7 +58,32 @@ func ignore(list, dir, secretsPath string) error {
 		}
 	}
 	// What a power cut leaves of a file that was being written.
-	wanted = append(wanted, ".*.tmp")
+	return addToGitignore(root, append(wanted, ".*.tmp"))
+}
+
+// IgnoreKey keeps a private key out of the git checkout that it is in, if any. No fleet file need exist yet.
+func IgnoreKey(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	pattern := "*.key"
+	if filepath.Ext(path) != ".key" {
+		pattern = "/" + specialToGit.ReplaceAllString(filepath.Base(path), `\$0`)
+	}
+	for dir := path; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return addToGitignore(filepath.Dir(path), []string{pattern})
+		}
+	}
+	return nil
+}
+
+var specialToGit = regexp.MustCompile(`[\\*?\[ ]`)
+
+// addToGitignore changes no line that is there, and respects one that is negated.
+func addToGitignore(root string, wanted []string) error {
 	path := filepath.Join(root, ".gitignore")
 	before, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
