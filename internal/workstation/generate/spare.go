@@ -119,8 +119,12 @@ func (s *spareGenerator) writeSpare() error {
 			return err
 		}
 	}
-	if err := atomicfile.Write(SpareKeyPath(s.Source), []byte(s.key.Recipient().String()+"\n"), 0o644); err != nil {
-		return err
+	// One whose line end git has changed stays as it is.
+	public := s.key.Recipient().String()
+	if recorded, _ := os.ReadFile(SpareKeyPath(s.Source)); string(bytes.TrimSpace(vault.AsWritten(recorded))) != public {
+		if err := atomicfile.Write(SpareKeyPath(s.Source), []byte(public+"\n"), 0o644); err != nil {
+			return err
+		}
 	}
 	return file.write()
 }
