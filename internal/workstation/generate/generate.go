@@ -129,7 +129,7 @@ func (g *generator) findSecrets() (err error) {
 	}
 	g.CAHash, g.SecretsPath, g.SecretsFile = g.secrets.caHash(), g.secrets.File.Path, g.secrets.File.Path
 	if g.cluster.Fleet != "" && g.secrets.Name != "" && !strings.EqualFold(g.cluster.Name, g.secrets.Name) {
-		return fmt.Errorf("%s belongs to the cluster %s; give the site that name, or change the name in that file too", g.SecretsPath, g.secrets.Name)
+		return fmt.Errorf("%s belongs to the cluster %s; give the site that name, or change the name in that file too; if the file is a copy of another site's, restore this site's own", g.SecretsPath, g.secrets.Name)
 	} else if g.cluster.Fleet == "" && g.cluster.Name != "" && g.secrets.Name != "" && g.cluster.Name != g.secrets.Name {
 		return fmt.Errorf("%s belongs to the cluster %s, and not to %s; give each cluster its own --secrets, or change the name in that file too",
 			g.SecretsPath, g.secrets.Name, g.cluster.Name)
