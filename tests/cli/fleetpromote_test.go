@@ -135,6 +135,7 @@ func TestPromoteIntoAWebServersFolder(t *testing.T) {
 	f.exits(0, promote+" --folder www", "offered to the ring canary")
 	f.exits(1, promote+" --folder www", "it is not known how the ring canary is")
 	f.exits(0, promote+" --folder www --force", "offered to the ring early")
+	f.exits(1, "fleet withdraw --folder wwww --ring canary", "wwww has no such offer")
 	f.exits(0, "fleet withdraw --folder www --ring canary")
 	if got := fmt.Sprint(glob(t, "www/*/*")); got != "[www/files/7.update www/rings/early.json]" || read(t, "www/files/7.update") != read(t, "7.update") {
 		t.Errorf("the folder has %s", got)

@@ -137,7 +137,9 @@ update pause.`,
 		for _, ring := range ended {
 			_, _ = fmt.Fprintf(command.OutOrStdout(), "The ring %s has no offer now. A site that has the file already goes on with it.\n", ring)
 		}
-		if err == nil && len(ended) == 0 {
+		if err == nil && len(ended) == 0 && flags.folder != "" {
+			return fmt.Errorf("%s has no such offer; check that it is the folder that your web server serves, where each ring's is in rings/", flags.folder)
+		} else if err == nil && len(ended) == 0 {
 			return errors.New("there is no such offer; `kairos-kubeadm fleet status` lists each ring's")
 		}
 		return err
