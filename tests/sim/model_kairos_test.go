@@ -25,6 +25,7 @@ const (
 	hasNoNetwork   flaw = "has-no-network"
 	breaksWorkload flaw = "breaks-the-workload"
 	doesNotInstall flaw = "does-not-install"
+	cannotUpgrade  flaw = "cannot-upgrade"
 )
 
 // slots are Kairos's state partition and GRUB. A host has them only in a scenario of updates.

@@ -356,6 +356,9 @@ func (k *kubeadm) upgrade(first bool, phase string) {
 	} else if phase == "addon" {
 		k.call("upgrade an add-on", func(*cluster) error { return nil })
 		return
+	} else if k.suffers(k.image, cannotUpgrade) {
+		k.err = errors.New("a container image is missing")
+		return
 	}
 	if first {
 		k.cluster["kubernetesVersion"] = k.version.String()

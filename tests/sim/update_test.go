@@ -140,6 +140,19 @@ func (u update) fails(name string) scenario {
 	return scenario{name: name, noWipes: true, start: u.start, reached: (*host).isUndone}
 }
 
+// isMended sends the cure once the site says that it needs one.
+func (u update) isMended(name, complaint string, cure update) scenario {
+	return scenario{name: name, reached: cure.applied, start: func(w *world) {
+		u.start(w)
+		w.when(func() bool { return w.hosts[0].updateSays(complaint) && w.hosts[0].updateSays("send a newer file") }, func() { cure.insert(w, 2) })
+	}}
+}
+
+func (h *host) updateSays(words string) bool {
+	s := h.status()
+	return s != nil && s.Update != nil && strings.Contains(s.Update.Message, words)
+}
+
 var (
 	goodUpdate   = update{images: []image{nextImage}, section: label}
 	brokenUpdate = update{images: []image{nextImage.with(breaksWorkload, "cp1")}, section: label}
@@ -159,7 +172,7 @@ func (w *world) checkUpdates() {
 	hosts := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !h.hasSlots() || h.retired })
 	var out []string
 	for _, h := range hosts {
-		if h.on && h.image.flaw == "" && h.provenImage.version.Compare(h.image.version) <= 0 {
+		if h.on && (h.image.flaw == "" || h.image.flaw == cannotUpgrade) && h.provenImage.version.Compare(h.image.version) <= 0 {
 			h.provenImage = h.image
 		}
 		if h.rebooting() {
@@ -219,9 +232,51 @@ var updateHardships = []hardship{
 	{scenario{name: "cut-off-as-it-is-kept", reached: func(h *host) bool { return goodUpdate.applied(h) && (h.controlPlane || h.reboots > 2) }, start: func(w *world) {
 		goodUpdate.start(w)
 		w.when(func() bool {
-			return w.hosts[0].image == nextImage && w.hosts[0].status() != nil && w.hosts[0].status().Update != nil && strings.Contains(w.hosts[0].status().Update.Message, "must stay so")
+			return w.hosts[0].image == nextImage && w.hosts[0].updateSays("must stay so")
 		}, func() {
 			w.later(20*time.Second, func() { w.hosts[1].partition(1, 15*time.Minute) })
+		})
+	}}, size{1, 1}},
+
+	// What fails after the step is kept takes a newer file.
+	{update{images: []image{nextImage.with(cannotUpgrade, "cp1")}}.isMended("an-image-that-cannot-upgrade", "cp1 does not get there",
+		update{images: []image{{version: nextImage.version, release: "v2.1"}}}), size{1, 1}},
+	{update{images: []image{nextImage}, section: changedSettings("bad")[0]}.isMended("an-image-with-a-bad-setting", "cp1 needs you: A change was rolled back", goodUpdate), size{1, 1}},
+
+	{scenario{name: "no-room-at-the-second-turn", start: func(w *world) {
+		goodUpdate.start(w)
+		first := w.hosts[0]
+		w.when(func() bool { return w.hosts[1].image == nextImage }, func() {
+			first.free = 512 << 20
+			w.when(func() bool { return first.updateIs(api.UpdateUndone) }, func() { first.free = 32 << 30 })
+		})
+	}, reached: func(h *host) bool { return h.isUndone() && h.updateSays("cp1 does not get through its turn: the disk") }}, size{1, 1}},
+
+	{scenario{name: "undone-to-a-file-with-a-mistake", reached: (*host).isUndone, start: func(w *world) {
+		update{section: label, settings: ", workloads: [shop/deployment/missing]"}.start(w)
+		worker := w.hosts[1]
+		worker.disk.Put(oemFile, []byte(worker.file.with("mistake: true").text()))
+		w.when(func() bool {
+			return w.hosts[0].updateIs(api.UpdateUndone) && worker.holds(worker.file.with("mistake: true"))
+		}, func() {
+			worker.disk.Put(oemFile, []byte(worker.file.text()))
+			worker.apply(worker.file)
+		})
+	}}, size{1, 1}},
+
+	{scenario{name: "reset-on-trial", reached: func(h *host) bool { return h.updateIs(api.UpdateApplied) && h.keeps(patchedImage) }, start: func(w *world) {
+		update{images: []image{patchedImage}}.start(w)
+		worker := w.hosts[1]
+		w.when(func() bool {
+			return bytes.Contains(worker.disk.Content(paths.Rollout+"/record.json"), []byte(`"proven"`))
+		}, func() {
+			worker.resetAndRejoin(false)
+			w.when(func() bool { return !worker.stores(`"member"`) && !worker.stores(`"reset"`) }, func() {
+				if worker.disk.Has(paths.Rollout + "/record.json") {
+					w.violate(wayBack, "%s takes the trial of its image into its next cluster", worker.name)
+				}
+				worker.disk.Put(stick.Device, nil).SetModified(time.Now())
+			})
 		})
 	}}, size{1, 1}},
 

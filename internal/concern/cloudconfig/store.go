@@ -189,6 +189,15 @@ func (c replacement) store(n *concern.Node, open trial, undoAfter time.Duration)
 	return n.Disk.Write(c.path, c.next, 0o600)
 }
 
+// TakeBack hands over a former file, even one with mistakes, for which the last good one stands in.
+func TakeBack(ctx context.Context, n *concern.Node) error {
+	desired, err := reread(ctx, n, nil, "--"+StagesFlag)
+	if err != nil {
+		return err
+	}
+	return Hand(ctx, n.Machine, desired)
+}
+
 // TakeUp is `apply`.
 func TakeUp(ctx context.Context, n *concern.Node) error {
 	desired, err := reread(ctx, n, nil, "--"+StagesFlag)

@@ -120,12 +120,7 @@ func (n onTrial) undo(ctx context.Context) error {
 			}); err != nil {
 				return err
 			}
-			// Even a file with mistakes, for which the last good one stands in.
-			desired, err := reread(ctx, n.Node, nil, "--"+StagesFlag)
-			if err == nil {
-				err = Hand(ctx, n.Machine, desired)
-			}
-			if err != nil {
+			if err := TakeBack(ctx, n.Node); err != nil {
 				return err
 			}
 			return n.Disk.Remove(trialFile.Path)

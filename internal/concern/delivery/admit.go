@@ -7,9 +7,11 @@ import (
 
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/archive"
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/updatefile"
+	"kairos-kubeadm/internal/machine"
 )
 
 // The reasons of a problem, beside those of updatefile.
@@ -65,19 +67,36 @@ func (s shelf) refusal(head updatefile.Head) error {
 
 // checkRoom is nil if the rest of a file fits, and then the copy of an image that is installed, without a pod being evicted.
 func (s shelf) checkRoom(head updatefile.Head, have int64) error {
-	space, err := s.disk.Space(s.disk.Nearest(paths.Updates))
+	free, reserve, err := measure(s.disk)
 	if err != nil {
-		return fmt.Errorf("measure the free space at %s: %w", paths.Updates, err)
+		return err
 	}
 	var image int64
 	for _, each := range head.Manifest.ImagesFor(runtime.GOARCH) {
 		image = max(image, each.Size)
 	}
-	reserve := max(kubelet.EvictionReserve(s.disk, space.Total), leastReserve)
-	if need := head.Ref.Size - have + image + reserve; space.Free < need {
+	if need := head.Ref.Size - have + image + reserve; free < need {
 		// Without what is free, which changes by itself.
 		return noRoomError{fmt.Errorf("the disk of %s has no room for the file (%s), a copy of its largest image (%s) and the kubelet's reserve (%s); free some space",
 			paths.Updates, archive.Size(head.Ref.Size), archive.Size(image), archive.Size(reserve))}
 	}
 	return nil
+}
+
+// RoomFor is nil if the copy of an image fits. The disk may have filled since its file came.
+func RoomFor(n *concern.Node, image updatefile.Image) error {
+	free, reserve, err := measure(n.Disk)
+	if err == nil && free < image.Size+reserve {
+		return fmt.Errorf("the disk of %s has no room for a copy of the image (%s) and the kubelet's reserve (%s); free some space",
+			paths.Updates, archive.Size(image.Size), archive.Size(reserve))
+	}
+	return err
+}
+
+func measure(disk machine.Disk) (free, reserve int64, err error) {
+	space, err := disk.Space(disk.Nearest(paths.Updates))
+	if err != nil {
+		return 0, 0, fmt.Errorf("measure the free space at %s: %w", paths.Updates, err)
+	}
+	return space.Free, max(kubelet.EvictionReserve(disk, space.Total), leastReserve), nil
 }

@@ -107,6 +107,10 @@ func (n *facts) wipe(ctx context.Context) error {
 	if err := errors.Join(n.room.ForgetEncryption(ctx, n.Node), n.room.UndoSite(ctx, n.Node)); err != nil {
 		return err
 	}
+	// An update on trial would take the image away from the machine's next cluster.
+	if err := errors.Join(n.Disk.Remove(paths.Rollout), n.Disk.Remove(paths.Updates)); err != nil {
+		return err
+	}
 	n.Config.RootPath = n.State.Reset.RootPath
 	return n.OldFiles().Remove()
 }

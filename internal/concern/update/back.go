@@ -75,7 +75,7 @@ func (n *facts) putConfigBack(ctx context.Context) error {
 		return err
 	}
 	// At once, since the new file may be what cuts the machine off. But the new image need not take the former one.
-	if err := n.room.Configs.TakeUp(ctx, n.Node); err != nil && !a.Reboots {
+	if err := n.room.Configs.TakeBack(ctx, n.Node); err != nil && !a.Reboots {
 		return err
 	}
 	return n.note(func(a *attempt) {

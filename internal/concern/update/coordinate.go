@@ -28,6 +28,8 @@ type coordinator struct {
 	offer    *updatefile.Head
 	// mayBegin says that the window is open and the site is not paused.
 	mayBegin bool
+	// overdue says that one machine has had the turn for longer than any can need.
+	overdue bool
 	// lasted is how long this control plane has seen something be so without a break.
 	lasted func(what string) time.Duration
 }
@@ -35,10 +37,12 @@ type coordinator struct {
 // coordinate returns what the site waits for, if this control plane knows.
 func (n *facts) coordinate(p *engine.Plan) (doing string) {
 	if n.Site == nil {
-		n.room.site = stopwatch{}
+		n.room.site, n.room.turn = stopwatch{}, stopwatch{}
 		return ""
 	}
 	c := coordinator{site: n.Site, rollout: n.Rollout, settings: n.settings(), mayBegin: n.mayBegin()}
+	turn := n.room.turn.lasted(fmt.Sprint(n.Rollout.step(), n.Rollout.State, n.Rollout.Turn, c.mayBegin), n.Now)
+	c.overdue = c.mayBegin && turn > c.longestWait()+n.Config.Upgrade.DrainLimit()
 	c.lasted = func(what string) time.Duration {
 		return n.room.site.lasted(fmt.Sprint(n.Rollout.step(), n.Rollout.State, n.Rollout.Turn, what), n.Now)
 	}
@@ -51,6 +55,9 @@ func (n *facts) coordinate(p *engine.Plan) (doing string) {
 	}
 	return doing
 }
+
+// longestWait is for work that gets nowhere, although nothing is unwell.
+func (c *coordinator) longestWait() time.Duration { return provenPatience * c.settings.HealthLimit() }
 
 func (c *coordinator) next() (doing string) {
 	if m := c.first(func(m member) bool { return m.Wish.Count == c.Pause.Count+1 }); m != nil {
@@ -136,10 +143,14 @@ func (c *coordinator) try() string {
 		c.giveUp(m.Name + " has failed" + because(m.Problem))
 		return ""
 	}
+	if m := c.first(func(m member) bool { return m.Name == c.Turn && (m.Progress == due || m.Progress == updating) }); m != nil && c.overdue && c.changed() {
+		c.giveUp(m.Name + " does not get through its turn" + because(m.Problem))
+		return ""
+	}
 	if m := c.at(updating); m != nil {
 		// Its pods are away, and it judges itself first. So only a machine that is lost counts, and later.
 		c.Turn = m.Name
-		return cmp.Or(c.bear(c.machineTrouble(), 2*c.settings.HealthLimit()), "it is "+m.Name+"'s turn")
+		return cmp.Or(c.bear(c.machineTrouble(), 2*c.settings.HealthLimit()), "it is "+m.Name+"'s turn"+because(m.Problem))
 	}
 	next, changed := c.at(due), c.changed()
 	if !changed && c.Turn == "" && c.takeOffer() {
@@ -253,7 +264,14 @@ func (c *coordinator) upgrade() string {
 	} else if doing = c.lagging(); doing == "" {
 		trouble = c.workloadTrouble(false)
 	}
-	switch stuck := c.lasted(fmt.Sprint("trouble: ", trouble != "")) > c.settings.HealthLimit() && trouble != ""; {
+	through := len(slices.DeleteFunc(slices.Clone(c.Members), func(m member) bool { return m.Progress != done }))
+	lasted := c.lasted(fmt.Sprint("trouble: ", trouble != "", through))
+	if m := c.at(updated); m != nil && trouble == "" && lasted > c.longestWait() {
+		// An upgrade that fails again and again blocks nothing. Workers wait for the control planes, which come last.
+		m = cmp.Or(c.first(func(m member) bool { return m.ControlPlane && m.Progress == updated }), m)
+		trouble = m.Name + " does not get there; see `kairos-kubeadm status` on it"
+	}
+	switch stuck := lasted > c.settings.HealthLimit() && trouble != ""; {
 	case stuck && c.takeOffer():
 	case stuck:
 		return trouble + ". This cannot be undone: mend it, or send a newer file that does"

@@ -21,6 +21,14 @@ const imageArchive = scratch + "/image.tar"
 func (n *facts) agent() kairos.Agent { return kairos.Agent{Programs: n.Programs} }
 
 func (n *facts) install(ctx context.Context) error {
+	err := n.tryInstall(ctx)
+	if _, waits := errors.AsType[*api.Decision](err); !waits {
+		n.room.setback = concern.ErrorText(err)
+	}
+	return err
+}
+
+func (n *facts) tryInstall(ctx context.Context) error {
 	a := n.Record.Attempt
 	if a.swapsImage() {
 		if err := n.unpack(); err != nil {
@@ -68,6 +76,9 @@ func (n *facts) unpack() error {
 		if err := n.Disk.Remove(torn); err != nil {
 			return err
 		}
+	}
+	if err := n.room.Files.RoomFor(n.Node, images[i]); err != nil {
+		return err
 	}
 	file, err := n.Disk.Open(n.File.Path)
 	if err != nil {
@@ -135,13 +146,17 @@ func (n *facts) reboot(ctx context.Context) error {
 		return api.Wait(UpdateOnTrial, "The reboot for the update waits until the cluster can be read.")
 	}
 	// On the way back, only a control plane that still serves waits for the others. A failed worker may keep the workers' turn for ever.
-	serves := n.Cluster.APIError == "" && n.Cluster.ControlPlaneError == ""
-	if !serves {
-		return n.room.Reboots.Promise(n.Node, true)
+	err := errors.New("it does not serve")
+	if n.Cluster.APIError == "" && n.Cluster.ControlPlaneError == "" {
+		err = n.room.Reboots.LeaveAtOnce(ctx, n.Node)
 	}
-	err := n.room.Reboots.LeaveAtOnce(ctx, n.Node)
 	if wait, ok := errors.AsType[*api.Decision](err); ctx.Err() != nil || ok && (wait.Reason == concern.ClusterUnhealthy || wait.Reason == engine.LockHeld) {
+		n.room.unfit = stopwatch{}
 		return err
+	}
+	// Its etcd member may still be needed, and the trouble may pass. One that has failed by itself has waited already.
+	if err != nil && n.IsControlPlane() && n.Record.Attempt.Failure == "" && n.room.unfit.lasted("", n.Now) < n.settings().HealthLimit() {
+		return api.Wait(UpdateOnTrial, "This control plane is to go back, and cannot ask the others whether they can spare it: %v. If this lasts, it reboots anyway.", err)
 	}
 	return n.room.Reboots.Promise(n.Node, err != nil)
 }

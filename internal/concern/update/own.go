@@ -113,8 +113,12 @@ func (n *facts) hasTurn() bool {
 
 // hindrance is why the machine cannot begin yet, or "". A cloud-config alone may be the cure for what is wrong.
 func (n *facts) hindrance(p *engine.Plan, a *attempt) string {
+	// An image may be the cure for an upgrade that does not get through.
+	changing := n.State.Change != nil && (n.State.Change.Upgrade.IsZero() || !a.swapsImage())
 	switch {
-	case !p.Holds(concern.KeysSettled), a.Reboots && (!p.Holds(concern.Healthy) || n.State.Change != nil || n.Version.IsZero()):
+	case n.Cramped != "":
+		return n.Cramped
+	case !p.Holds(concern.KeysSettled), a.Reboots && (!p.Holds(concern.Healthy) || changing || n.Version.IsZero()):
 		return "it is not fit for a change: " + api.Headline(p.Status.Concerns).Message
 	case a.Reboots && (n.RebootDue || n.State.Member.Reboot != nil):
 		return "it is not back in service after a reboot"
@@ -126,6 +130,13 @@ func (n *facts) hindrance(p *engine.Plan, a *attempt) string {
 
 func (n *facts) sayHowKubernetesFollows(p *engine.Plan) {
 	target := n.Rollout.step().Kubernetes
+	if settings := n.unsettled(p); settings != nil && settings.Kind == api.KindBlocked {
+		n.say(unwell, settings.Message)
+		return
+	} else if settings != nil {
+		n.say(updated, "")
+		return
+	}
 	switch headline := api.Headline(slices.DeleteFunc(slices.Clone(p.Status.Concerns), func(d api.Decision) bool { return d.Kind != api.KindBlocked })); {
 	case target.IsZero(), target.Before(n.State.Member.Version), target == n.State.Member.Version && p.Holds(concern.VersionSettled):
 		n.say(done, "")
@@ -134,6 +145,16 @@ func (n *facts) sayHowKubernetesFollows(p *engine.Plan) {
 	default:
 		n.say(updated, "")
 	}
+}
+
+// unsettled is what keeps the file's settings from being in effect, or nil. With an image, they are tried only once that is kept.
+func (n *facts) unsettled(p *engine.Plan) *api.Decision {
+	reasons := []api.Reason{n.room.Configs.Applying, concern.ChangeRolledBack, concern.ChangeRefused, api.ConfigInvalid}
+	i := slices.IndexFunc(p.Status.Concerns, func(d api.Decision) bool { return slices.Contains(reasons, d.Reason) })
+	if i < 0 || n.File == nil || n.File.Manifest.Configs == nil || len(n.Rollout.Images) > 1 {
+		return nil
+	}
+	return &p.Status.Concerns[i]
 }
 
 // goOn moves an attempt on. It ends one by taking it out of the next record.
@@ -162,7 +183,7 @@ func (n *facts) goOn(p *engine.Plan, a *attempt) *api.Decision {
 }
 
 func (n *facts) goForward(p *engine.Plan, a *attempt) *api.Decision {
-	n.say(updating, "")
+	n.say(updating, n.room.setback)
 	former, next := a.runs(n.booted())
 	if a.Stage == installing && a.swapsImage() && next {
 		a.Stage = installed
@@ -196,7 +217,7 @@ func (n *facts) rebooting(format string, args ...any) *api.Decision {
 
 func (n *facts) prove(p *engine.Plan, a *attempt) *api.Decision {
 	if a.Stage == installed && a.Reboots && a.Boot != n.BootID {
-		a.Boot, a.Boots = n.BootID, a.Boots+1
+		a.Boot, a.Boots, a.Since = n.BootID, a.Boots+1, n.Uptime
 	}
 	trouble := n.trouble(p, a)
 	switch tooLong := n.unwellTooLong(a, trouble); {
@@ -225,7 +246,7 @@ func (n *facts) unwellTooLong(a *attempt, trouble string) bool {
 		limit *= provenPatience
 	} else if a.Reboots {
 		// The service may be what keeps dying.
-		lasted = max(lasted, n.Uptime)
+		lasted = max(lasted, n.Uptime-a.Since)
 	}
 	return trouble != "" && lasted > limit
 }
@@ -284,6 +305,7 @@ func (n *facts) keepRecord(context.Context) error {
 		n.Log.Errorf("The update %d has failed here, and is undone: %s.", next.Step.Serial, next.Failure)
 	}
 	if n.Record.Attempt == nil {
+		n.room.setback, n.room.unfit = "", stopwatch{}
 		// Left by a power cut.
 		if err := n.Disk.Remove(scratch); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package update
 
 import (
+	"time"
+
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/paths"
@@ -70,6 +72,8 @@ type attempt struct {
 	// Boots are those of the new image that have ended without a proof, and Boot is the last that was counted.
 	Boots int    `json:"boots,omitempty"`
 	Boot  string `json:"boot,omitempty"`
+	// Since is the uptime at which the trial began in that boot.
+	Since time.Duration `json:"since,omitempty"`
 	// Errors counts kairos-agent's, and Fallbacks the tries to boot the former image.
 	Errors    int `json:"errors,omitempty"`
 	Fallbacks int `json:"fallbacks,omitempty"`

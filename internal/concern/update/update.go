@@ -59,13 +59,17 @@ type Files struct {
 	Held    func(*concern.Node) []updatefile.Held
 	Trouble func(*concern.Node) string
 	Discard func(*concern.Node, updatefile.Ref) error
+	RoomFor func(*concern.Node, updatefile.Image) error
 }
 
 // Configs is the keeper of the machine's cloud-config.
 type Configs struct {
 	Preview func(ctx context.Context, n *concern.Node, text string) api.Preview
 	OwnFile func(*concern.Node) (path string, text []byte, err error)
-	TakeUp  concern.Work
+	// TakeUp refuses a file with mistakes, and TakeBack does not.
+	TakeUp, TakeBack concern.Work
+	// Applying is the action by which changed settings take effect.
+	Applying api.Reason
 }
 
 // Reboots take the machine out of service, and back into it afterwards.
@@ -88,8 +92,11 @@ type Room struct {
 	// reported is what the Node was last known to say.
 	reported report
 	demand   updatefile.Demand
-	// own times the machine's trouble, site the site's, and still how long nothing has happened.
-	own, site, still stopwatch
+	// setback is why the last try to install has failed.
+	setback string
+	// own times the machine's trouble, site the site's, turn one machine's turn, and still how long nothing has happened.
+	// unfit times a control plane that cannot ask the others for leave to reboot.
+	own, site, turn, still, unfit stopwatch
 }
 
 type facts struct {
@@ -108,6 +115,8 @@ type facts struct {
 	File, Newest *updatefile.Held
 	// Undelivered is why the file has not come.
 	Undelivered string `json:",omitempty"`
+	// Cramped is why its next image cannot be unpacked.
+	Cramped     string `json:",omitempty"`
 	Examination examination
 	Reported    report
 	// RebootDue says that the machine is about to go down, and KubeletKept that another image could run its kubelet.
@@ -186,6 +195,10 @@ func (r *Room) observe(ctx context.Context, node *concern.Node) *facts {
 	}
 	if stored.Attempt != nil {
 		n.KeepReadingNode()
+	} else if n.File != nil && n.Rollout.active() {
+		if next, _ := n.work(); next != nil {
+			n.Cramped = concern.ErrorText(r.Files.RoomFor(node, *next))
+		}
 	}
 	if client := n.Admin(); client != nil && n.Known {
 		n.Site = observeSite(ctx, n, client)
