@@ -276,6 +276,7 @@ var updateHardships = []hardship{
 					w.violate(wayBack, "%s takes the trial of its image into its next cluster", worker.name)
 				}
 				worker.disk.Put(stick.Device, nil).SetModified(time.Now())
+				w.when(func() bool { return worker.stores(`"member"`) }, func() { worker.disk.Put(oemFile, []byte(worker.file.text())) })
 			})
 		})
 	}}, size{1, 1}},
