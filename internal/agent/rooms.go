@@ -93,7 +93,7 @@ func (a Agent) newHouse(beside beside) house {
 	resets := &reset.Room{StartRuntime: containerd.Start, StopRuntime: containerd.Stop, StopVIP: vip.Stop, ForgetEncryption: forgetKeys, UndoSite: site.Undo}
 	reboots := &reboot.Room{TakeTurn: turns.Take}
 	updates := &update.Room{
-		Files:   update.Files{Held: delivery.Held, Trouble: delivery.Trouble, Discard: delivery.Discard, RoomFor: delivery.RoomFor},
+		Files: update.Files{Held: delivery.Held, Trouble: delivery.Trouble, Discard: delivery.Discard, RoomFor: delivery.RoomFor},
 		Configs: update.Configs{
 			Preview: a.keeper().Preview, OwnFile: cloudconfig.OwnFile, TakeUp: cloudconfig.TakeUp, TakeBack: cloudconfig.TakeBack, Applying: reconfigure.Reconfigure,
 		},

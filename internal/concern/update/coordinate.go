@@ -254,22 +254,23 @@ func (c *coordinator) upgrade() string {
 	if c.Turn = ""; straggler != nil && (c.mayBegin || straggler.Progress == updating) {
 		c.Turn = straggler.Name
 	}
+	// Workers wait for the control planes.
+	behind := cmp.Or(c.first(func(m member) bool { return m.ControlPlane && m.Step == c.step() && m.Progress == updated }), c.at(updated))
 	var doing, trouble string
 	if m := c.at(unwell, failed, refusing); m != nil {
 		trouble = m.Name + " needs you" + because(m.Problem)
 	} else if m := c.first(func(m member) bool { return m.Absent }); m != nil {
 		doing = absence(m)
-	} else if m := c.at(due, updating, updated, undoing); m != nil {
+	} else if m := cmp.Or(c.at(due, updating, undoing), behind); m != nil {
 		doing = m.Name + " is not there yet"
 	} else if doing = c.lagging(); doing == "" {
 		trouble = c.workloadTrouble(false)
 	}
 	through := len(slices.DeleteFunc(slices.Clone(c.Members), func(m member) bool { return m.Progress != done }))
 	lasted := c.lasted(fmt.Sprint("trouble: ", trouble != "", through))
-	if m := c.at(updated); m != nil && trouble == "" && lasted > c.longestWait() {
-		// An upgrade that fails again and again blocks nothing. Workers wait for the control planes, which come last.
-		m = cmp.Or(c.first(func(m member) bool { return m.ControlPlane && m.Progress == updated }), m)
-		trouble = m.Name + " does not get there; see `kairos-kubeadm status` on it"
+	if behind != nil && trouble == "" && lasted > c.longestWait() {
+		// An upgrade that fails again and again blocks nothing.
+		trouble = behind.Name + " does not get there; see `kairos-kubeadm status` on it"
 	}
 	switch stuck := lasted > c.settings.HealthLimit() && trouble != ""; {
 	case stuck && c.takeOffer():
