@@ -17,6 +17,7 @@ import (
 
 	"kairos-kubeadm/internal/base/pki"
 	"kairos-kubeadm/tests/lab"
+	"kairos-kubeadm/tests/lab/clusterprofile"
 )
 
 // The names are those of examples/hub/rbac.yaml.
@@ -144,7 +145,7 @@ func (n *node) hubTokenEnd(token string) time.Time {
 // TestHub boots a cluster while its hub is off. The hub's machine is also the operator's computer.
 func TestHub(t *testing.T) {
 	c := newCluster(t, firstNode)
-	crd, err := lab.ClusterProfileCRD(c.ctx)
+	crd, err := clusterprofile.CRD(c.ctx)
 	c.must(err)
 	shop, hub := c.add("shop", roleInit, current), c.add("hub", roleInit, current)
 	c.must(hub.Configure(cloudConfig(hub.Name, roleInit, "another-token", hub.Address.String())))

@@ -1,4 +1,5 @@
-package lab
+// Package clusterprofile fetches the CRD of a cluster inventory.
+package clusterprofile
 
 import (
 	"context"
@@ -16,8 +17,8 @@ const (
 	profileCRD    = "multicluster.x-k8s.io_clusterprofiles.yaml"
 )
 
-// ClusterProfileCRD returns the real CRD, from its Go module.
-func ClusterProfileCRD(ctx context.Context) (string, error) {
+// CRD returns the real CRD, from its Go module.
+func CRD(ctx context.Context) (string, error) {
 	dir, err := cache.Dir(ctx, cache.Key("clusterprofile-crd", profileModule), func(dir string) error {
 		// Outside the checkout, so that its go.sum stays as it is.
 		download := exec.CommandContext(ctx, "go", "mod", "download", "-json", profileModule)
