@@ -179,7 +179,7 @@ func (s *refusingSite) refuseBadFiles() {
 	s.refuses(s.till, saved(good[:len(good)/2]), "CutShort", "cut short")
 	s.refuses(s.cp, s.imageFile(&ships, 12, lab.Packing{}), "OtherFleet", `for the fleet "ships"`)
 	s.refuses(s.till, s.imageFile(s.p, 13, lab.Packing{Arch: otherArch}), "OtherArchitecture", "images for "+otherArch)
-	s.contains("the site's status", s.succeed("status --all"), "UpdateFileRefused")
+	s.contains("the site's status", s.succeed("status --all"), "cp1: update-files is degraded", "till: update-files is degraded")
 
 	s.issue("victor", "kairos-kubeadm:viewers")
 	for _, command := range []string{"update push " + saved(good), "update pause"} {
