@@ -257,11 +257,11 @@ func (s *refusingSite) resumePush() {
 	s.wait("a part has come", time.Minute, s.cp.succeeds("find "+shelf+" -name '21-*' -size +2M | grep ."))
 	slow.kill()
 	slow.wait()
-	s.contains("the second push", s.succeed("update push "+file+" --all"), "has verified the update file 21")
+	s.contains("the second push", s.exits(0, "update push "+file+" --all").said, "has verified the update file 21")
 	if log := s.cp.journal("kairos-kubeadm"); !regexp.MustCompile(`pushes the update file 21, from byte \d{7}`).MatchString(log) {
 		s.t.Fatalf("the second push has not gone on from the first:\n%s", log)
 	}
-	s.contains("the third push", s.succeed("update push "+file+" --all"), "already has")
+	s.contains("the third push", s.exits(0, "update push "+file+" --all").said, "already has")
 	s.till.waitDelivery("the worker has fetched the file, and dropped the older one", func(d deliveryStatus) bool { return fmt.Sprint(d.Held) == "[21]" })
 	s.contains("the worker's log", s.till.journal("kairos-kubeadm"), "The update file 21 has come from "+s.cp.Address.String())
 }
