@@ -115,9 +115,11 @@ func (p programs) kairosAgent(ctx context.Context, line string) error {
 // mountStick shows its one file at a directory, until that is unmounted.
 func (p programs) mountStick(ctx context.Context, dir string) error {
 	return p.ask(ctx, "mount", time.Second, func() error {
-		p.disk.Put(dir+"/site.update", p.stick)
-		p.mounts = append(p.mounts[:len(p.mounts):len(p.mounts)], dir)
-		return nil
+		return p.effectOf(p.lastAction, "mount the stick", func() error {
+			p.disk.Put(dir+"/site.update", p.stick)
+			p.mounts = append(p.mounts[:len(p.mounts):len(p.mounts)], dir)
+			return nil
+		})
 	})
 }
 

@@ -187,7 +187,9 @@ func (w *world) checkUpdates() {
 			if running := h.pods[apiServerPod].manifest; h.pods[apiServerPod].id != 0 && other.provenImage.version.Before(running.version) {
 				w.violate(imageFirst, "%s runs the API server %s, and %s has only been well on %s", h.name, running.version, other.name, other.provenImage)
 			}
-			if former := other.provenImage; former == installedImage && h.slots.active != former && h.slots.passive != former {
+			// With a deaf GRUB, the former image is in neither slot between kairos-agent's two renames.
+			renaming := h.slots.deaf && h.slots.active == image{}
+			if former := other.provenImage; former == installedImage && !renaming && h.slots.active != former && h.slots.passive != former {
 				w.violate(wayBack, "%s has %v and %v, while %s has not been well on a new one", h.name, h.slots.active, h.slots.passive, other.name)
 			}
 		}
