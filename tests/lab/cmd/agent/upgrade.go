@@ -40,7 +40,7 @@ func readSource(source string) ([]byte, error) {
 	case "ocifile":
 		return descriptionIn(path)
 	}
-	return nil, fmt.Errorf("the source %s is neither ocifile: nor file:", source)
+	return nil, fmt.Errorf("the source %s has neither the scheme ocifile nor file", source)
 }
 
 // descriptionIn reads an archive with the library that the real agent uses.
