@@ -75,12 +75,7 @@ func readInput(name string, stdin io.Reader) (Input, error) {
 		data, err := reading.ReadLimited(stdin)
 		return Input{Name: reading.StdinName, Data: data}, err
 	}
-	file, err := os.Open(name)
-	if err != nil {
-		return Input{}, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := reading.ReadLimited(file)
+	data, err := reading.ReadFile(name)
 	return Input{Name: name, Data: data}, err
 }
 

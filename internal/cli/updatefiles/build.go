@@ -40,7 +40,7 @@ is encrypted so that only its own site can read it.`,
 	terminal.AddIdentity(command, o.Identity)
 	flags := command.Flags()
 	flags.StringArrayVar(&o.Sites, "site", nil, "of a fleet file: only the cloud-configs of the site with this `name`; may be repeated")
-	key := flags.String("key", defaultKey, "the `file` with the private key that signs")
+	readKey := KeyFlag(command)
 	flags.StringArrayVar(&o.Images, "image", nil, "an OS image's `archive`; may be repeated")
 	flags.StringVar(&o.Output, "output", "", "the `file` to write (default: FLEET-SERIAL.update)")
 	flags.StringVar(&o.Fleet, "fleet", "", "the fleet's `name` (default: that in the cloud-configs)")
@@ -63,8 +63,8 @@ is encrypted so that only its own site can read it.`,
 		} else if err := checkSpares(); err != nil {
 			return err
 		}
-		if o.Key, err = updatebuild.ReadKey(*key, askPassword(command, "The password of "+*key+": ")); err != nil {
-			return fmt.Errorf("--key: %w", err)
+		if o.Key, err = readKey(); err != nil {
+			return err
 		}
 		return terminal.Interruptible(func(command *cobra.Command, _ []string) error { return build(command, o) })(command, nil)
 	}

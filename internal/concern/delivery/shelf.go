@@ -98,7 +98,7 @@ func (s shelf) judgeHeld(path string) (updatefile.Head, error) {
 	if err != nil {
 		return head, err
 	} else if path != heldPath(head.Ref) {
-		return head, refuse(updatefile.Changed, "the file was not put there by the service")
+		return head, updatefile.Refuse(updatefile.Changed, "the file was not put there by the service")
 	}
 	return head, cmp.Or(checkSize(head.Ref, size), head.Manifest.Refusal(s.settings.Fleet, runtime.GOARCH, 0))
 }

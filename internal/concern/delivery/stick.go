@@ -40,7 +40,7 @@ func (n *facts) readStick(ctx context.Context) error {
 // But the last update's file must not hide a new one that is bad.
 func (n *facts) takeNewest(ctx context.Context, paths []string) error {
 	if len(paths) == 0 {
-		return problem("The stick", refuse(updatefile.NotAnUpdate, "no file at its top has a name that ends in %s; copy the update file there", stick.Extension))
+		return problem("The stick", updatefile.Refuse(updatefile.NotAnUpdate, "no file at its top has a name that ends in %s; copy the update file there", stick.Extension))
 	}
 	var files []onStick
 	for _, path := range paths {

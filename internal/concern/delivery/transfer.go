@@ -99,7 +99,7 @@ func (t transfer) begin(content io.Reader) (updatefile.Head, int64, error) {
 	s := t.shelf()
 	head, err := updatefile.ReadHead(io.TeeReader(content, &start), s.settings.Keys)
 	if err == nil && head.Ref != t.ref {
-		err = refuse(updatefile.Changed, "the file is another than the one with the serial %d that was announced; put that one there", t.ref.Serial)
+		err = updatefile.Refuse(updatefile.Changed, "the file is another than the one with the serial %d that was announced; put that one there", t.ref.Serial)
 	}
 	if err != nil {
 		return head, 0, err

@@ -30,12 +30,12 @@ func (n *facts) configure(ctx context.Context, e updatefile.Enrolment) error {
 			Name: e.Name, NeverFound: cluster.Role == domain.RoleInit, Ranges: widened(cluster, subnets(n.Network)),
 		})
 		if err != nil {
-			return refuse(unfitConfig, "%v; make it with `kairos-kubeadm generate`", err)
+			return updatefile.Refuse(unfitConfig, "%v; make it with `kairos-kubeadm generate`", err)
 		}
 		if cluster, store, err = n.check(ctx, e, text); err != nil {
 			return err
 		} else if cluster.Role == domain.RoleInit && !cluster.NeverFound {
-			return refuse(unfitConfig, "the replacement of %s could found a second cluster; give its cloud-config `bootstrap: never`", e.Name)
+			return updatefile.Refuse(unfitConfig, "the replacement of %s could found a second cluster; give its cloud-config `bootstrap: never`", e.Name)
 		}
 	}
 	n.Progress(fmt.Sprintf("Becoming %s of the site %s.", e.Name, e.Site))
@@ -57,7 +57,7 @@ func (n *facts) check(ctx context.Context, e updatefile.Enrolment, text []byte) 
 	if err != nil {
 		return cluster, nil, err
 	} else if desired.Cluster == nil {
-		return cluster, nil, refuse(unfitConfig, "the cloud-config for %s does not fit this machine's image: %s; correct it or add the site's image, and build the file again",
+		return cluster, nil, updatefile.Refuse(unfitConfig, "the cloud-config for %s does not fit this machine's image: %s; correct it or add the site's image, and build the file again",
 			e.Name, strings.Join(desired.Problems, "; "))
 	}
 	return *desired.Cluster, store, nil

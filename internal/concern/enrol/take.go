@@ -29,10 +29,6 @@ const (
 
 const rebootLimit = 10 * time.Minute
 
-func refuse(reason updatefile.Reason, format string, args ...any) error {
-	return &updatefile.Refused{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
 // offer is what a file on the stick has for this machine.
 type offer struct {
 	updatefile.Held
@@ -102,7 +98,7 @@ func (n *facts) choose(files []string) (offer, error) {
 		refusals = append(refusals, err)
 	}
 	// A file that cannot be read is the likelier one to be meant, so those come first.
-	return offer{}, cmp.Or(append(refusals, refuse(noFile, "it has no file whose name ends in .update at its top; copy one there"))...)
+	return offer{}, cmp.Or(append(refusals, updatefile.Refuse(noFile, "it has no file whose name ends in .update at its top; copy one there"))...)
 }
 
 // withFile puts the file's name before a refusal.
@@ -114,7 +110,7 @@ func (n *facts) withFile(name string, use func(machine.File) error) error {
 	defer func() { _ = file.Close() }()
 	err = use(file)
 	if refused, ok := errors.AsType[*updatefile.Refused](err); ok {
-		return refuse(refused.Reason, "%q: %s", path.Base(name), refused.Message)
+		return updatefile.Refuse(refused.Reason, "%q: %s", path.Base(name), refused.Message)
 	}
 	return err
 }

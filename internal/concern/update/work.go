@@ -47,7 +47,7 @@ func (n *facts) booted() image { return image{n.Booted.Version, n.Version} }
 
 // images are the file's for this machine.
 func (n *facts) images() []updatefile.Image {
-	return slices.DeleteFunc(slices.Clone(n.File.Manifest.Images), func(i updatefile.Image) bool { return i.Arch != runtime.GOARCH })
+	return n.File.Manifest.ImagesFor(runtime.GOARCH)
 }
 
 func identify(i updatefile.Image) image { return image{i.Version, i.Kubernetes} }

@@ -133,12 +133,7 @@ func readRegularFile(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	data, err := ReadLimited(file)
+	data, err := ReadFile(path)
 	if err != nil {
 		return nil
 	}

@@ -3,6 +3,7 @@ package reading
 import (
 	"bytes"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,16 @@ var headers = []string{"#cloud-config", "#kairos-config", "#node-config"}
 
 // ReadLimited reads enough for File to use the input or refuse it as too large.
 func ReadLimited(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxSize+1)) }
+
+// ReadFile is ReadLimited of a file.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadLimited(file)
+}
 
 // source is one cloud-config file.
 type source struct {

@@ -1,11 +1,11 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,27 +33,17 @@ func (c *Client) ShareEncryptionKey(ctx context.Context, key []byte) ([]byte, er
 // RewriteSecrets stores every Secret again as it is, which has the API server encrypt it.
 // One that is refused does not stop the others.
 func (c *Client) RewriteSecrets(ctx context.Context) (refused error) {
-	for next := ""; ; {
-		page, err := Get[struct {
-			Metadata metav1.ListMeta
-			Items    []json.RawMessage
-		}](ctx, c, "/api/v1/secrets?limit=100&continue="+url.QueryEscape(next))
-		if err != nil {
+	err := each(ctx, c, "/api/v1/secrets", 100, func(item json.RawMessage) error {
+		var secret metav1.PartialObjectMetadata
+		if err := json.Unmarshal(item, &secret); err != nil {
 			return err
 		}
-		for _, item := range page.Items {
-			var secret metav1.PartialObjectMetadata
-			if err := json.Unmarshal(item, &secret); err != nil {
-				return err
-			}
-			// One that has changed or gone meanwhile needs nothing more.
-			_, err := c.send(ctx, http.MethodPut, "/api/v1/namespaces/"+secret.Namespace+"/secrets/"+secret.Name, item)
-			if err := ignore(err, http.StatusConflict, http.StatusNotFound); err != nil && refused == nil {
-				refused = fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
-			}
+		// One that has changed or gone meanwhile needs nothing more.
+		_, err := c.send(ctx, http.MethodPut, "/api/v1/namespaces/"+secret.Namespace+"/secrets/"+secret.Name, item)
+		if err := ignore(err, http.StatusConflict, http.StatusNotFound); err != nil && refused == nil {
+			refused = fmt.Errorf("rewrite the Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 		}
-		if next = page.Metadata.Continue; next == "" {
-			return refused
-		}
-	}
+		return nil
+	})
+	return cmp.Or(err, refused)
 }

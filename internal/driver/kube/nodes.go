@@ -104,18 +104,10 @@ func (c *Client) NodesBehind(ctx context.Context, target domain.Version) (behind
 
 // EachNode visits every Node by name, holding only a page of them at a time.
 func (c *Client) EachNode(ctx context.Context, visit func(corev1.Node)) error {
-	for next := ""; ; {
-		page, err := Get[corev1.NodeList](ctx, c, nodes+"?limit=500&continue="+url.QueryEscape(next))
-		if err != nil {
-			return err
-		}
-		for _, node := range page.Items {
-			visit(node)
-		}
-		if next = page.Continue; next == "" {
-			return nil
-		}
-	}
+	return each(ctx, c, nodes, 500, func(node corev1.Node) error {
+		visit(node)
+		return nil
+	})
 }
 
 // SingleNode reports whether the cluster has only one Node.

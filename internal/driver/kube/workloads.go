@@ -1,9 +1,6 @@
 package kube
 
-import (
-	"context"
-	"net/url"
-)
+import "context"
 
 // workload has what Deployments, StatefulSets and DaemonSets say of their pods.
 type workload struct {
@@ -16,20 +13,11 @@ type workload struct {
 func (c *Client) Workloads(ctx context.Context) (map[string]bool, error) {
 	available := map[string]bool{}
 	for _, kind := range []string{"deployment", "statefulset", "daemonset"} {
-		for next := ""; ; {
-			page, err := Get[struct {
-				Metadata struct{ Continue string }
-				Items    []workload
-			}](ctx, c, "/apis/apps/v1/"+kind+"s?limit=100&continue="+url.QueryEscape(next))
-			if err != nil {
-				return nil, err
-			}
-			for _, w := range page.Items {
-				available[w.Metadata.Namespace+"/"+kind+"/"+w.Metadata.Name] = w.Status.AvailableReplicas >= w.Spec.Replicas && w.Status.NumberAvailable >= w.Status.DesiredNumberScheduled
-			}
-			if next = page.Metadata.Continue; next == "" {
-				break
-			}
+		if err := each(ctx, c, "/apis/apps/v1/"+kind+"s", 100, func(w workload) error {
+			available[w.Metadata.Namespace+"/"+kind+"/"+w.Metadata.Name] = w.Status.AvailableReplicas >= w.Spec.Replicas && w.Status.NumberAvailable >= w.Status.DesiredNumberScheduled
+			return nil
+		}); err != nil {
+			return nil, err
 		}
 	}
 	return available, nil

@@ -31,35 +31,36 @@ type Refused struct {
 
 func (r *Refused) Error() string { return r.Message }
 
-func refuse(reason Reason, format string, args ...any) error {
+// Refuse makes a *Refused.
+func Refuse(reason Reason, format string, args ...any) error {
 	return &Refused{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 func changed(what string) error {
-	return refuse(Changed, "the file is damaged, or was changed after it was signed: %s; copy it again from where it was built", what)
+	return Refuse(Changed, "the file is damaged, or was changed after it was signed: %s; copy it again from where it was built", what)
 }
 
 func cutShort() error {
-	return refuse(CutShort, "the file is cut short; copy it again, and eject a stick before you pull it out")
+	return Refuse(CutShort, "the file is cut short; copy it again, and eject a stick before you pull it out")
 }
 
 func unsigned() error {
-	return refuse(Unsigned, "the file is not signed; make one with `kairos-kubeadm update build`")
+	return Refuse(Unsigned, "the file is not signed; make one with `kairos-kubeadm update build`")
 }
 
 func notAnUpdate() error {
-	return refuse(NotAnUpdate, "the file is not an update file; make one with `kairos-kubeadm update build`")
+	return Refuse(NotAnUpdate, "the file is not an update file; make one with `kairos-kubeadm update build`")
 }
 
 // Refusal says why a machine does not take the file, or is nil. closed is the highest serial that it is done with.
 func (m Manifest) Refusal(fleet, arch string, closed int64) error {
 	switch {
 	case m.Fleet != fleet:
-		return refuse(OtherFleet, "the file is for the fleet %q, and this machine is in %q; bring a file that was built for this one", m.Fleet, fleet)
+		return Refuse(OtherFleet, "the file is for the fleet %q, and this machine is in %q; bring a file that was built for this one", m.Fleet, fleet)
 	case len(m.Images) > 0 && len(m.ImagesFor(arch)) == 0:
-		return refuse(OtherArchitecture, "the file has images for %s, and this machine is %s; build it with an image for that too", strings.Join(m.architectures(), " and "), arch)
+		return Refuse(OtherArchitecture, "the file has images for %s, and this machine is %s; build it with an image for that too", strings.Join(m.architectures(), " and "), arch)
 	case m.Serial <= closed:
-		return refuse(Older, "the file has the serial %d, and this site is done with all up to %d; build a new one, with a higher serial", m.Serial, closed)
+		return Refuse(Older, "the file has the serial %d, and this site is done with all up to %d; build a new one, with a higher serial", m.Serial, closed)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,12 +58,7 @@ type Machine struct {
 
 // IsAt reports whether path is a fleet file, sound or not. Other programs have a fleet.yaml too.
 func IsAt(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	data, err := reading.ReadLimited(file)
+	data, err := reading.ReadFile(path)
 	return err == nil && inventory.IsFleetFile(data)
 }
 
@@ -73,12 +67,7 @@ func Read(path string) (Fleet, error) { return ReadFor(path) }
 
 // ReadFor is Read for these sites, if any are named. It leaves out the others, and their problems.
 func ReadFor(path string, sites ...string) (Fleet, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return Fleet{}, err
-	}
-	defer file.Close()
-	data, err := reading.ReadLimited(file)
+	data, err := reading.ReadFile(path)
 	if err != nil {
 		return Fleet{}, err
 	} else if !inventory.IsFleetFile(data) {

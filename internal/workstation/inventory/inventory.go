@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -167,15 +166,6 @@ func plainText(data []byte) []byte {
 	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(reading.UTF8(data))))
 }
 
-func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return reading.ReadLimited(file)
-}
-
 // onlyMapping takes the result of a parse, and gives its one document, or nil after a problem.
 func (r *reader) onlyMapping(at yamltree.Position, key string) func([]*yamltree.Node, *yamltree.Error) *yamltree.Node {
 	return func(documents []*yamltree.Node, err *yamltree.Error) *yamltree.Node {
@@ -311,7 +301,7 @@ func (r *reader) readNamed(at yamltree.Position, path string) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(at.File), path)
 	}
-	data, err := readLimited(path)
+	data, err := reading.ReadFile(path)
 	if err != nil {
 		r.Refuse(at, "inventory", err.Error(), "name an Ansible inventory file, relative to this one")
 		return

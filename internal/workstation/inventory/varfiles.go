@@ -86,7 +86,7 @@ func (r *reader) readVarPath(a *ansible, path string, into variables, depthLeft 
 }
 
 func (r *reader) readVarFile(a *ansible, path string, into variables) error {
-	data, err := readLimited(path)
+	data, err := reading.ReadFile(path)
 	top := yamltree.Position{File: path, Line: 1}
 	switch text := plainText(data); {
 	case err != nil:

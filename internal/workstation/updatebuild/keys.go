@@ -79,12 +79,7 @@ func create(path string, content []byte, mode fs.FileMode) error {
 
 // readText gives a file as UTF-8, however it was saved.
 func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := reading.ReadLimited(file)
+	data, err := reading.ReadFile(path)
 	if len(data) > reading.MaxSize {
 		return data, err
 	}

@@ -50,7 +50,7 @@ func (i *Identity) read() ([]age.Identity, error) {
 		return nil, ErrNoIdentity
 	} else if !IsPrivateKey(given) {
 		var err error
-		if text, err = readLimited(given); err != nil {
+		if text, err = reading.ReadFile(given); err != nil {
 			// Not wrapped: a missing identity must never pass for missing secrets.
 			return nil, fmt.Errorf("%s names no file that can be read: %s", source, reason(err))
 		}
@@ -75,13 +75,4 @@ func IsPrivateKey(text string) bool { return strings.Contains(strings.ToUpper(te
 // AsWritten undoes what an editor on Windows does to a file.
 func AsWritten(data []byte) []byte {
 	return bytes.ReplaceAll(reading.UTF8(data), []byte("\r\n"), []byte("\n"))
-}
-
-func readLimited(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return reading.ReadLimited(file)
 }

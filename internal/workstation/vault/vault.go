@@ -59,7 +59,7 @@ func exists(path string) bool {
 // Read opens what Find finds. The content tells whether it is encrypted.
 func Read(path string, identity *Identity) (File, error) {
 	f := File{Path: Find(path)}
-	data, err := readLimited(f.Path)
+	data, err := reading.ReadFile(f.Path)
 	if err != nil {
 		return f, err
 	} else if len(data) > reading.MaxSize {
