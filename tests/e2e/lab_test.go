@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/tests/lab"
 )
 
@@ -14,6 +16,8 @@ func TestLab(t *testing.T) {
 	cp, worker := c.buildOldCluster()
 	c.checkEtcd(cp)
 	c.checkVersions(previous, cp, worker)
+	// The product makes these ahead of the controller manager, so they must be ones that bare kubeadm has too.
+	cp.sh("kubectl -n kube-system get serviceaccounts " + strings.Join(kube.ControllerAccounts, " "))
 	checkData := cp.plantData()
 	client, server := cp.deploy("client", worker), cp.deploy("server", cp)
 	client.checkReaches(server)

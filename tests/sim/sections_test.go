@@ -161,7 +161,7 @@ var (
 			})
 		},
 		reached: func(h *host) bool {
-			return len(h.world.outside.hub.Names(hubEntries)) == 0 && len(h.world.current().api.Paths("serviceaccounts/")) == 0
+			return len(h.world.outside.hub.Names(hubEntries)) == 0 && len(h.world.current().api.Paths("serviceaccounts/kairos-kubeadm")) == 0
 		},
 	}
 

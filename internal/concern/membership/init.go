@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/base/fingerprint"
 	"kairos-kubeadm/internal/base/part"
@@ -72,14 +73,13 @@ func (n *facts) watchForService(ctx context.Context) (stop func()) {
 			if err := state.File.Update(n.Disk, func(stored *state.Node) { stored.Intent.Served = true }); err != nil {
 				return err
 			}
-			return n.grantAdminRights(ctx)
+			return n.prepareCluster(ctx)
 		})
 	})
 }
 
-// grantAdminRights does through the local API server what kubeadm does later through the endpoint.
-// A user's kube-vip needs admin.conf's rights before there is an endpoint.
-func (n *facts) grantAdminRights(ctx context.Context) error {
+// prepareCluster does at once, through the local API server, what kubeadm and the controller manager do later.
+func (n *facts) prepareCluster(ctx context.Context) error {
 	pod, err := n.Manifest(part.APIServer)
 	if err != nil {
 		return err
@@ -89,7 +89,18 @@ func (n *facts) grantAdminRights(ctx context.Context) error {
 		return retry.Stop(err)
 	}
 	defer client.Close()
-	return client.At(pod.Annotations[kube.APIAddressAnnotation]).BindClusterAdmins(ctx)
+	local := client.At(pod.Annotations[kube.APIAddressAnnotation])
+	// A user's kube-vip needs admin.conf's rights before there is an endpoint.
+	if err := local.BindClusterAdmins(ctx); err != nil || !usualControllers(n.Config.Kubeadm.Cluster) {
+		return err
+	}
+	return local.MakeControllerAccounts(ctx)
+}
+
+// usualControllers is false if some of their accounts, which have wide rights, might not exist without us.
+func usualControllers(cluster domain.Document) bool {
+	return cluster.Arg("controllers", "controllerManager", "extraArgs") == "" &&
+		cluster.Arg("use-service-account-credentials", "controllerManager", "extraArgs") == ""
 }
 
 // resumeInit first clears away what kubeadm would refuse and can make again.

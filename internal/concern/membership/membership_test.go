@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/state"
 )
@@ -14,6 +15,15 @@ func TestResetForgetsWhatTheNodeHasHeard(t *testing.T) {
 		room := &Room{silentSince: time.Now().Add(-time.Hour), sawOurCluster: true}
 		if room.observe(t.Context(), &concern.Node{Facts: reset}); !room.silentSince.IsZero() || room.sawOurCluster {
 			t.Errorf("%s: silent since %v, saw its cluster: %t", name, room.silentSince, room.sawOurCluster)
+		}
+	}
+}
+
+func TestNoAccountsAreMadeForControllersThatMayBeOff(t *testing.T) {
+	for flag, want := range map[string]bool{"v": true, "controllers": false, "use-service-account-credentials": false} {
+		cluster := domain.Document{"controllerManager": map[string]any{"extraArgs": []any{map[string]any{"name": flag, "value": "0"}}}}
+		if got := usualControllers(cluster); got != want {
+			t.Errorf("with --%s: %t, want %t", flag, got, want)
 		}
 	}
 }
