@@ -15,4 +15,8 @@ func TestOldKubeadm(t *testing.T) {
 	c.checkVersions(version, cp, worker)
 	c.contains("kubeadm-config", cp.kubeadmConfig(), "kubeadm.k8s.io/v1beta3")
 	cp.deploy("client", worker).checkReaches(cp.deploy("server", cp))
+
+	cp.configure("clusterConfiguration: {apiServer: {extraArgs: {event-ttl: 2h}}}")
+	cp.mustCLI("apply")
+	cp.sh("pgrep -ax kube-apiserver | grep -e --event-ttl=2h")
 }

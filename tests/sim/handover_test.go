@@ -9,6 +9,7 @@ import (
 
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/tests/sim/disk"
 )
 
 // aboutToStop notes the end of a container that fails requests which another control plane could have served.
@@ -75,5 +76,35 @@ func TestAnUpgradeDoesNotMoveEtcdOffItsData(t *testing.T) {
 	})
 	if mustHold(t, w, upgrade.name); w.hosts[0].pods[apiServerPod].manifest.version != oldImage.version {
 		t.Error("the API server was upgraded")
+	}
+}
+
+func TestAnUpgradeRollsBackAnEtcdThatKeepsTheAPIServerOut(t *testing.T) {
+	t.Parallel()
+	const edit = "--listen-client-urls=https://127.0.0.1:12379"
+	for name, c := range map[string]struct {
+		size
+		cut bool
+	}{"alone": {size{1, 0}, false}, "alone, with a power cut": {size{1, 0}, true}, "one of three": {size{3, 0}, false}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := play(t, upgrade, c.size, 0, func(w *world) {
+				h := w.hosts[0]
+				w.locked(func() {
+					edited := strings.Replace(string(h.disk.Content(manifestPaths[etcdPod])), `"command":["etcd",`, `"command":["etcd","`+edit+`",`, 1)
+					h.disk.Put(manifestPaths[etcdPod], []byte(edited))
+					h.etcdNeeds = edit
+					if upgrade.start(w); c.cut {
+						w.once(func(h *host) { h.cutPower(time.Second, always(disk.Kept)) }, "after UpgradeControlPlane: kubeadm: write "+manifestPaths[apiServerPod])
+					}
+				})
+				tried := w.waitUntil(20*time.Minute, func() bool { return h.up(etcdPod) && !h.pods[etcdPod].has(edit) && h.pods[apiServerPod].crashed })
+				if !tried || !w.waitUntil(10*time.Minute, h.serving) || h.pods[etcdPod].manifest.version != etcdOf(newImage.version) {
+					t.Errorf("the API server is not back on the newer etcd\n%s", w.story(true))
+				}
+				w.locked(func() { h.etcdNeeds = "" })
+			})
+			mustHold(t, w, upgrade.name)
+		})
 	}
 }

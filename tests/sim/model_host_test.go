@@ -70,6 +70,8 @@ type host struct {
 	// Until stalledUntil etcd waits for its disk. dying is what its next runs die with, once each.
 	stalledUntil time.Time
 	dying        []string
+	// etcdNeeds is a flag without which etcd works, but keeps the API server out.
+	etcdNeeds string
 	// requests counts its reads of the cluster's objects.
 	requests int
 

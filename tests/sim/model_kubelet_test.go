@@ -175,6 +175,9 @@ func (h *host) startContainer(i int) error {
 		if h.reserver != nil && !h.reserver.dead {
 			return errors.New("bind: address already in use")
 		}
+		if h.etcdNeeds != "" && !h.pods[etcdPod].has(h.etcdNeeds) {
+			return errors.New("it cannot connect to etcd")
+		}
 		c.ca, certificates = h.authority("ca"), []*x509.Certificate{h.leaf("apiserver"), h.leaf("apiserver-etcd-client"), h.authority("ca").Certificate}
 		if c.has("--"+domain.EncryptionFlag+"="+domain.EncryptionConfig) && len(h.disk.Content(domain.EncryptionConfig)) == 0 || len(h.disk.Content(paths.PKI+"/sa.key")) == 0 {
 			return errors.New("it cannot load its keys")

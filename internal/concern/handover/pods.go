@@ -98,7 +98,7 @@ func writeManifests(ctx context.Context, n *concern.Node, documents render.Docum
 			back()
 		}
 		standIn, _ := n.Container(ctx, pod.component)
-		pod.former = []string{pod.before.PodUID, standIn.PodUID}
+		pod.former, pod.written = []string{pod.before.PodUID, standIn.PodUID}, time.Now()
 		if err := n.Phase(ctx, documents, kubeadm.PodPhase(pod.component)...); err != nil {
 			return err
 		}
@@ -136,8 +136,9 @@ type newPod struct {
 	component part.Name
 	present   staticpod.Pod
 	before    containerd.Container
-	// former are the UIDs of that pod and of its stand-in.
-	former []string
+	// former are the UIDs of that pod and of its stand-in. A run after written may have one all the same, if an earlier attempt left it.
+	former  []string
+	written time.Time
 
 	// id is the run that has been healthy since then.
 	id      string
@@ -151,7 +152,7 @@ func (p *newPod) check(ctx context.Context, n *concern.Node, toBlame bool) error
 	switch {
 	case err != nil:
 		return err
-	case slices.Contains(p.former, run.PodUID) || run.ID == "":
+	case slices.Contains(p.former, run.PodUID) && !run.Created.After(p.written) || run.ID == "":
 		return fmt.Errorf("the kubelet has not started %s from its new manifest", p.component)
 	case run.Exited:
 		err := fmt.Errorf("%s exits with the new settings, saying: %s", p.component, cmp.Or(crash.FatalLine(n.Runtime().Log(ctx, run.ID)), "nothing"))

@@ -28,7 +28,12 @@ const (
 	kubeProxyPatchesMinor = 37
 )
 
-func (n *facts) repairFiles(ctx context.Context) error { return n.RestoreFiles(ctx, n.Found.Torn) }
+func (n *facts) repairFiles(ctx context.Context) error {
+	if err := n.keepEtcdVersion(ctx, n.Found.Torn); err != nil {
+		return err
+	}
+	return n.RestoreFiles(ctx, n.Found.Torn)
+}
 
 func (n *facts) abandonUpgrade(ctx context.Context) error { return n.Operate(ctx, n.EndChange(nil)) }
 

@@ -71,25 +71,48 @@ func (n *facts) replacePods(ctx context.Context, documents render.Documents, wan
 	return err
 }
 
-// rollBackPods has the former version serve until the next attempt. An etcd that works stays as it is.
+// rollBackPods has the former version serve until the next attempt. An etcd that works stays as it is, if the API server can use it.
 func (n *facts) rollBackPods(ctx context.Context) error {
 	n.Progress("Rolling back, because the new version did not work.")
-	etcdWorks := n.CheckStaticPod(ctx, part.Etcd) == nil
-	if !etcdWorks {
-		if err := n.room.KeepEtcdVersion(ctx, n.Node, 3*concern.Steady); err != nil {
-			return err
-		}
+	changed := n.Files().ChangedPods()
+	if !slices.Contains(changed, part.Etcd) || n.CheckStaticPod(ctx, part.Etcd) != nil {
+		return n.restorePods(ctx, changed)
 	}
-	changed := slices.DeleteFunc(n.Files().ChangedPods(), func(component part.Name) bool { return component == part.Etcd && etcdWorks })
+	err := n.restorePods(ctx, slices.DeleteFunc(changed, func(component part.Name) bool { return component == part.Etcd }))
+	if err != nil && ctx.Err() == nil && n.CheckStaticPod(ctx, part.APIServer) != nil && n.etcdKeepsOut(ctx) {
+		n.Progress("Rolling back etcd's settings too, because the former API server does not work with them.")
+		return n.restorePods(ctx, []part.Name{part.Etcd})
+	}
+	return err
+}
+
+// etcdKeepsOut is for an API server that fails. It reports whether only etcd's new manifest is left to blame.
+func (n *facts) etcdKeepsOut(ctx context.Context) bool {
+	changed := n.Files().ChangedPods()
+	return slices.Contains(changed, part.Etcd) && !slices.Contains(changed, part.APIServer) && n.CheckStaticPod(ctx, part.Etcd) == nil
+}
+
+func (n *facts) restorePods(ctx context.Context, components []part.Name) error {
 	var manifests []string
-	for _, component := range changed {
+	for _, component := range components {
 		manifests = append(manifests, staticpod.Path(paths.Manifests, component))
 	}
-	back := n.room.StepAside(ctx, n.Node, changed...)
+	if err := n.keepEtcdVersion(ctx, manifests); err != nil {
+		return err
+	}
+	back := n.room.StepAside(ctx, n.Node, components...)
 	err := n.RestoreFiles(ctx, manifests)
 	if back(); err != nil {
 		return err
 	}
 	// The Lease is kept until this control plane is healthy again.
 	return n.AwaitControlPlane(ctx)
+}
+
+// keepEtcdVersion comes before files are restored, since etcd's data may have moved on.
+func (n *facts) keepEtcdVersion(ctx context.Context, files []string) error {
+	if !slices.Contains(files, staticpod.Path(paths.Manifests, part.Etcd)) {
+		return nil
+	}
+	return n.room.KeepEtcdVersion(ctx, n.Node, 3*concern.Steady)
 }

@@ -141,7 +141,7 @@ func (r *Room) observeDamage(ctx context.Context, n *concern.Node) *facts {
 }
 
 // failedManifests are those that would have been rolled back, had the upgrade not been cut short.
-// etcd's is never among them, since its data may have moved on.
+// etcd's is the last resort, and only if no API server answers, since there is no Lease for its restart.
 func (n *facts) failedManifests(ctx context.Context) []string {
 	if n.Cluster.ControlPlaneError == "" || n.OwnEtcdURL() != "" && n.CheckStaticPod(ctx, part.Etcd) != nil {
 		return nil
@@ -153,8 +153,12 @@ func (n *facts) failedManifests(ctx context.Context) []string {
 		}
 		// Only the first that is unwell, since the later ones need it.
 		manifest := staticpod.Path(paths.Manifests, component)
-		if run, _ := n.Container(ctx, component); run.Exited && run.Attempt > 2*concern.CrashesAllowed && slices.Contains(changed, manifest) {
+		switch run, _ := n.Container(ctx, component); {
+		case !run.Exited || run.Attempt <= 2*concern.CrashesAllowed:
+		case slices.Contains(changed, manifest):
 			return []string{manifest}
+		case component == part.APIServer && n.Cluster.APIError != "" && n.etcdKeepsOut(ctx):
+			return []string{staticpod.Path(paths.Manifests, part.Etcd)}
 		}
 		break
 	}

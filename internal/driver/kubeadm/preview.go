@@ -28,12 +28,17 @@ func (r Runner) Manifests(ctx context.Context, documents Documents) (map[part.Na
 	}
 	pods := map[part.Name]staticpod.Pod{}
 	// Older releases make a directory of their own inside.
-	return pods, r.Machine.Disk.Walk(dir, func(path string, entry fs.DirEntry, err error) error {
+	err := r.Machine.Disk.Walk(dir, func(path string, entry fs.DirEntry, err error) error {
 		if component := part.Name(strings.TrimSuffix(filepath.Base(path), ".yaml")); err == nil && slices.Contains(part.StaticPods, component) && !entry.IsDir() {
 			pods[component], err = staticpod.Read(r.Machine.Disk, filepath.Dir(path), component)
 		}
 		return err
 	})
+	if err == nil && len(pods) == 0 {
+		// Or a change would count as done, with no manifest written.
+		err = errors.New("kubeadm's dry run has left no manifest in " + dir)
+	}
+	return pods, err
 }
 
 // ImageOf is the image that kubeadm would run a component from, or "" if it runs none, as with an external etcd.
