@@ -2,8 +2,10 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"kairos-kubeadm/internal/api"
 	"kairos-kubeadm/internal/concern"
 	"kairos-kubeadm/internal/driver/kube"
 )
@@ -15,6 +17,9 @@ const (
 	settledWorker = time.Minute
 	// A control plane's pass takes over thirty requests, so it makes fewer where the workers already ask a lot.
 	settledInLargeCluster = 30 * time.Second
+	// Most trouble passes by itself within moments, and `status` should not go on showing it for a minute.
+	afterNewTrouble = 15 * time.Second
+	troubleIsNew    = 2 * time.Minute
 )
 
 const (
@@ -30,7 +35,12 @@ type pace struct {
 }
 
 // rest is for a member that has nothing to do.
-func (p *pace) rest(ctx context.Context, n *concern.Node) time.Duration {
+func (p *pace) rest(ctx context.Context, n *concern.Node, conditions api.Conditions) time.Duration {
+	if slices.ContainsFunc(conditions, func(c api.Condition) bool {
+		return c.Health.Worse(api.Unknown) && time.Since(c.Since).Abs() < troubleIsNew
+	}) {
+		return afterNewTrouble
+	}
 	if !n.IsControlPlane() {
 		return settledWorker
 	}

@@ -146,7 +146,7 @@ func (s *service) survey(ctx context.Context, h house, progress func(string)) *e
 		s.publisher.Saw(maps.Collect(maps.All(node.Annotations)))
 	}
 	if n.Joined() {
-		rest := s.pace.rest(ctx, n)
+		rest := s.pace.rest(ctx, n, p.Status.Conditions)
 		// A room may have asked for less.
 		rest = min(rest, cmp.Or(p.Rest, rest))
 		p.Rest = rest + s.Machine.Jitter(rest/6)

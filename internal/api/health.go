@@ -81,7 +81,7 @@ func (c Condition) Text() string { return strings.TrimSpace(c.Cause + " " + c.Re
 func NotReady(node string) Condition {
 	return Condition{
 		Name: Kubelet, Health: Degraded, Reason: "NodeNotReady", Cause: "The Node is not Ready, so it gets no pods.",
-		Remedy: "If it lacks a network plugin, add one; `kubectl describe node " + node + "` says.",
+		Remedy: "If this lasts, `kubectl describe node " + node + "` says why. Most often it lacks a network plugin.",
 	}
 }
 

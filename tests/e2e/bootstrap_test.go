@@ -27,6 +27,7 @@ func TestBootstrap(t *testing.T) {
 		n.checkMarkers(current)
 		n.mustCLI("status --wait --timeout 1m")
 	}
+	c.equal("the worker's complaints about its static pods", worker.sh("journalctl -u kubelet | grep -c 'Unable to read config path' || true"), "0")
 	cp1.dnsNodes()
 	cp1.deploy("client", worker).checkReaches(cp1.deploy("server", cp2))
 }

@@ -25,7 +25,7 @@ func logsCommand() *cobra.Command {
 		Example: `  kairos-kubeadm logs --node cp1
   kairos-kubeadm logs etcd --all --lines 20
   kairos-kubeadm logs kubelet --node till1 --follow`,
-		Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: bundle.LogSources,
+		Args: cobra.MatchAll(cobra.MaximumNArgs(1), knownSource), ValidArgs: bundle.LogSources,
 	}
 	output := terminal.OutputFlag(command)
 	lines := command.Flags().IntP("lines", "n", 200, fmt.Sprintf("how many lines to print, up to %d", bundle.MostLogLines))
@@ -92,4 +92,11 @@ func printLog(command *cobra.Command, log []api.LogLine, output *terminal.Output
 		}
 	}
 	return show(command, text.String())
+}
+
+func knownSource(_ *cobra.Command, args []string) error {
+	if len(args) == 0 || slices.Contains(bundle.LogSources, args[0]) {
+		return nil
+	}
+	return fmt.Errorf("there is no log %q; choose from: %s", args[0], strings.Join(bundle.LogSources, ", "))
 }

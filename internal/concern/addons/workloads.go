@@ -122,5 +122,5 @@ func (n facts) judge() []engine.Verdict {
 	if worst.Down && len(n.Addons.Changed)+len(n.Addons.Helm) == 0 {
 		verdict = engine.Found(api.Addons, api.Failing, AddonUnavailable, "%s", cause).Waiting(AddonPending, workloadPatience)
 	}
-	return []engine.Verdict{verdict.Mend("`kubectl -n %s describe pods` says more. Correct the add-on and run `kairos-kubeadm apply`, or give the nodes what it lacks.", namespaceOf(worst.Ref))}
+	return []engine.Verdict{verdict.Mend("`kubectl -n %s describe pods` says more. If this lasts, correct the add-on and run `kairos-kubeadm apply`, or give the nodes what it lacks.", namespaceOf(worst.Ref))}
 }

@@ -24,7 +24,7 @@ func fit(n *concern.Node, _ api.Request) error {
 	case n.State.Restore != nil:
 		return errors.New("a restore is under way; see `kairos-kubeadm status`")
 	case !n.Joined() || !n.IsControlPlane():
-		return errors.New("run this on a control plane")
+		return errors.New("run this on a control plane, or name one with --node from a workstation")
 	case n.Found.EtcdPod != machine.Yes:
 		return errors.New("this cluster's etcd is external; back it up where it runs")
 	}

@@ -130,7 +130,7 @@ func (n *facts) decide(p *engine.Plan) {
 		n.Update = update
 		p.Add(api.Act(PublishJoinSecrets, "Publishing the token and certificates that later machines join with.").With(update.revocations()))
 	} else if !n.State.Member.GivenUp.Covers(record) {
-		p.Add(api.Act(RecordJoinSecrets, "Recording which join secrets are given up, so that no restore brings them back."))
+		p.Add(api.Act(RecordJoinSecrets, "Recording which join tokens and keys are revoked, so that a restore does not bring them back."))
 	}
 	if n.Muted {
 		p.Add(api.Act(LetJoinersReport, "Letting a machine that is stuck in its join say so in an event."))

@@ -143,7 +143,7 @@ func Launch(ctx context.Context, n *concern.Node, prepare ...concern.Work) error
 	case n.Address.NoAddress():
 		return errors.New("the kubelet waits for its address: " + n.Address.Missing)
 	}
-	for _, work := range append(prepare, dropOutdatedCheckpoints, provideResolver) {
+	for _, work := range append(prepare, dropOutdatedCheckpoints, provideResolver, provideManifests) {
 		if err := work(ctx, n); err != nil {
 			n.Log.Warn(err)
 		}
@@ -153,4 +153,12 @@ func Launch(ctx context.Context, n *concern.Node, prepare ...concern.Work) error
 		return err
 	}
 	return n.Become(p)
+}
+
+// provideManifests is for a worker, whose kubelet would otherwise log an error every second. kubeadm leaves that directory to its packages.
+func provideManifests(_ context.Context, n *concern.Node) error {
+	if n.Disk.Exists(paths.Manifests) != machine.No {
+		return nil
+	}
+	return n.Disk.MakeDirs(paths.Manifests, 0o700)
 }

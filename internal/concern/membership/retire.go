@@ -145,7 +145,7 @@ var Remove = concern.Command{
 func fitToRemove(n *concern.Node, r api.Request) error {
 	switch {
 	case !n.Joined() || !n.IsControlPlane():
-		return errors.New("run this on a control plane")
+		return errors.New("run this on a control plane, or name one with --node from a workstation")
 	case strings.ToLower(r.Subject) == n.Name():
 		return errors.New("that is this node; use `kairos-kubeadm reset`")
 	}

@@ -121,7 +121,7 @@ func (n *facts) decide(p *engine.Plan) {
 		}
 		p.Add(api.Act(Reconfigure, "Applying changed settings.").With(append(details, n.elsewhere(review)...)))
 	case n.unrecorded(review):
-		p.Add(api.Act(RecordSettings, "Recording the settings that this node runs with."))
+		p.Add(api.Act(RecordSettings, "Recording this node's settings, which restarts nothing."))
 	}
 }
 

@@ -30,8 +30,8 @@ func describeRestore(preview summary) string {
 	if source == uploadedBackup {
 		source = "The uploaded backup"
 	}
-	fmt.Fprintf(&text, "%s is intact. %s took it of the cluster %s, with Kubernetes %s, on %s UTC.\n",
-		source, m.Node, archive.ShortID(m.ClusterID), m.Version, m.Created.UTC().Format(time.DateTime))
+	fmt.Fprintf(&text, "%s is intact. It holds the cluster %q (ID %s) with Kubernetes %s, as %s had it on %s UTC.\n",
+		source, m.Cluster.Text("clusterName"), archive.ShortID(m.ClusterID), m.Version, m.Node, m.Created.UTC().Format(time.DateTime))
 	fmt.Fprintf(&text, "%s becomes that cluster's only control plane.\n", preview.Node)
 	if preview.Replaces {
 		fmt.Fprintf(&text, "Its present keys go to %s, and its etcd data to set-aside-* in etcd's directory.\n", paths.SetAside)

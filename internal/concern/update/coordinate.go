@@ -197,7 +197,7 @@ func (c *coordinator) bear(trouble string, limit time.Duration) string {
 	if trouble == "" {
 		return ""
 	}
-	return "it is rolled back if this lasts: " + trouble
+	return fmt.Sprintf("it is rolled back if this lasts for %s: %s", limit, trouble)
 }
 
 func (c *coordinator) giveUp(why string) { c.State, c.Why, c.Turn = api.UpdateUndoing, why, "" }

@@ -122,7 +122,8 @@ func (s *Site) Find(ctx context.Context) (api.Roster, error) {
 	case best == nil && refusal != nil:
 		return api.Roster{}, refusal
 	case best == nil:
-		return s.Roster(), fmt.Errorf("no control plane answers (%s). Name one with --via, and check that its cloud-config has the `management` section and that TCP port %d is open",
+		return s.Roster(), fmt.Errorf("no control plane answers (%s). If the machines are starting, wait. Otherwise check that TCP port %d is open "+
+			"and that their cloud-configs have the `management` section, or name a control plane with --via",
 			strings.Join(failures, "; "), domain.ManagementPort)
 	}
 	s.prefer(best.door)

@@ -69,7 +69,7 @@ func (s *Site) connect(ctx context.Context, by way, name string, controlPlane bo
 	if err != nil {
 		_ = below.Close()
 		if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "internal error") {
-			err = fmt.Errorf("%w, as from a machine that is busy or in no cluster", err)
+			err = fmt.Errorf("%w, so that machine is busy, or is not in a cluster yet", err)
 		}
 		return nil, fmt.Errorf("%s: %w", cmp.Or(name, by.address), err)
 	}
