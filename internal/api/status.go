@@ -82,6 +82,9 @@ func (s Status) Passes(strict bool) bool {
 	return s.Kind == KindConverged && (!strict || s.Health == Good)
 }
 
+// Looked is false while the service has yet to look at the node, so that the status says nothing of it.
+func (s Status) Looked() bool { return s.Reason != Starting && s.Reason != ServiceNotRunning }
+
 // Has reports whether one of the concerns has a reason.
 func (s Status) Has(reason Reason) bool {
 	return slices.ContainsFunc(s.Concerns, func(d Decision) bool { return d.Reason == reason })

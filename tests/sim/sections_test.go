@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/paths"
+	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/tests/fakeapi"
 	"kairos-kubeadm/tests/sim/disk"
 )
@@ -161,7 +163,8 @@ var (
 			})
 		},
 		reached: func(h *host) bool {
-			return len(h.world.outside.hub.Names(hubEntries)) == 0 && len(h.world.current().api.Paths("serviceaccounts/kairos-kubeadm")) == 0
+			left := slices.DeleteFunc(h.world.current().api.Paths("serviceaccounts/"), func(at string) bool { return slices.Contains(kube.ControllerAccounts, path.Base(at)) })
+			return len(h.world.outside.hub.Names(hubEntries)) == 0 && len(left) == 0
 		},
 	}
 

@@ -43,7 +43,7 @@ The exit code is 1 if the update was refused or rolled back, otherwise 0.`,
 			return err
 		}
 		update := status.Update
-		if update == nil && (status.Reason == api.Starting || status.Reason == api.ServiceNotRunning) {
+		if update == nil && !status.Looked() {
 			return fmt.Errorf("the machine cannot say yet, so try again in a moment. %s", api.Printable(status.Message))
 		} else if update == nil {
 			return fmt.Errorf("this machine takes no updates: it has no `update` section, or is in no cluster. It is %s: %s", status.Kind, api.Printable(status.Message))

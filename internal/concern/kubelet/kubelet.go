@@ -157,8 +157,5 @@ func Launch(ctx context.Context, n *concern.Node, prepare ...concern.Work) error
 
 // provideManifests is for a worker, whose kubelet would otherwise log an error every second. kubeadm leaves that directory to its packages.
 func provideManifests(_ context.Context, n *concern.Node) error {
-	if n.Disk.Exists(paths.Manifests) != machine.No {
-		return nil
-	}
 	return n.Disk.MakeDirs(paths.Manifests, 0o700)
 }

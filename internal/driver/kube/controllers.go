@@ -20,7 +20,7 @@ var ControllerAccounts = []string{
 	"token-cleaner", "ttl-after-finished-controller", "ttl-controller",
 }
 
-// MakeControllerAccounts saves a new cluster four seconds. No controller runs until the controller manager
+// MakeControllerAccounts speeds up a new cluster. No controller runs until the controller manager
 // has all their accounts, and its rate limit lets it make only seven a second.
 func (c *Client) MakeControllerAccounts(ctx context.Context) error {
 	for _, name := range ControllerAccounts {

@@ -219,7 +219,7 @@ func (s *Step) await(ctx context.Context, node *remote.Node, o Options, impatien
 		if now.Kind == api.KindAct || harmed || waitsSince.IsZero() {
 			waitsSince = time.Now()
 		}
-		looked := now.Reason != api.Starting && now.Reason != api.ServiceNotRunning && !now.Has(api.AwaitingConfirmation)
+		looked := now.Looked() && !now.Has(api.AwaitingConfirmation)
 		return looked && !harmed && (len(news) == 0 || impatient && time.Since(waitsSince) > othersTurn), nil
 	}); err != nil {
 		s.Result, s.Error = Failed, err.Error()
