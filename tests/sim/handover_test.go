@@ -38,6 +38,26 @@ func TestPlannedRestartsGoUnnoticed(t *testing.T) {
 	}
 }
 
+func TestTheRollbackOfAnInterruptedChangeRestartsEtcdWithinItsTurn(t *testing.T) {
+	t.Parallel()
+	const option = "--initial-cluster-token=good"
+	sc := scenario{name: "interrupted-etcd-change", reached: func(h *host) bool { return h.pods[etcdPod].has(option) }}
+	released, restarted := false, false
+	sc.start = func(w *world) {
+		applyToControlPlanes("clusterConfiguration: {etcd: {local: {extraArgs: {initial-cluster-token: good}}}}", "kubeProxyConfiguration: {hostnameOverride: good}")(w)
+		w.once(func(h *host) {
+			kill.strike(h)
+			w.once(func(*host) {
+				w.once(func(*host) { released, restarted = true, h.up(etcdPod) && !h.pods[etcdPod].has(option) }, "before RollBack: PUT", "leases")
+			}, "after RollBack: remove", "checkpoint")
+		}, "after Reconfigure: PATCH", "daemonsets")
+	}
+	w := run(t, sc, size{3, 0}, 0, undisturbed)
+	if mustHold(t, w, sc.name); !released || !restarted || len(w.noticed) > 0 {
+		t.Fatalf("the turn has ended: %t, after etcd's restart: %t; %q\n%s", released, restarted, w.noticed, w.story(true))
+	}
+}
+
 func TestARollbackNeedsTheAPIServerThatItHasStopped(t *testing.T) {
 	t.Parallel()
 	sc := badChange

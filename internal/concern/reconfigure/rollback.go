@@ -47,13 +47,7 @@ func (n *facts) reject(ctx context.Context, cause error) error {
 		return err
 	}
 	// The API server may be serving, if another component has failed.
-	back := n.room.StepAside(ctx, n.Node, n.Files().ChangedPods()...)
-	err := n.rollBackFiles(ctx)
-	// Now, since kube-proxy's settings are put back through the API.
-	if back(); err != nil {
-		return err
-	}
-	if err := n.finishRollBack(ctx); err != nil {
+	if err := n.rollBackSmoothly(ctx); err != nil {
 		return err
 	}
 	unwell := retry.Until(ctx, n.HealthLimit(), time.Second, n.CheckKubelet)
@@ -90,7 +84,13 @@ func (n *facts) rollBackInterrupted(ctx context.Context) error {
 			// etcd's new settings may be what keeps the API server out.
 			return n.rollBack(ctx)
 		}
-		return n.Exclusively(ctx, admin, concern.MayRestart, n.rollBack)
+		return n.Exclusively(ctx, admin, concern.MayRestart, func(ctx context.Context) error {
+			if err := n.rollBackSmoothly(ctx); err != nil {
+				return err
+			}
+			// The kubelet restarts etcd in its own time, and the next turn must not begin before.
+			return n.AwaitControlPlane(ctx)
+		})
 	})
 }
 
@@ -106,6 +106,17 @@ func (n *facts) etcdFails(ctx context.Context) bool {
 // rollBack puts back the files of the checkpoint, and kube-proxy's configuration.
 func (n *facts) rollBack(ctx context.Context) error {
 	if err := n.rollBackFiles(ctx); err != nil {
+		return err
+	}
+	return n.finishRollBack(ctx)
+}
+
+// rollBackSmoothly is rollBack after a handover.
+func (n *facts) rollBackSmoothly(ctx context.Context) error {
+	back := n.room.StepAside(ctx, n.Node, n.Files().ChangedPods()...)
+	err := n.rollBackFiles(ctx)
+	// Now, since kube-proxy's settings are put back through the API.
+	if back(); err != nil {
 		return err
 	}
 	return n.finishRollBack(ctx)
