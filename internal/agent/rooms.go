@@ -83,11 +83,11 @@ func (a Agent) newHouse(beside beside) house {
 	}
 	upgrades := &upgrade.Room{
 		StartRuntime: containerd.Start, PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot,
-		TakeTurn: turns.Take, AwaitedTurn: turns.Awaited, KeepEtcdVersion: etcddata.KeepVersion, ReplacePods: restarts.ReplacePods, StepAside: restarts.StepAside,
+		TakeTurn: turns.Take, AwaitedTurn: turns.Awaited, KeepEtcdVersion: etcddata.KeepVersion, ReplacePods: restarts.ReplacePods, StepAside: restarts.StepAside, RollBack: restarts.RollBack,
 	}
 	trials := &reconfigure.Room{
 		PrepareAPIServer: hardening.PrepareAPIServer, CheckEtcdStep: etcddata.CheckStep, Snapshot: etcddata.Snapshot, KeepEtcdVersion: etcddata.KeepVersion,
-		ReplacePods: restarts.ReplacePods, StepAside: restarts.StepAside,
+		ReplacePods: restarts.ReplacePods, RollBack: restarts.RollBack,
 	}
 	restores := &restore.Room{
 		StartRuntime: containerd.Start, StartVIP: vip.Start, ImportAll: archives.ImportAll, ForgetEncryption: rewindKeys,

@@ -3,13 +3,11 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"kairos-kubeadm/internal/base/part"
 	"kairos-kubeadm/internal/base/paths"
-	"kairos-kubeadm/tests/sim/disk"
 )
 
 // aboutToStop notes the end of a container that fails requests which another control plane could have served.
@@ -47,6 +45,7 @@ func TestTheRollbackOfAnInterruptedChangeRestartsEtcdWithinItsTurn(t *testing.T)
 		applyToControlPlanes("clusterConfiguration: {etcd: {local: {extraArgs: {initial-cluster-token: good}}}}", "kubeProxyConfiguration: {hostnameOverride: good}")(w)
 		w.once(func(h *host) {
 			kill.strike(h)
+			h.slowToEnd = true
 			w.once(func(*host) {
 				w.once(func(*host) { released, restarted = true, h.up(etcdPod) && !h.pods[etcdPod].has(option) }, "before RollBack: PUT", "leases")
 			}, "after RollBack: remove", "checkpoint")
@@ -78,53 +77,21 @@ func TestARollbackNeedsTheAPIServerThatItHasStopped(t *testing.T) {
 	}
 }
 
-func TestAnUpgradeDoesNotMoveEtcdOffItsData(t *testing.T) {
+func TestAFailureBeforeTheKubeletsSwitchKeepsItsHandover(t *testing.T) {
 	t.Parallel()
-	w := play(t, upgrade, size{1, 0}, 0, func(w *world) {
-		h := w.hosts[0]
-		w.locked(func() {
-			// The model's etcd keeps its data where it is, so the manifest names a log of its own.
-			moved := strings.Replace(string(h.disk.Content(manifestPaths[etcdPod])), `"command":["etcd",`, `"volumeMounts":[{"name":"etcd-data","mountPath":"/data"}],"command":["etcd","--wal-dir=/data/member/wal",`, 1)
-			h.disk.Put(manifestPaths[etcdPod], []byte(moved))
-			upgrade.start(w)
-		})
-		if !w.waitUntil(10*time.Minute, func() bool {
-			return strings.Contains(string(h.disk.Content(paths.Status)), "would start etcd without its data")
-		}) {
-			t.Errorf("the upgrade is not held\n%s", w.story(true))
-		}
-	})
-	if mustHold(t, w, upgrade.name); w.hosts[0].pods[apiServerPod].manifest.version != oldImage.version {
-		t.Error("the API server was upgraded")
+	sc := upgrade
+	var failed *host
+	var etcd int
+	sc.start = func(w *world) {
+		upgrade.start(w)
+		w.once(func(h *host) {
+			failed, etcd = h, h.pods[etcdPod].id
+			h.failReads(paths.KubeletFlags, time.Second)
+		}, "after UpgradeKubelet:", "checkpoint")
 	}
-}
-
-func TestAnUpgradeRollsBackAnEtcdThatKeepsTheAPIServerOut(t *testing.T) {
-	t.Parallel()
-	const edit = "--listen-client-urls=https://127.0.0.1:12379"
-	for name, c := range map[string]struct {
-		size
-		cut bool
-	}{"alone": {size{1, 0}, false}, "alone, with a power cut": {size{1, 0}, true}, "one of three": {size{3, 0}, false}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := play(t, upgrade, c.size, 0, func(w *world) {
-				h := w.hosts[0]
-				w.locked(func() {
-					edited := strings.Replace(string(h.disk.Content(manifestPaths[etcdPod])), `"command":["etcd",`, `"command":["etcd","`+edit+`",`, 1)
-					h.disk.Put(manifestPaths[etcdPod], []byte(edited))
-					h.etcdNeeds = edit
-					if upgrade.start(w); c.cut {
-						w.once(func(h *host) { h.cutPower(time.Second, always(disk.Kept)) }, "after UpgradeControlPlane: kubeadm: write "+manifestPaths[apiServerPod])
-					}
-				})
-				tried := w.waitUntil(20*time.Minute, func() bool { return h.up(etcdPod) && !h.pods[etcdPod].has(edit) && h.pods[apiServerPod].crashed })
-				if !tried || !w.waitUntil(10*time.Minute, h.serving) || h.pods[etcdPod].manifest.version != etcdOf(newImage.version) {
-					t.Errorf("the API server is not back on the newer etcd\n%s", w.story(true))
-				}
-				w.locked(func() { h.etcdNeeds = "" })
-			})
-			mustHold(t, w, upgrade.name)
-		})
+	w := run(t, sc, size{3, 0}, 0, undisturbed)
+	// In the model only the handover restarts the pods for a new kubelet.
+	if mustHold(t, w, sc.name); failed == nil || failed.pods[etcdPod].id == etcd || len(w.noticed) > 0 {
+		t.Fatalf("there was no handover; %q\n%s", w.noticed, w.story(true))
 	}
 }

@@ -72,6 +72,10 @@ type host struct {
 	dying        []string
 	// etcdNeeds is a flag without which etcd works, but keeps the API server out.
 	etcdNeeds string
+	// etcdRunsOnlyWith is one without which it exits.
+	etcdRunsOnlyWith string
+	// slowToEnd has the kubelet end a replaced etcd only when that has lingered for a while.
+	slowToEnd bool
 	// requests counts its reads of the cluster's objects.
 	requests int
 

@@ -36,6 +36,8 @@ const (
 	startup = 2 * time.Second
 	// crashPause is how long the kubelet lets a container lie that has exited by itself.
 	crashPause = 10 * time.Second
+	// lingering is how long a replaced pod runs on, under a kubelet that is slow to end it.
+	lingering = 30 * time.Second
 	// badOption keeps its component from ever running.
 	badOption   = "--external-hostname=bad"
 	signingFlag = "--cluster-signing-cert-file="
@@ -76,6 +78,8 @@ type container struct {
 	// crashed says that it has exited by itself.
 	started, exited time.Time
 	crashed         bool
+	// replaced is when the kubelet first saw another manifest.
+	replaced time.Time
 	// expires is that of the certificates that it has started with.
 	expires time.Time
 	// ca is an API server's or a controller manager's, and data what etcd runs on.
@@ -143,6 +147,9 @@ func (h *host) syncPods() {
 	for i, path := range manifestPaths {
 		wanted, c := manifestIn(h.disk.Content(path)), &h.pods[i]
 		if wanted == nil || c.id != 0 && c.manifest.uid != wanted.uid {
+			if c.replaced = cmp.Or(c.replaced, time.Now()); h.slowToEnd && i == etcdPod && c.running() && time.Since(c.replaced) < lingering {
+				continue
+			}
 			h.aboutToStop(i, false)
 			*c = container{}
 		}
@@ -168,6 +175,9 @@ func (h *host) startContainer(i int) error {
 		ca := h.authority("etcd/ca")
 		if h.leaf("etcd/server") == nil || h.leaf("etcd/peer") == nil || ca.Certificate == nil {
 			return errors.New("it cannot load its certificates")
+		}
+		if h.etcdRunsOnlyWith != "" && !c.has(h.etcdRunsOnlyWith) {
+			return errors.New("it cannot open its port")
 		}
 		c.expires, c.trusts = ca.NotAfter, namesIn(h.disk.Content(inPKI("etcd/ca.crt")))
 		return h.startEtcd(c)

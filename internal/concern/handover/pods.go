@@ -174,6 +174,19 @@ func (p *newPod) check(ctx context.Context, n *concern.Node, toBlame bool) error
 	return nil
 }
 
+// RollBack is the node's RestoreFiles after a handover. When it returns, the etcd that it replaces has ended.
+func (r Room) RollBack(ctx context.Context, n *concern.Node, files []string) error {
+	stopping := slices.DeleteFunc(n.Files().ChangedPods(), func(component part.Name) bool {
+		return !slices.Contains(files, staticpod.Path(paths.Manifests, component))
+	})
+	defer r.StepAside(ctx, n, stopping...)()
+	if run, _ := n.Container(ctx, part.Etcd); run.Running && slices.Contains(stopping, part.Etcd) {
+		// The restarted kubelet may end it late. Until then it would answer for its successor, and the turn would end too soon.
+		note(ctx, n, "etcd is left to the kubelet", errors.Join(n.Halt(ctx, part.APIServer), n.Runtime().Stop(ctx, run.ID)))
+	}
+	return n.RestoreFiles(ctx, files)
+}
+
 // RestartPods is the node's own, but that the API server steps aside.
 func (r Room) RestartPods(ctx context.Context, n *concern.Node, pods map[string][]string) error {
 	const server = string(part.APIServer)

@@ -35,7 +35,7 @@ type Room struct {
 	Snapshot         func(ctx context.Context, n *concern.Node, admin concern.Admin, before string) error
 	KeepEtcdVersion  func(ctx context.Context, n *concern.Node, limit time.Duration) error
 	ReplacePods      func(context.Context, *concern.Node, render.Documents, map[part.Name]staticpod.Pod, []part.Name) error
-	StepAside        concern.Handover
+	RollBack         func(ctx context.Context, n *concern.Node, files []string) error
 }
 
 type facts struct {

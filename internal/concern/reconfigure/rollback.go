@@ -105,7 +105,7 @@ func (n *facts) etcdFails(ctx context.Context) bool {
 
 // rollBack puts back the files of the checkpoint, and kube-proxy's configuration.
 func (n *facts) rollBack(ctx context.Context) error {
-	if err := n.rollBackFiles(ctx); err != nil {
+	if err := n.RestoreFiles(ctx, n.filesToRollBack()); err != nil {
 		return err
 	}
 	return n.finishRollBack(ctx)
@@ -113,16 +113,13 @@ func (n *facts) rollBack(ctx context.Context) error {
 
 // rollBackSmoothly is rollBack after a handover.
 func (n *facts) rollBackSmoothly(ctx context.Context) error {
-	back := n.room.StepAside(ctx, n.Node, n.Files().ChangedPods()...)
-	err := n.rollBackFiles(ctx)
-	// Now, since kube-proxy's settings are put back through the API.
-	if back(); err != nil {
+	if err := n.room.RollBack(ctx, n.Node, n.filesToRollBack()); err != nil {
 		return err
 	}
 	return n.finishRollBack(ctx)
 }
 
-func (n *facts) rollBackFiles(ctx context.Context) error {
+func (n *facts) filesToRollBack() []string {
 	changed, damaged := n.Files().Changed(), n.Files().Damaged()
 	if n.State.Change.Renewal {
 		// etcd uses its new certificates already, and the old ones may have expired.
@@ -130,7 +127,7 @@ func (n *facts) rollBackFiles(ctx context.Context) error {
 			return filepath.Base(filepath.Dir(name)) == "etcd" && !slices.Contains(damaged, name)
 		})
 	}
-	return n.RestoreFiles(ctx, changed)
+	return changed
 }
 
 func (n *facts) finishRollBack(ctx context.Context) error {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/api"
@@ -18,9 +20,13 @@ import (
 	"kairos-kubeadm/internal/driver/kube"
 	"kairos-kubeadm/internal/driver/kubelet"
 	"kairos-kubeadm/internal/driver/refusal"
+	"kairos-kubeadm/internal/driver/staticpod"
 	"kairos-kubeadm/internal/state"
 	"kairos-kubeadm/utils/command"
 )
+
+// keptOutHold spaces out attempts that cost this control plane its API for minutes each.
+const keptOutHold = 6 * time.Hour
 
 // upgradeStage is the upgrade of a control plane's static pods, or of its kubelet.
 type upgradeStage struct {
@@ -98,8 +104,7 @@ func (n *facts) checkUpgrade(ctx context.Context, admin concern.Admin, shared se
 	}
 	for _, component := range part.StaticPods {
 		pod, made := pods[component]
-		present, err := n.Manifest(component)
-		if err != nil || !made {
+		if _, err := n.Manifest(component); err != nil || !made {
 			continue
 		}
 		if component == part.Etcd {
@@ -107,9 +112,8 @@ func (n *facts) checkUpgrade(ctx context.Context, admin concern.Admin, shared se
 				// kubeadm leaves a newer etcd as it is.
 				continue
 			}
-			if now, next := present.EtcdPlaces(), pod.EtcdPlaces(); now != next {
-				return api.Blocked(UpgradeRefused, "The upgrade to %s is held, because it would start etcd without its data: the manifest keeps that in %s, "+
-					"and the cluster's settings name %s. Put the manifest's directories into the ConfigMap kubeadm-config, or into `patches`.", n.Version, now, next)
+			if err := n.checkEtcdManifest(pods); err != nil {
+				return err
 			}
 			if err := n.room.CheckEtcdStep(ctx, n.Node, admin, pod.Version(), UpgradeRefused); err != nil {
 				return err
@@ -120,6 +124,21 @@ func (n *facts) checkUpgrade(ctx context.Context, admin concern.Admin, shared se
 		}
 	}
 	return ctx.Err()
+}
+
+// checkEtcdManifest refuses new static pods whose etcd would cost the cluster its data or its API.
+func (n *facts) checkEtcdManifest(wanted map[part.Name]staticpod.Pod) error {
+	pod, made := wanted[part.Etcd]
+	present, err := n.Manifest(part.Etcd)
+	if now, next := present.EtcdPlaces(), pod.EtcdPlaces(); err == nil && made && now != next {
+		return api.Blocked(UpgradeRefused, "The upgrade to %s is held, because it would start etcd without its data: the manifest keeps that in %s, "+
+			"and the cluster's settings name %s. Put the manifest's directories into the ConfigMap kubeadm-config, or into `patches`.", n.Version, now, next)
+	}
+	if time.Since(n.room.keptOutAt) < keptOutHold && maps.EqualFunc(wanted, n.room.keptOut, staticpod.Pod.Same) {
+		return api.Blocked(UpgradeRefused, "The upgrade to %s is held, because the API server could not use etcd with the cluster's settings for it. "+
+			"If you have edited etcd's manifest, put that edit into the ConfigMap kubeadm-config, or into `patches`. Otherwise it is tried again every six hours.", n.Version)
+	}
+	return nil
 }
 
 func (n *facts) upgradeRefused(component part.Name, said string) *api.Decision {

@@ -91,7 +91,8 @@ func (n *facts) runKubeletUpgrade(ctx context.Context, client *kube.Client, conf
 	}, concern.Stage{Run: prepare}, concern.Stage{
 		Run: func(ctx context.Context) error {
 			// Only where the cluster can do without it, and not again and again: the new kubelet may never start them.
-			if len(n.Cluster.Planes) > 2 && !n.room.failed && n.State.Member.Version.StepTo(n.Version) == domain.StepMinor {
+			if len(n.Cluster.Planes) > 2 && !n.room.handedOver && n.State.Member.Version.StepTo(n.Version) == domain.StepMinor {
+				n.room.handedOver = true
 				if err := n.stopControlPlane(ctx); err != nil {
 					return err
 				}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"kairos-kubeadm/domain"
 	"kairos-kubeadm/internal/base/part"
@@ -54,6 +55,9 @@ func (n *facts) replacePods(ctx context.Context, documents render.Documents, wan
 	if pod, made := wanted[part.Etcd]; made && pod.Version().Before(n.Found.EtcdVersion) {
 		// A newer etcd may have converted its data.
 		components = components[1:]
+	} else if err := n.checkEtcdManifest(wanted); err != nil {
+		// Again, since the check's verdict may be old, or made without a preview.
+		return err
 	}
 	if n.Found.OldestManifest.Before(n.Version) {
 		// As kubeadm's own upgrade does. It spares the control plane a restart later in the year.
@@ -66,13 +70,13 @@ func (n *facts) replacePods(ctx context.Context, documents render.Documents, wan
 		err = n.AwaitOwnCluster(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		return errors.Join(err, n.rollBackPods(ctx))
+		return errors.Join(err, n.rollBackPods(ctx, wanted))
 	}
 	return err
 }
 
 // rollBackPods has the former version serve until the next attempt. An etcd that works stays as it is, if the API server can use it.
-func (n *facts) rollBackPods(ctx context.Context) error {
+func (n *facts) rollBackPods(ctx context.Context, wanted map[part.Name]staticpod.Pod) error {
 	n.Progress("Rolling back, because the new version did not work.")
 	changed := n.Files().ChangedPods()
 	if !slices.Contains(changed, part.Etcd) || n.CheckStaticPod(ctx, part.Etcd) != nil {
@@ -81,7 +85,9 @@ func (n *facts) rollBackPods(ctx context.Context) error {
 	err := n.restorePods(ctx, slices.DeleteFunc(changed, func(component part.Name) bool { return component == part.Etcd }))
 	if err != nil && ctx.Err() == nil && n.CheckStaticPod(ctx, part.APIServer) != nil && n.etcdKeepsOut(ctx) {
 		n.Progress("Rolling back etcd's settings too, because the former API server does not work with them.")
-		return n.restorePods(ctx, []part.Name{part.Etcd})
+		if err = n.restorePods(ctx, []part.Name{part.Etcd}); err == nil {
+			n.room.keptOut, n.room.keptOutAt = wanted, time.Now()
+		}
 	}
 	return err
 }
@@ -100,9 +106,7 @@ func (n *facts) restorePods(ctx context.Context, components []part.Name) error {
 	if err := n.keepEtcdVersion(ctx, manifests); err != nil {
 		return err
 	}
-	back := n.room.StepAside(ctx, n.Node, components...)
-	err := n.RestoreFiles(ctx, manifests)
-	if back(); err != nil {
+	if err := n.room.RollBack(ctx, n.Node, manifests); err != nil {
 		return err
 	}
 	// The Lease is kept until this control plane is healthy again.

@@ -54,9 +54,13 @@ type Room struct {
 	KeepEtcdVersion  func(ctx context.Context, n *concern.Node, limit time.Duration) error
 	ReplacePods      func(context.Context, *concern.Node, render.Documents, map[part.Name]staticpod.Pod, []part.Name) error
 	StepAside        concern.Handover
+	RollBack         func(ctx context.Context, n *concern.Node, files []string) error
 
-	// failed says that this control plane's upgrade has failed.
-	failed bool
+	// failed says that this control plane's upgrade has failed, and handedOver that it has stopped its pods for the new kubelet.
+	failed, handedOver bool
+	// keptOut are the static pods whose etcd has kept the API server out, at keptOutAt.
+	keptOut   map[part.Name]staticpod.Pod
+	keptOutAt time.Time
 }
 
 type facts struct {
@@ -143,24 +147,23 @@ func (r *Room) observeDamage(ctx context.Context, n *concern.Node) *facts {
 // failedManifests are those that would have been rolled back, had the upgrade not been cut short.
 // etcd's is the last resort, and only if no API server answers, since there is no Lease for its restart.
 func (n *facts) failedManifests(ctx context.Context) []string {
-	if n.Cluster.ControlPlaneError == "" || n.OwnEtcdURL() != "" && n.CheckStaticPod(ctx, part.Etcd) != nil {
+	if n.Cluster.ControlPlaneError == "" {
 		return nil
 	}
-	changed := n.Files().Changed()
-	for _, component := range part.StaticPods[1:] {
-		if n.CheckStaticPod(ctx, component) == nil {
-			continue
-		}
-		// Only the first that is unwell, since the later ones need it.
-		manifest := staticpod.Path(paths.Manifests, component)
-		switch run, _ := n.Container(ctx, component); {
-		case !run.Exited || run.Attempt <= 2*concern.CrashesAllowed:
-		case slices.Contains(changed, manifest):
-			return []string{manifest}
-		case component == part.APIServer && n.Cluster.APIError != "" && n.etcdKeepsOut(ctx):
-			return []string{staticpod.Path(paths.Manifests, part.Etcd)}
-		}
-		break
+	// Only the first that is unwell, since the later ones need it.
+	first := slices.IndexFunc(part.StaticPods, func(component part.Name) bool {
+		return (component != part.Etcd || n.OwnEtcdURL() != "") && n.CheckStaticPod(ctx, component) != nil
+	})
+	if first < 0 {
+		return nil
+	}
+	component, noAPI := part.StaticPods[first], n.Cluster.APIError != ""
+	switch run, _ := n.Container(ctx, component); {
+	case !run.Exited || run.Attempt <= 2*concern.CrashesAllowed:
+	case slices.Contains(n.Files().ChangedPods(), component) && (component != part.Etcd || noAPI):
+		return []string{staticpod.Path(paths.Manifests, component)}
+	case component == part.APIServer && noAPI && n.etcdKeepsOut(ctx):
+		return []string{staticpod.Path(paths.Manifests, part.Etcd)}
 	}
 	return nil
 }

@@ -247,6 +247,7 @@
       steps:
         - Correct the setting that the message names, in the cloud-config that sets it. Run `kairos-kubeadm apply` on that machine.
         - If no cloud-config sets it, edit the component's ConfigMap in `kube-system`.
+        - If you have edited etcd's manifest by hand, put that edit into the ConfigMap `kubeadm-config`, or into `patches`.
         - To find such settings before the next upgrade, run `kairos-kubeadm validate --kubernetes-version VERSION cluster.yaml`.
     - name: VersionMismatch
       meaning: This control plane's OS image has another Kubernetes version than the cluster needs for a join, an upgrade or a restore.
