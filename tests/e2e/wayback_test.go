@@ -11,7 +11,9 @@ import (
 	"testing/fstest"
 
 	"go.etcd.io/bbolt"
+	"sigs.k8s.io/yaml"
 
+	"kairos-kubeadm/domain"
 	"kairos-kubeadm/tests/lab"
 	"kairos-kubeadm/tests/lab/image"
 )
@@ -134,6 +136,45 @@ func TestEtcdVersion(t *testing.T) {
 	cp.configure()
 	cp.checkApplyBlocks("ChangeRefused", "go back")
 	checkNewer()
+}
+
+// TestEditedEtcd upgrades a lone control plane whose API server needs an edit in etcd's manifest, which an upgrade loses.
+func TestEditedEtcd(t *testing.T) {
+	const url, manifest = "https://127.0.0.1:12379", "/etc/kubernetes/manifests/etcd.yaml"
+	const impatient = "initConfiguration: {timeouts: {controlPlaneComponentHealthCheck: 90s}}"
+	c := newCluster(t, firstNode)
+	cp := c.add("cp1", roleInit, previous)
+	c.powerOn(cp)
+	c.settle(cp)
+	checkData := cp.plantData()
+
+	cp.sh("sed 's|--listen-client-urls=|&" + url + ",|' " + manifest + " > /tmp/etcd.yaml && cp /tmp/etcd.yaml " + manifest)
+	c.wait("etcd listens on the other port too", short, cp.succeeds("socat -u /dev/null TCP:127.0.0.1:12379"))
+	c.settle(cp)
+	cp.configure(impatient, "clusterConfiguration: {apiServer: {extraArgs: {etcd-servers: '"+url+"'}}}")
+	cp.mustCLI("apply")
+
+	cp.MayBlock = []lab.Reason{"UpgradeRefused"}
+	c.swapImage(current, cp)
+	c.contains("the status", cp.waitStatus(lab.Blocked, "UpgradeRefused").Message, "edited etcd's manifest", "kubeadm-config")
+	c.waitReady(cp)
+	checkData(cp)
+	c.contains("the API server", cp.sh("kubectl get --raw /version"), "v"+previous)
+	c.contains("etcd", cp.sh("etcdctl endpoint status"), "3.6.")
+
+	// As the status advises.
+	var settings domain.Document
+	c.must(yaml.Unmarshal([]byte(cp.kubeadmConfig()), &settings))
+	args, _ := settings.Get("etcd", "local", "extraArgs").([]any)
+	urls := cp.sh("sed -n 's/.*--listen-client-urls=//p' " + manifest)
+	settings.Set(append(args, map[string]string{"name": "listen-client-urls", "value": strings.TrimSpace(urls)}), "etcd", "local", "extraArgs")
+	text, err := yaml.Marshal(settings)
+	c.must(err)
+	cp.write("/tmp/ClusterConfiguration", string(text))
+	cp.sh("kubectl -n kube-system create configmap kubeadm-config --from-file /tmp/ClusterConfiguration --dry-run=client -o yaml | kubectl replace -f -")
+	c.settle(cp)
+	checkData(cp)
+	c.equal("the kubelet", cp.kubeletVersion(cp), current)
 }
 
 // TestPatchRelease has a control plane join, without a registry, from an image of another patch release.
